@@ -1,0 +1,52 @@
+"""What a network sees of any data set: blocks of encoded rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from nncli.arrays import Array
+
+Task = Literal["classification", "regression", "multilabel", "reconstruction"]
+
+
+class Layout(NamedTuple):
+    """The columns of `Block.x`: scaled numbers, then 0/1 flags, then one code per category.
+
+    A code runs from 0 to its column's entry in `levels`; that last value means "none of them".
+    Categories stay codes until the network expands a batch, so that levels cost no memory per row.
+    """
+
+    numbers: int
+    flags: int = 0
+    levels: tuple[int, ...] = ()
+
+    @property
+    def columns(self) -> int:
+        return self.numbers + self.flags + len(self.levels)
+
+
+class Block(NamedTuple):
+    x: Array
+    """(rows, layout.columns)"""
+    y: Array
+    """(rows,) class indices for classification; else (rows, targets), scaled for training."""
+    weight: Array | None = None
+    """(rows,), with a mean of 1 over the training rows."""
+
+
+class Rows(Protocol):
+    """One part of a data set, in memory or on disk. It can be pickled, to go to a worker."""
+
+    def __len__(self) -> int: ...
+
+    def blocks(self, multiple: int = 1, rng: np.random.Generator | None = None) -> Iterator[Block]:
+        """Every row once: in file order, or shuffled by `rng` alone.
+
+        Blocks are a few megabytes, and all but the last hold a multiple of `multiple` rows.
+        """
+
+    def sample(self, count: int, rng: np.random.Generator) -> Block:
+        """At most `count` different rows, drawn at random."""

@@ -1,0 +1,166 @@
+"""The base of everything that a config can say.
+
+YAML scalars arrive as the text that was typed, and each field's type reads its own. That is why
+`target: no` stays a name while `shuffle: no` is a switch.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    model_validator,
+)
+from pydantic_core import CoreSchema, ErrorDetails, InitErrorDetails, core_schema
+from pydantic_core import PydanticCustomError as CustomError
+
+from nncli.errors import suggestion
+
+T = TypeVar("T")
+
+
+class Options(BaseModel):
+    """A frozen section of a config. A field's docstring is its help in the schema and the docs."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _suggest_keys(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(value)
+        except ValidationError as error:
+            details = [cls._reworded(detail) for detail in error.errors(include_url=False)]
+            raise ValidationError.from_exception_data(cls.__name__, details) from None
+
+    @classmethod
+    def _reworded(cls, detail: ErrorDetails) -> InitErrorDetails:
+        kind, message = detail["type"], detail["msg"].removeprefix("Value error, ")
+        if kind == "extra_forbidden":
+            kind = "unknown_key"
+            message = f"unknown key. {suggestion(str(detail['loc'][-1]), cls.model_fields)}"
+        reworded = CustomError(kind, "{message}", {"message": message})
+        return {"type": reworded, "loc": detail["loc"], "input": detail["input"]}
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with other values, validated (which `model_copy` is not)."""
+        written = {name: getattr(self, name) for name in self.model_fields_set}
+        return self.model_validate(written | changes)
+
+    def plain(self) -> Any:
+        """The YAML or JSON value that validates back to this object."""
+        return {name: plain(value) for name, value in self if value is not None}
+
+
+class Component(Options):
+    """One of a family of methods, chosen by `type`. Subclassing is all it takes to join."""
+
+    default_type: ClassVar[str | None] = None
+    """The member meant when a mapping has no `type`."""
+
+    type: str
+
+    @classmethod
+    def members(cls) -> dict[str, Any]:
+        """Every name in this family, with its class."""
+        found = dict.fromkeys(get_args(cls.model_fields["type"].annotation), cls)
+        for subclass in cls.__subclasses__():
+            found |= subclass.members()
+        return found
+
+    @classmethod
+    def parse(cls, value: Any, context: Any = None) -> Self:
+        """The member that a bare name or a mapping describes."""
+        if isinstance(value, cls):
+            return value
+        options = {"type": value} if isinstance(value, str) else value
+        if not isinstance(options, dict):
+            raise ValueError("should be a name, or a mapping such as {type: name, …}")
+        members = cls.members()
+        written = options.get("type", cls.default_type)
+        if not isinstance(written, str):
+            raise ValueError(f"needs a `type`. {suggestion('', members)}")
+        name = written.strip().lower()
+        if name not in members:
+            raise ValueError(f"unknown name '{written}'. {suggestion(name, members)}")
+        member: Self = members[name].model_validate(options | {"type": name}, context=context)
+        return member
+
+    def plain(self) -> Any:
+        options = super().plain()
+        return self.type if len(options) == 1 else options
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """Marks a field as any member of a family. Only the members used are ever built."""
+
+    family: type[Component]
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> CoreSchema:
+        return core_schema.with_info_plain_validator_function(
+            lambda value, info: self.family.parse(value, info.context)
+        )
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        return {"family": self.family.__name__}
+
+
+def plain(value: Any) -> Any:
+    """`value` as nothing but mappings, lists and scalars."""
+    if isinstance(value, Options):
+        return value.plain()
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    return str(value) if isinstance(value, Path) else value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _switched(value: Any) -> Any:
+    if isinstance(value, str | bool):
+        word = str(value).lower()
+        if word in ("false", "no", "off", "none"):
+            return None
+        if word in ("true", "yes", "on"):
+            return {}
+    return value
+
+
+def _located(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path())
+    return (folder / path.expanduser()).resolve()
+
+
+Count = Annotated[int, Field(ge=1, le=10**9)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
+AnyCase = Annotated[T, BeforeValidator(_lower)]
+Auto = AnyCase[Literal["auto"]]
+Names = Annotated[
+    tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | int | list[str | int])
+]
+"""One name or a list of them."""
+Switch = Annotated[T | None, BeforeValidator(_switched), Field(json_schema_extra={"switch": True})]
+"""A section that `false` turns off, and `true` turns on with its defaults."""
+ConfigPath = Annotated[Path, AfterValidator(_located)]
+"""A path relative to the config file, made absolute."""
