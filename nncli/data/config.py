@@ -1,0 +1,162 @@
+"""The `data` section of a config."""
+
+from __future__ import annotations
+
+import codecs
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+
+from nncli.data.builtins import Builtin
+from nncli.errors import suggestion
+from nncli.options import AnyCase, Auto, ConfigPath, Fraction, Names, OneOf, Options
+
+ColumnType = Literal["number", "category", "boolean", "date", "id", "text"]
+DateOrder = Literal["day_first", "month_first"]
+DecimalMark = Literal["point", "comma"]
+Preprocess = Literal["auto", "standard", "robust", "pixels", "none"]
+
+SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "whitespace": " "}
+
+
+def _share_or_path(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    if isinstance(value, Path):
+        return validate(value)
+    word = str(value).strip().lower()
+    if word in ("false", "no", "off", "none"):
+        return 0.0
+    try:
+        share = float(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
+    except ValueError:
+        if isinstance(value, str) and word not in ("", "true", "yes", "on"):
+            return validate(Path(value))
+        share = -1
+    if not 0 <= share < 1:
+        raise ValueError("should be a share of the rows, at least 0 and below 1, or a file's path")
+    return share
+
+
+def _separator(value: str) -> str:
+    mark = SEPARATORS.get(value.lower(), value)
+    if len(mark) != 1 or not mark.isascii() or mark.isalnum() or mark in '"\r\n':
+        raise ValueError(
+            f"should be one punctuation mark, or a name. {suggestion(value, SEPARATORS)}"
+        )
+    return mark
+
+
+def _codec(name: str) -> str:
+    try:
+        "".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError("is not a text encoding. Try utf-8, windows-1252 or shift_jis") from None
+    return codecs.lookup(name).name
+
+
+def _mark_name(value: Any) -> Any:
+    return {".": "point", ",": "comma"}.get(value, value) if isinstance(value, str) else value
+
+
+HeldOut = Annotated[Fraction | ConfigPath, WrapValidator(_share_or_path)]
+Name = Annotated[str, Field(coerce_numbers_to_str=True)]
+
+
+class Dialect(Options):
+    """How a table is written, where the file itself leaves doubt."""
+
+    columns: Names = ()
+    """The column names of a table that has no header."""
+    encoding: Annotated[str, AfterValidator(_codec)] | None = None
+    """The text encoding, when it is not UTF-8, UTF-16 or Windows-1252."""
+    separator: Annotated[str, AfterValidator(_separator)] | None = None
+    """The mark between cells, or `comma`, `semicolon`, `tab` or `whitespace`. Found if omitted."""
+    decimal: Annotated[AnyCase[DecimalMark], BeforeValidator(_mark_name)] | None = None
+    """The decimal mark, `point` or `comma`, where 1,234 could be either."""
+    date_order: AnyCase[DateOrder] | None = None
+    """`day_first` or `month_first`, where 01/02/2024 could be either."""
+    missing: Names = ()
+    """Further spellings of a missing value, such as `-999` or `unknown`."""
+    sheet: Name | None = None
+    """The sheet of a workbook, when several hold data."""
+
+    def plain(self) -> Any:
+        return {key: value for key, value in super().plain().items() if value not in ([], {})}
+
+
+class DataConfig(Dialect):
+    """The rows to learn from, and how to split and prepare them."""
+
+    path: ConfigPath | None = None
+    """A table (CSV, TSV, Parquet, xlsx), an .npz with `x` and `y`, or a folder of IDX files or
+    of x.npy and y.npy."""
+    builtin: Annotated[Builtin, OneOf(Builtin)] | None = None
+    """A generated data set, in place of `path`."""
+    target: Names = ()
+    """The column to predict, or a list of them."""
+    task: AnyCase[
+        Literal["auto", "classification", "regression", "multilabel", "reconstruction"]
+    ] = "auto"
+    """What to learn. `auto` goes by the target's values."""
+    ignore: Names = ()
+    """Columns to leave out."""
+    types: dict[Name, AnyCase[ColumnType]] = Field(default_factory=dict)
+    """A type per column, in place of the one found: number, category, boolean, date, id, text."""
+    positive: Name | None = None
+    """The class that precision, recall and F1 are about. By default the rarer of two."""
+    weight: Name | None = None
+    """A column of sample weights."""
+    validation: HeldOut = 0.2
+    """The rows that choose the best epoch: a share of all rows, a file, or 0 for none."""
+    test: HeldOut | None = None
+    """The rows for the final score: a share of all rows, or a file."""
+    folds: Annotated[int, Field(ge=2, le=1000)] | None = None
+    """Cross-validate with this many folds."""
+    group: Name | None = None
+    """A column whose rows of one value stay on one side of every split."""
+    time: Name | None = None
+    """A date or number column to split by: the latest rows are held out."""
+    preprocess: AnyCase[Preprocess] = "auto"
+    """`standard`: mean 0, std 1. `robust`: median and quartiles, then a smooth clip. `pixels`:
+    centred, with one shared spread. `none`: features and target as they are."""
+    stream: bool | Auto = "auto"
+    """Keep the rows on disk and train in shuffled blocks. `auto`: when memory is too small."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.path is None) == (self.builtin is None):
+            raise ValueError("needs exactly one of `path` and `builtin`")
+        shares = [part for part in (self.validation, self.test) if isinstance(part, float)]
+        if sum(shares) >= 1:
+            raise ValueError("`validation` and `test` leave no rows to train on. Lower them")
+        if self.time and (self.group or self.folds):
+            other = "group" if self.group else "folds"
+            raise ValueError(f"`time` and `{other}` ask for different splits. Keep one")
+        if self.task == "reconstruction" and self.target:
+            raise ValueError("reconstruction has no `target`. Put that column under `ignore`")
+        if self.task == "classification" and len(self.target) > 1:
+            raise ValueError("classification has one `target`. For several, use task: multilabel")
+        return self
+
+    @property
+    def dialect(self) -> Dialect:
+        return Dialect(**{name: getattr(self, name) for name in Dialect.model_fields})
+
+    def paths(self) -> dict[str, Path]:
+        """The input paths, by the key that names each."""
+        parts = {"path": self.path, "validation": self.validation, "test": self.test}
+        return {key: part for key, part in parts.items() if isinstance(part, Path)}
+
+    def files(self) -> list[Path]:
+        return list(self.paths().values())
+
+    def plain(self) -> Any:
+        written = super().plain()
+        return {key: written[key] for key in sorted(written, key=Dialect.model_fields.__contains__)}

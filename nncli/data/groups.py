@@ -1,0 +1,101 @@
+"""Finding the rows that must stay on one side of a split."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from nncli.arrays import Array
+from nncli.data.matrix import spans
+from nncli.data.source import Records, Source
+from nncli.data.spelling import counted, quoted
+
+_LARGEST_GROUP = 0.2
+"""Ids that chain more than this share of the rows together do not mark out individuals."""
+_FEW_VALUES = 32
+
+
+def mixed(words: Array) -> Array:
+    """SplitMix64's finaliser: every bit of the result depends on every bit of the word."""
+    words = (words ^ words >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return words ^ words >> np.uint64(31)
+
+
+def row_hashes(block: Array) -> Array:
+    """64 bits per row, equal for equal rows."""
+    raw = np.ascontiguousarray(block).view(np.uint8)
+    if padding := -raw.shape[1] % 8:
+        raw = np.pad(raw, ((0, 0), (0, padding)))
+    words = raw.view(np.uint64)
+    factors = mixed(np.arange(1, words.shape[1] + 1, dtype=np.uint64)) | np.uint64(1)
+    # A product only carries upwards, and round floats have all their bits at the top.
+    folded = words >> np.uint64(32)
+    folded ^= words
+    return mixed(np.einsum("ij,j->i", folded, factors))
+
+
+def feature_hashes(records: Records, rows: slice) -> Array:
+    hashes = row_hashes(records.numbers[rows])
+    return hashes if records.codes is None else mixed(hashes) ^ row_hashes(records.codes[rows])
+
+
+def repeats_by_chance(records: Records) -> bool:
+    """Whether the features allow so few different rows that repeats are no copies."""
+    if records.width > math.log2(records.rows + 1) + 8:
+        return False
+    features = records.features(np.arange(0, records.rows, 1 + records.rows // 5000))
+    counts = [len(np.unique(column)) for column in features.T]
+    return max(counts) <= _FEW_VALUES and math.prod(counts) <= records.rows
+
+
+def group_rows(source: Source, notes: list[str]) -> Array:
+    """A number per row, shared by rows of one group, of one id, or with the same features."""
+    records = source.main
+    group = np.arange(records.rows)
+    keys = np.empty((records.rows, 0)) if records.keys is None else records.keys[:]
+    for name, key in zip(source.keys, keys.T, strict=True):
+        joined = _joined(group, _first_alike(key))
+        is_asked_for = name == source.config.group
+        if is_asked_for or np.bincount(joined).max() <= max(10, _LARGEST_GROUP * records.rows):
+            group = joined
+            notes.append(f"Rows that share a {quoted(name)} stay on one side of the split.")
+        else:
+            notes.append(
+                f"{quoted(name)} links too many rows to keep them together. "
+                "To split by it all the same, set data.group."
+            )
+    if not repeats_by_chance(records):
+        words = -(-records.width * records.numbers.dtype.itemsize // 8)
+        hashes = [feature_hashes(records, span) for span in spans(records.rows, words)]
+        first = _first_alike(np.concatenate(hashes))
+        if repeats := np.count_nonzero(first != np.arange(records.rows)):
+            group = _joined(group, first)
+            notes.append(
+                f"{counted(int(repeats), 'repeated row')} stayed with the first of its kind."
+            )
+    return group
+
+
+def _first_alike(key: Array) -> Array:
+    """For each row, the first row with its key. A missing key is like no other."""
+    ordered = np.sort(key)
+    if not np.any(ordered[1:] == ordered[:-1]):
+        return np.arange(len(key))
+    order = np.argsort(key)
+    is_new = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    first = np.empty(len(key), np.intp)
+    first[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
+    return first
+
+
+def _joined(group: Array, other: Array) -> Array:
+    """The connected components of two groupings, each given as every row's first row."""
+    root = group.copy()
+    while np.any(apart := root != root[other]):
+        ours, theirs = root[apart], root[other[apart]]
+        np.minimum.at(root, np.maximum(ours, theirs), np.minimum(ours, theirs))
+        while not np.array_equal(above := root[root], root):
+            root = above
+    return root

@@ -1,0 +1,106 @@
+"""When two spellings mean the same name or value, and how text is shown safely."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+MISSING = frozenset(
+    {"", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "nat", "\\n"}
+    | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+)
+"""What marks a missing value in any column, in lower case."""
+MISSING_NUMBER = MISSING | {"none", "nil", "missing", "-", "--", "–", "—", ".", "..", "..."}
+"""Among numbers and dates, these cannot be values either."""
+TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
+
+NUMERAL = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
+_POINT_ZERO = re.compile(r"^([-+]?\d+)(\.0*|,00?)$")
+_FORMULA_START = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
+
+
+def tidy(text: str) -> str:
+    """`text` without padding, and with accents composed."""
+    return unicodedata.normalize("NFC", " ".join(text.replace("\0", "").split())).strip("\ufeff")
+
+
+def identity(text: str) -> str:
+    """What all spellings of one value share. One-letter codes keep their case."""
+    text = tidy(text)
+    if text[-1:] in ("0", "."):
+        text = _POINT_ZERO.sub(r"\1", text)
+    return text.casefold() if len(text) > 1 else text
+
+
+def numeric(text: str) -> float | None:
+    """The value of a label that is a plain number."""
+    return float(text.replace(",", ".")) if NUMERAL.fullmatch(text) else None
+
+
+def in_class_order(labels: Iterable[str]) -> list[str]:
+    """By value if all are numbers, else by code point."""
+    ordered = sorted(labels)
+    if all(numeric(label) is not None for label in ordered):
+        ordered.sort(key=lambda label: numeric(label) or 0.0)
+    return ordered
+
+
+class Lookup:
+    """Finds a value among those a model knows, however another file spells it."""
+
+    def __init__(self, known: Sequence[str], missing: Iterable[str] = ()) -> None:
+        self.unknown = len(known)
+        self._known = known
+        self._exact = {text: code for code, text in enumerate(known)}
+        self._missing = MISSING | {identity(text).lower() for text in missing}
+        self._loose: dict[str | float | None, int] = {}
+
+    def __call__(self, text: str) -> int:
+        """The position of `text`, or `unknown`."""
+        if text in self._exact:
+            return self._exact[text]
+        if not self._loose:
+            for code, known in enumerate(self._known):
+                for key in _keys(known):
+                    self._loose[key] = self.unknown if key in self._loose else code
+            self._loose[None] = self.unknown
+        keys = (*_keys(text), "" if self.is_missing(text) else None)
+        return next((self._loose[key] for key in keys if key in self._loose), self.unknown)
+
+    def is_missing(self, text: str) -> bool:
+        return identity(text).lower() in self._missing
+
+
+def _keys(text: str) -> tuple[str, float | None]:
+    """A value's identity, and the number it stands for: 007 may come back as 7, true as 1."""
+    key = identity(text)
+    return key, TRUTH.get(key) if key in TRUTH and len(key) > 1 else numeric(key)
+
+
+def match_name(name: str, names: Sequence[str]) -> str | None:
+    """The one of `names` that is `name`, exactly or else but for case and padding."""
+    if name in names:
+        return name
+    key = tidy(name).casefold()
+    matches = [other for other in names if other.casefold() == key]
+    return matches[0] if len(matches) == 1 else None
+
+
+def quoted(text: str) -> str:
+    """A user's text for a message: short, and with control characters spelled out."""
+    return repr(text if len(text) <= 60 else text[:59] + "…")
+
+
+def listed(texts: Iterable[str], most: int = 5) -> str:
+    texts = list(texts)
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(quoted, texts[:most])) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def spreadsheet_safe(text: str) -> str:
+    """`text` so that a spreadsheet shows it and does not run it. Numbers stay as they are."""
+    is_formula = text.lstrip(" ").startswith(_FORMULA_START) and len(text.strip()) > 1
+    return f"'{text}" if is_formula and not NUMERAL.fullmatch(text.strip()) else text
