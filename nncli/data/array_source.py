@@ -9,7 +9,7 @@ import numpy as np
 from nncli.arrays import Array
 from nncli.data.array_files import Arrays, array_files, as_arrays, holds_arrays, read_arrays
 from nncli.data.config import DataConfig, Dialect
-from nncli.data.encoding import Encoding, numbered
+from nncli.data.encoding import numbered
 from nncli.data.matrix import Matrix, Spool, exceeds_memory, spans
 from nncli.data.rows import Task
 from nncli.data.source import MOST_CLASSES, Records, Source, are_classes, spelled
@@ -19,14 +19,13 @@ from nncli.errors import DataError
 _TABLE_KEYS = ("ignore", "types", "weight", "group", "time", *Dialect.model_fields)
 
 
-def array_source(config: DataConfig, encoding: Encoding | None) -> Source:
+def array_source(config: DataConfig) -> Source:
     for key in _TABLE_KEYS:
         if getattr(config, key):
             raise DataError(f"data.{key} is for tables, and this data is arrays. Remove it.")
     if config.target not in ((), ("y",)):
         raise DataError("The target of arrays and built-ins is always y. Remove data.target.")
-    task = encoding.task if encoding else config.task
-    paths, on_disk = config.paths(), False
+    task, paths, on_disk = config.task, config.paths(), False
     if config.builtin is not None:
         main = as_arrays(*config.builtin.generate(), config.builtin.type)
         task = config.builtin.task if task == "auto" else task

@@ -14,9 +14,9 @@ from nncli.data.config import DataConfig
 from nncli.data.encoder import Encoder
 from nncli.data.encoding import Encoding
 from nncli.data.fingerprint import check_readable, fingerprint_of, text_fingerprint
-from nncli.data.fitting import fit_encoding
+from nncli.data.fitting import fit_encoding, same_targets, with_features_of
 from nncli.data.leaks import find_leaks
-from nncli.data.parts import Encoded, Part, Raw, translation
+from nncli.data.parts import Encoded, Part, Raw, class_indices
 from nncli.data.rows import Rows
 from nncli.data.selection import Selection, everything
 from nncli.data.source import Records, Source
@@ -39,7 +39,7 @@ def read_source(config: DataConfig, encoding: Encoding | None = None) -> Source:
     with ThreadPoolExecutor(1) as pool:  # hashing releases the interpreter, so it runs alongside
         digests = pool.map(fingerprint_of, paths.values())
         if config.path is None or holds_arrays(config.path):
-            source = array_source(config, encoding)
+            source = array_source(config)
         else:
             from nncli.data.tables.table_source import table_source
 
@@ -66,6 +66,7 @@ def load_dataset(
 ) -> Dataset:
     """Split the data, and fit the preprocessing on its training rows unless `encoding` is given.
 
+    Of `encoding`, the part about the target is fitted anew if the task, target or classes are new.
     A `source` saves reading again. Of `config`, only `preprocess` may then differ from its own.
     """
     source = source or read_source(config, encoding)
@@ -73,25 +74,14 @@ def load_dataset(
     if preprocess == "auto":
         preprocess = "pixels" if source.is_image else auto_preprocess
     split = Split(source, seed, fold, notes)
-    if encoding is None:
-        encoding = fit_encoding(source, split.parts()[0], preprocess, scale_target, notes)
-    else:
-        _check_fits(encoding, source)
+    if encoding is None or not same_targets(encoding, source):
+        fitted = fit_encoding(source, split.parts()[0], preprocess, scale_target, notes)
+        encoding = fitted if encoding is None else with_features_of(encoding, fitted)
     positive = None if encoding.positive is None else encoding.classes[encoding.positive]
     resolved = source.config.replace(
         task=source.task, preprocess=preprocess, positive=positive, stream=source.on_disk
     )
     return Dataset(resolved, encoding, source, split, dtype, fold is not None, notes)
-
-
-def _check_fits(encoding: Encoding, source: Source) -> None:
-    def outline(numbers: int, data: Encoding | Source) -> str:
-        categories = sum(column.is_coded for column in data.columns)
-        return f"{numbers} numbers, {categories} categories and {len(data.targets)} targets"
-
-    given = outline(source.main.numbers.shape[1], source)
-    if given != (needed := outline(encoding.raw_numbers, encoding)):
-        raise DataError(f"The data has {given}, but the model was trained on {needed}.")
 
 
 class Dataset:
@@ -162,7 +152,7 @@ def _target_summary(
     raw = source.main.numbers if source.main.y is None else source.main.y
     pieces = train.pieces(max(1, (1 << 17) // len(encoding.targets)))
     if classes := len(encoding.classes):
-        index = translation(source.labels, encoding.classes)
+        index = class_indices(source.labels, encoding)
         counts = sum(np.bincount(index[raw[piece]], minlength=classes) for piece in pieces)
         return (0.0, classes - 1.0), np.asarray(counts) / len(train)
     low, high, total = np.inf, -np.inf, np.zeros(len(encoding.targets))

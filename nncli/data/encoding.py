@@ -36,6 +36,8 @@ class Column(Options):
     """The decimal mark of a number."""
     unit: str | None = None
     """What followed each number in training, such as `%` or `kg`."""
+    is_share: bool | None = None
+    """Training's numbers lay within ±1, so that a later 12% could mean 0.12 as well as 12."""
     date_order: DateOrder | None = None
 
     @property

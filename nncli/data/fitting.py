@@ -54,6 +54,22 @@ def fit_encoding(
     )
 
 
+def same_targets(encoding: Encoding, source: Source) -> bool:
+    """Whether the model predicts what this data asks for. It must take this data's features."""
+    given = (source.main.numbers.shape[1], len(source.values))
+    if given != (needed := (encoding.raw_numbers, len(encoding.layout.levels))):
+        raise DataError(
+            "The data has {} numbers and {} categories per row, but the model takes {} and {}. "
+            "Use data like its own.".format(*given, *needed)
+        )
+    knows_classes = len(encoding.classes) not in map(Lookup(encoding.classes), source.labels)
+    return knows_classes and (encoding.task, encoding.targets) == (source.task, source.targets)
+
+
+def with_features_of(base: Encoding, fitted: Encoding) -> Encoding:
+    return fitted.replace(columns=base.columns, shape=base.shape, scaling=base.scaling)
+
+
 def _divisors(spread: Array) -> tuple[float, ...]:
     return tuple(np.where(spread > 1 / LARGEST_NUMBER, spread, 1.0).tolist())
 
@@ -107,7 +123,7 @@ def _counts(matrix: Matrix, train: Selection, sizes: list[int]) -> list[Array]:
     counts = [np.zeros(size, np.int64) for size in sizes]
     for piece in train.pieces(max(1, 8 * CACHE_CELLS // len(sizes))):
         for count, codes in zip(counts, matrix[piece].reshape(len(piece), -1).T, strict=True):
-            count += np.bincount(codes, minlength=len(count))
+            count += np.bincount(codes + 1, minlength=len(count) + 1)[1:]  # -1 is unlisted
     return counts
 
 

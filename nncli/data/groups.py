@@ -73,7 +73,8 @@ def group_rows(source: Source, notes: list[str]) -> Array:
         if repeats := np.count_nonzero(first != np.arange(records.rows)):
             group = _joined(group, first)
             notes.append(
-                f"{counted(int(repeats), 'repeated row')} stayed with the first of its kind."
+                f"Kept {counted(int(repeats), 'repeated row')} on the same side of the split as "
+                "the first copy."
             )
     return group
 

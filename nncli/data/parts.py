@@ -41,18 +41,12 @@ class Raw:
         self._records, self._mean_weight = records, mean_weight
         self._encoder = Encoder(encoding, dtype)
         self._levels = [
-            translation(values, column.levels)
+            _positions(values, column.levels)
             for values, column in zip(
                 source.values, (c for c in encoding.columns if c.is_coded), strict=True
             )
         ]
-        self._classes = translation(source.labels, encoding.classes)
-        pairs = zip(source.labels, self._classes, strict=True)
-        if new := [label for label, code in pairs if code == len(encoding.classes)]:
-            raise DataError(
-                f"The data has the class {listed(new)}, and the model only "
-                f"{listed(encoding.classes)}. Remove those rows, or train a new model."
-            )
+        self._classes = class_indices(source.labels, encoding)
         cells = _DISK_BLOCK_CELLS if source.on_disk else _BLOCK_CELLS
         self.block_rows = max(1, cells // max(records.width, 8))
 
@@ -78,8 +72,19 @@ class Raw:
         return Encoded(Block(*whole))
 
 
-def translation(values: list[str], known: tuple[str, ...]) -> Array:
-    return np.fromiter(map(Lookup(known), values), np.int32, len(values))
+def _positions(values: list[str], levels: tuple[str, ...]) -> Array:
+    """Each value's position among a model's levels, and last that of an unlisted value."""
+    return np.array([*map(Lookup(levels), values), len(levels)], np.int32)
+
+
+def class_indices(labels: list[str], encoding: Encoding) -> Array:
+    indices = _positions(labels, encoding.classes)[:-1]
+    if len(new := np.flatnonzero(indices == len(encoding.classes))):
+        raise DataError(
+            f"The data has the class {listed(labels[at] for at in new)}, and the model only "
+            f"{listed(encoding.classes)}. Remove those rows, or train a new model."
+        )
+    return indices
 
 
 class Part:

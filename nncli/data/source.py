@@ -23,7 +23,7 @@ class Records(NamedTuple):
     numbers: Matrix
     """(rows, numbers and dates), NaN where missing."""
     codes: Matrix | None = None
-    """(rows, categories): positions in `Source.values`."""
+    """(rows, categories): positions in `Source.values`, or -1."""
     y: Matrix | None = None
     """(rows,) positions in `Source.labels`, or (rows, targets); None for reconstruction."""
     weight: Matrix | None = None

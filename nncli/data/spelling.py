@@ -15,7 +15,7 @@ TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 
 
 NUMERAL = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _POINT_ZERO = re.compile(r"^([-+]?\d+)(\.0*|,00?)$")
-_FORMULA_START = ("=", "+", "-", "@", "\t", "\r", "\n", "＝", "＋", "－", "＠")
+FORMULA = re.compile(r"^ *[-=+@\t\r\n＝＋－＠]")
 
 
 def tidy(text: str) -> str:
@@ -102,5 +102,5 @@ def counted(count: int, noun: str) -> str:
 
 def spreadsheet_safe(text: str) -> str:
     """`text` so that a spreadsheet shows it and does not run it. Numbers stay as they are."""
-    is_formula = text.lstrip(" ").startswith(_FORMULA_START) and len(text.strip()) > 1
+    is_formula = FORMULA.match(text) and len(text.strip()) > 1
     return f"'{text}" if is_formula and not NUMERAL.fullmatch(text.strip()) else text

@@ -1,0 +1,116 @@
+"""Rows for a trained model to predict or be scored on, read in chunks at flat memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from nncli.arrays import Array
+from nncli.data.array_files import Arrays, as_arrays, holds_arrays, read_arrays
+from nncli.data.array_source import targets_of
+from nncli.data.encoder import Encoder
+from nncli.data.encoding import Encoding
+from nncli.data.fingerprint import check_readable
+from nncli.data.matrix import spans
+from nncli.data.parts import class_indices
+from nncli.data.spelling import counted, listed
+from nncli.errors import DataError
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_CHUNK_CELLS = 1 << 20
+
+
+class Chunk(NamedTuple):
+    x: Array
+    y: Array | None
+    """As `Block.y`: class indices, or targets scaled as in training."""
+    carried: dict[str, pl.Series]
+    """The id columns and those asked for, as spelled."""
+
+
+def read_inputs(
+    encoding: Encoding,
+    source: Any,
+    *,
+    labelled: bool,
+    keep: Sequence[str] = (),
+    warn: Callable[[str], None],
+    dtype: str = "float32",
+) -> Iterator[Chunk]:
+    """`source` is a path, an array, a data frame, or a mapping or list that makes one.
+
+    There is always a chunk, if only an empty one. Warnings come after the last.
+    """
+    encoder = Encoder(encoding, dtype)
+    if isinstance(source, str | os.PathLike):
+        source = Path(source)
+        check_readable(source)
+        if holds_arrays(source):
+            arrays = read_arrays(source, test=True, on_disk=True)
+            return _array_chunks(encoding, encoder, arrays, str(source), labelled, keep, warn)
+    elif (array := _as_numbers(source, encoding)) is not None:
+        arrays = as_arrays(array, None, "The array")
+        return _array_chunks(encoding, encoder, arrays, "The array", labelled, keep, warn)
+    from nncli.data.tables.table_inputs import table_chunks
+
+    parts = table_chunks(encoding, encoder, source, labelled, keep, warn)
+    return (Chunk(*part) for part in parts)
+
+
+def _as_numbers(source: Any, encoding: Encoding) -> Array | None:
+    """`source` as an array of rows, unless it has names or text and so is a table."""
+    if not isinstance(source, np.ndarray | list | tuple):
+        return None
+    try:
+        array = np.asarray(source)
+    except ValueError:
+        raise DataError("The rows differ in length. Give each a value for every feature.") from None
+    if array.dtype.kind not in "biuf" or any(column.is_coded for column in encoding.columns):
+        return None
+    is_one_row = array.size == encoding.raw_numbers and (
+        array.ndim == 1 or array.shape == encoding.shape
+    )
+    return array.reshape(1, -1) if is_one_row else array
+
+
+def _array_chunks(
+    encoding: Encoding,
+    encoder: Encoder,
+    arrays: Arrays,
+    origin: str,
+    labelled: bool,
+    keep: Sequence[str],
+    warn: Callable[[str], None],
+) -> Iterator[Chunk]:
+    rows, width = arrays.x.shape
+    if keep:
+        raise DataError(f"{origin} has no named columns to keep. Leave out --keep.")
+    if encoding.layout.levels:
+        raise DataError(f"The model needs a table with the columns {listed(encoding.features)}.")
+    if width != encoding.raw_numbers:
+        raise DataError(
+            f"{origin} has {counted(width, 'feature')} per row, and the model takes "
+            f"{encoding.raw_numbers:,}."
+        )
+    reconstructs = encoding.task == "reconstruction"
+    if labelled and arrays.y is None and not reconstructs:
+        raise DataError(f"{origin} has no targets (y) to score against.")
+    unlabelled = 0
+    for span in spans(rows, max(8, width), _CHUNK_CELLS):
+        numbers, y = arrays.x[span], None
+        if labelled and reconstructs:
+            y = encoder.y(numbers)
+        elif labelled and arrays.y is not None:
+            labels: list[str] = []
+            y, present = targets_of(arrays.y[span], encoding.task, encoding.targets, labels, origin)
+            y = encoder.y(class_indices(labels, encoding)[y] if labels else y)
+            numbers, unlabelled = numbers[present], unlabelled + int((~present).sum())
+        yield Chunk(encoder.x(numbers), y, {})
+    if unlabelled:
+        warn(f"Left out {counted(unlabelled, 'row')} without a target.")

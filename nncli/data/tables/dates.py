@@ -1,0 +1,96 @@
+"""Dates and times in their common spellings, as Unix seconds. A time with no zone is UTC."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from nncli.data.config import DateOrder
+from nncli.data.tables.cells import Parsed, trimmed
+
+LOOKS_LIKE_DATE = r"\d[-/.:]\d|\d.*\p{L}{3}|\p{L}{3}.*\d"
+_MONTHS = "january february march april may june july august september october november december"
+_MONTH_NUMBERS = {
+    spelling: number
+    for number, name in enumerate(_MONTHS.split(), start=1)
+    for spelling in (name, name[:3], name[:4])
+}
+_MONTH = f"({'|'.join(_MONTH_NUMBERS)})\\.?"
+_DAY, _YEAR = r"(\d{1,2})(?:st|nd|rd|th|\.)?", r"(\d{4}|\d{2})"
+_TIME = (
+    r"(?:^|[t ,]+)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?"
+    r"(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
+)
+_ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
+
+
+def _spellings(order: DateOrder | None) -> dict[str, str]:
+    """Each pattern of a date, with its rewriting as year|month|day."""
+    either = "$3|$1|$2" if order == "month_first" else "$3|$2|$1"
+    return {
+        r"^(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})$": "$1|$2|$3",
+        r"^(\d{4})(\d\d)(\d\d)$": "$1|$2|$3",
+        r"^(\d{4})[-/](\d\d)$": "$1|$2|1",
+        rf"^(\d{{1,2}})[-/](\d{{1,2}})[-/]{_YEAR}$": either,
+        # Only day-first countries use points. 1.2.10 is left alone, as a version number.
+        r"^(\d{1,2})\. ?(\d{1,2})\. ?(\d{4})$": either if order else "$3|$2|$1",
+        r"^(\d\d)\.(\d\d)\.(\d\d)$": either if order else "$3|$2|$1",
+        rf"^{_DAY}[- /]?{_MONTH}[- /,]*{_YEAR}$": "$3|$2|$1",
+        rf"^{_MONTH}[- /]{_DAY}[- /,]+{_YEAR}$": "$3|$1|$2",
+        rf"^{_MONTH}[- /,]+(\d{{4}})$": "$2|$1|1",
+        r"^$": "1970|1|1",
+    }
+
+
+def read_dates(
+    cells: pl.Series, order: DateOrder | None = None, missing: Sequence[str] = ()
+) -> Parsed:
+    if cells.dtype == pl.Time:
+        return Parsed(cells.cast(pl.Int64) / 1e9, None)
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return Parsed(cells.dt.epoch("ms") / 1000, None)
+    text = trimmed(cells, missing)
+    if text.str.contains(r"^\d{4}-").all():
+        for pattern in _ISO:
+            if text.drop_nulls().head(1).str.to_datetime(pattern, strict=False).null_count():
+                continue
+            stamps = text.str.to_datetime(pattern, strict=False, time_unit="ms")
+            if stamps.null_count() == text.null_count():
+                return Parsed(stamps.dt.epoch("ms") / 1000, None)
+    distinct = text.drop_nulls().unique()
+    seconds = _seconds(distinct, order)
+    return Parsed.of(text.replace_strict(distinct, seconds, return_dtype=pl.Float64), text)
+
+
+def _seconds(text: pl.Series, order: DateOrder | None) -> pl.Series:
+    text = text.str.normalize("NFKC").str.to_lowercase()
+    date = text.str.replace(_TIME, "").str.replace(
+        r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""
+    )
+    for pattern, rewriting in _spellings(order).items():
+        date = date.str.replace(pattern, rewriting)
+    parts = date.str.extract_groups(
+        r"^(?P<year>\d+)\|(?P<month>\w+)\|(?P<day>\d+)$"
+    ).struct.unnest()
+    parts = parts.hstack(text.str.extract_groups(_TIME).struct.unnest())
+
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
+
+    century = pl.when(part("year") < 69).then(2000).when(part("year") < 100).then(1900).otherwise(0)
+    month = pl.col("month").replace({name: str(at) for name, at in _MONTH_NUMBERS.items()})
+    iso = pl.format("{}-{}-{}", (part("year") + century).cast(pl.Int32), month, "day")
+    midnight = iso.str.to_date("%Y-%m-%d", strict=False).dt.epoch("s")
+    half = pl.col("half")
+    hour = (
+        pl.when(half.is_null())
+        .then(part("hour"))
+        .otherwise(part("hour") % 12 + 12 * (half == "pm"))
+    )
+    zone = (3600 * part("zone_hour") + 60 * part("zone_minute")) * pl.when(
+        pl.col("sign") == "-"
+    ).then(-1).otherwise(1)
+    return parts.select(
+        midnight + 3600 * hour + 60 * part("minute") + part("second") - zone
+    ).to_series()

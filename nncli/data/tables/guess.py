@@ -1,0 +1,222 @@
+"""Telling from a column's cells how it can be read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nncli.data.config import DecimalMark, Dialect
+from nncli.data.encoding import Column
+from nncli.data.spelling import quoted
+from nncli.data.tables.cells import Parsed, as_text, trimmed
+from nncli.data.tables.dates import LOOKS_LIKE_DATE, read_dates
+from nncli.data.tables.numbers import read_numbers, units_of
+from nncli.data.tables.table import Batch, Table
+from nncli.errors import DataError
+
+_SAMPLE_ROWS = 2000
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_MARKS: tuple[DecimalMark, ...] = ("point", "comma")
+
+
+class Evidence(NamedTuple):
+    """A sample of a column, plus the cells that did not fit an earlier guess."""
+
+    cells: pl.Series
+    lines: Sequence[int]
+
+    def plus(self, cells: pl.Series, lines: Sequence[int]) -> Evidence:
+        return Evidence(pl.concat([as_text(self.cells), as_text(cells)]), [*self.lines, *lines])
+
+
+def sample_of(batch: Batch) -> dict[str, Evidence]:
+    rows = len(batch.lines)
+    if rows > _SAMPLE_ROWS:  # in runs, so that neighbouring rows show their repeated ids
+        batch = batch.where(np.arange(rows) // 20 % -(-rows // _SAMPLE_ROWS) == 0)
+    lines = batch.lines.tolist()
+    return {name: Evidence(cells, lines) for name, cells in batch.cells.items()}
+
+
+def read(column: Column, cells: pl.Series, missing: Sequence[str], strict: bool = True) -> Parsed:
+    if column.type == "date":
+        return read_dates(cells, column.date_order, missing)
+    return read_numbers(cells, column.decimal, column.unit, missing, needs_unit=strict)
+
+
+class Guesser:
+    """Finds the readings of each column that fit all its evidence: none, one, or two in doubt."""
+
+    def __init__(self, table: Table, dialect: Dialect, evidence: Mapping[str, Evidence]) -> None:
+        self._table, self._dialect, self._evidence = table, dialect, evidence
+        self.plain, self.padded, dotted, pointed = _plain_columns(evidence)
+        self._units: dict[str, str | None] = {}
+        self._marks: dict[str, list[DecimalMark]] = {}
+        """The decimal marks that fit each column of numbers in which the mark matters."""
+        for name in evidence:
+            if name not in self.plain:
+                self._try_numbers(name)
+            elif name in dotted:
+                self._marks[name] = ["point"] if name in pointed else list(_MARKS)
+        proven = {marks[0] for marks in self._marks.values() if len(marks) == 1}
+        self.decimal = dialect.decimal or (proven.pop() if len(proven) == 1 else None)
+
+    def numbers(self, name: str, usual: DecimalMark | None = None) -> list[Column]:
+        if name not in self.plain and name not in self._units:
+            return []
+        marks, separator = self._marks.get(name), self._table.separator
+        # A file that separates cells with commas has little use for them as decimal marks.
+        mark = self.decimal or ("point" if separator == "," else usual)
+        if marks is None or (len(marks) > 1 and mark):
+            marks = [mark or "point"]
+        elif len(marks) > 1 and name in self.plain and separator != ";":
+            marks = ["point"]
+        unit = self._units.get(name)
+        return [Column(name=name, type="number", decimal=mark, unit=unit) for mark in marks]
+
+    def dates(self, name: str, usual: Column | None = None) -> list[Column]:
+        cells, missing = self._evidence[name].cells, self._dialect.missing
+        orders = ("day_first", "month_first")
+        parsed = {order: read_dates(cells, order, missing) for order in orders}  # type: ignore[arg-type]
+        fitting: list[str | None] = [order for order in orders if parsed[order].misfits is None]
+        if len(fitting) > 1:
+            order = self._dialect.date_order or (usual and usual.date_order)
+            is_dotted = not as_text(cells).str.contains(r"^\s*\d\d?[-/]").any()
+            if order or is_dotted or parsed[orders[0]].values.equals(parsed[orders[1]].values):
+                fitting = [order or None]
+        return [
+            Column.model_validate({"name": name, "type": "date", "date_order": o}) for o in fitting
+        ]
+
+    def may_be_dates(self, name: str) -> bool:
+        cells = self._evidence[name].cells
+        if cells.dtype in (pl.Date, pl.Datetime, pl.Time):
+            return True
+        return cells.dtype == pl.String and _share(cells.str.contains(LOOKS_LIKE_DATE)) > 0.5
+
+    def refuse_near_miss(self, name: str) -> None:
+        """Numbers or dates with the odd word among them are a slip, and no category."""
+        cells = self._evidence[name].cells
+        if cells.dtype != pl.String or _share(cells.str.contains(r"\d")) < 0.5:
+            return
+        filled = len(trimmed(cells, self._dialect.missing).drop_nulls())
+        for kind in ("number", "date") if self.may_be_dates(name) else ("number",):
+            values, misfits = self._closest(name, kind)
+            odd, values = 0 if misfits is None else int(misfits.sum()), values.drop_nulls()
+            is_varied = values.n_unique() > 10 or kind == "date" or (values % 1 != 0).any()
+            units = units_of(cells).drop_nulls()
+            mixes_units = kind == "number" and len(units) and units.n_unique() <= 3
+            mixes_units = mixes_units and _share(cells.str.contains(r"^\s*-?[\d.,]+ ?\D*$")) > 0.9
+            if is_varied and odd and (odd <= max(1, filled / 10) < len(values) or mixes_units):
+                raise self.misfit(name, kind, training=True)
+
+    def misfit(self, name: str, kind: str, training: bool) -> DataError:
+        """The error for the first cell that keeps a column from being a `kind`."""
+        cells, lines = self._evidence[name]
+        misfits = self._closest(name, kind).misfits
+        at = 0 if misfits is None else int(misfits.arg_true()[0])
+        return misfit_error(self._table, name, kind, cells[at], lines[at], training)
+
+    def doubt(self, readings: Sequence[Column], training: bool) -> DataError:
+        """The error for a column whose two readings both fit."""
+        name, (cells, lines) = readings[0].name, self._evidence[readings[0].name]
+        first, second = (read(column, cells, self._dialect.missing).values for column in readings)
+        at = int((first != second).arg_max() or 0)
+        if readings[0].type == "date":
+            doubt, cure = (
+                "have the day or the month first",
+                "data.date_order: day_first or month_first",
+            )
+        else:
+            doubt, cure = "have a decimal or a thousands mark", "data.decimal: point or comma"
+        return DataError(
+            f"{self._table.place(lines[at])}: {quoted(cells[at])} in column {quoted(name)} could "
+            f"{doubt}. Set {cure}{'' if training else ' when training, or write it unambiguously'}."
+        )
+
+    def _closest(self, name: str, kind: str) -> Parsed:
+        cells, missing = self._evidence[name].cells, self._dialect.missing
+        if kind == "date":
+            tries = [
+                read_dates(cells, "day_first", missing),
+                read_dates(cells, "month_first", missing),
+            ]
+        else:
+            unit = _usual_unit(cells)
+            tries = [read_numbers(cells, mark, unit, missing, needs_unit=True) for mark in _MARKS]
+        return min(tries, key=lambda parsed: parsed.values.null_count())
+
+    def _try_numbers(self, name: str) -> None:
+        cells, missing = self._evidence[name].cells, self._dialect.missing
+        if (
+            cells.dtype != pl.String
+            or trimmed(cells, missing).str.contains(r"^\D{5}|^[^\diI]+$").any()
+        ):
+            return
+        unit = _usual_unit(cells)
+        parsed = {
+            mark: read_numbers(cells, mark, unit, missing, needs_unit=True) for mark in _MARKS
+        }
+        if fitting := [mark for mark in _MARKS if parsed[mark].misfits is None]:
+            self._units[name] = unit
+            if len(fitting) == 1 or not parsed["point"].values.equals(parsed["comma"].values):
+                self._marks[name] = fitting
+
+
+def misfit_error(
+    table: Table, name: str, kind: str, cell: object, line: int, training: bool
+) -> DataError:
+    cures = "list it under data.missing, or give the column another type under data.types"
+    return DataError(
+        f"{table.place(line)}: {quoted(str(cell))} in column {quoted(name)} is not a {kind} like "
+        f"the others. Correct it, {cures if training else 'or leave the cell empty'}."
+    )
+
+
+def _share(flags: pl.Series) -> float:
+    return float(flags.sum()) / max(1, flags.count())
+
+
+def _usual_unit(cells: pl.Series) -> str | None:
+    units = units_of(cells).drop_nulls()
+    is_usual = 2 * len(units) > (~as_text(cells).str.contains(r"^[\s0.,]*$|^\D*$")).sum()
+    return str(units.mode().sort()[0]) if is_usual else None
+
+
+def _plain_columns(evidence: Mapping[str, Evidence]) -> tuple[set[str], ...]:
+    """The columns of plain numbers; those of them that are codes such as 007; those with a
+    point; and those with a point that cannot mark thousands. All at once, for wide tables."""
+    texts = {name: cells for name, (cells, _) in evidence.items() if cells.dtype == pl.String}
+    typed = {
+        name
+        for name, (cells, _) in evidence.items()
+        if cells.dtype.is_numeric() or cells.dtype in (pl.Duration, pl.Null)
+    }
+    if not texts:
+        return typed, set(), set(), set()
+    text, starts = pl.first(), np.cumsum([0, *map(len, texts.values())])[:-1]
+    has_point = text.str.contains(".", literal=True)
+    flags = (
+        pl.concat(texts.values())
+        .fill_null("0")
+        .to_frame()
+        .select(
+            odd=text.cast(pl.Float64, strict=False).is_null(),
+            padded=text.str.contains(r"^0\d+$"),
+            dotted=has_point,
+            pointed=has_point & ~text.str.contains(_THOUSANDS),
+        )
+    )
+    odd, padded, dotted, pointed = (
+        {
+            name
+            for name, has in zip(
+                texts, np.logical_or.reduceat(flag.to_numpy(), starts), strict=True
+            )
+            if has
+        }
+        for flag in flags
+    )
+    return typed | (texts.keys() - odd), padded - dotted, dotted, pointed

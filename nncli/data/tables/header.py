@@ -1,0 +1,103 @@
+"""Finding the header among the first rows of a file."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nncli.data.encoding import numbered
+from nncli.data.spelling import NUMERAL, counted, tidy
+from nncli.errors import DataError
+
+HEAD_ROWS = 200
+_TITLE_ROWS = 50
+
+
+class Expected(NamedTuple):
+    """What is known of a table's columns before it is opened."""
+
+    names: Sequence[str] = ()
+    """Names that its header should hold."""
+    headless: Sequence[Sequence[str]] = ()
+    """The lists of columns it may have, if it has no header."""
+
+
+class Header(NamedTuple):
+    names: Sequence[str]
+    start: int
+    """The index of the first row of data."""
+    title_rows: int
+    is_written: bool
+
+
+def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, float]:
+    """The commonest number of cells (of several, the latest), and the share of rows with it."""
+    width, count = Counter(map(len, reversed(rows))).most_common(1)[0]
+    return width, count / len(rows)
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> Header:
+    """`rows` are the first that are not empty."""
+    width = usual_width(rows)[0]
+    wanted = {tidy(name).casefold() for name in expected.names}
+    top = [[tidy(cell) for cell in row] for row in rows[:_TITLE_ROWS]]
+    filled = [sum(map(bool, row)) for row in top]
+    matches = [sum(cell.casefold() in wanted for cell in row) for row in top]
+    by_width = {len(names): names for names in reversed(expected.headless)}
+    # A header has the expected names and is a full row, unlike "Target: price" in a title.
+    full = [at for at, count in enumerate(filled) if 2 * count >= max(filled)]
+    named = [at for at in full if matches[at] and not _is_data(top[at], top[at + 1 :], wanted)]
+    if named:
+        most = max(matches[at] for at in named)
+        named = [at for at in named if matches[at] == most]
+        start = next((at for at in named[:2] if len(top[at]) == width), named[0])
+        if not expected.headless or (start == full[0] or most > 1):
+            return Header(_padded(top[start], rows[start + 1 :]), start + 1, start, True)
+    start = next((at for at in full if len(top[at]) == width and filled[at] > 1), full[0])
+    if width in by_width:
+        return Header(by_width[width], start, start, False)
+    if _is_data(top[start], top[start + 1 :], ()) or any(map(_is_generated, wanted)):
+        names = numbered("column_", width)
+        return Header(names, start, start, False)
+    return Header(top[start], start + 1, start, True)
+
+
+def check_given(columns: Sequence[str], header: Header, origin: str) -> None:
+    if columns and not header.is_written and list(header.names) != list(columns):
+        raise DataError(
+            f"data.columns has {counted(len(columns), 'name')}, but the rows of {origin} have "
+            f"{counted(len(header.names), 'cell')}. Give one name for each."
+        )
+
+
+def _is_generated(name: str) -> bool:
+    return re.fullmatch(r"column_\d+", name) is not None
+
+
+def _is_data(
+    row: Sequence[str], below: Sequence[Sequence[str]], names: Sequence[str] | set[str]
+) -> bool:
+    """Whether `row` has numbers wherever the rows below it do, and those are not names."""
+    below = [other for other in below[:10] if len(other) == len(row)] or [row]
+    numeric = [
+        at
+        for at in range(len(row))
+        if 2 * sum(NUMERAL.fullmatch(other[at]) is not None for other in below) > len(below)
+    ]
+    is_count = all(row[at].isdigit() for at in numeric) and len(set(row)) == len(row)
+    if names and is_count:  # columns may be called 0, 1, 2 or 2019, 2020
+        return False
+    return bool(numeric) and all(NUMERAL.fullmatch(row[at]) or not row[at] for at in numeric)
+
+
+def _padded(names: list[str], below: Sequence[Sequence[str]]) -> list[str]:
+    """The header, fitted to rows that all end in a separator or all start with a row name."""
+    widths = {len(row) for row in below}
+    if widths == {len(names) + 1}:
+        if not any(row[-1].strip() for row in below):
+            return [*names, ""]
+        if len({row[0] for row in below}) == len(below) > 2 and below[0][0] in ("0", "1"):
+            return ["", *names]
+    return names[:-1] if widths == {len(names) - 1} and not names[-1] else names

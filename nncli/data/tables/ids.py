@@ -1,0 +1,59 @@
+"""Recognising columns that name rows and say nothing about them."""
+
+from __future__ import annotations
+
+import re
+
+import polars as pl
+
+from nncli.arrays import Array
+from nncli.data.tables.cells import trimmed
+
+_FEWEST_IDS = 20
+"""A column named like an id with fewer values than this, each often repeated, is a category."""
+_ENTITY = "sample|row|record|serial|case|customer|client|patient|subject|order|invoice|account|user"
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(id|uuid|guid|uid)($|[^a-z]))|[a-z0-9]I[Dd]$|^[Ii][Dd][A-Z][a-z]"
+    rf"|(?i:^({_ENTITY}|passenger|employee|member|item|product).?(id|number|num|no\.?|nr\.?|#|key)$)"
+    r"|(?i:^(patient|subject|participant)$)"
+)
+_INDEX_NAME = re.compile(
+    r"unnamed: \d+|__index_level_\d+__|level_0|index|idx|rownames?|row|#|no\.?|nr\.?|s\.? ?no\.?|key",
+    re.I,
+)
+_REMARK_NAME = re.compile(r"(^|[^a-z])(comments?|notes?|remarks?|description)$", re.I)
+
+
+def is_named_like_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name) or _INDEX_NAME.fullmatch(name))
+
+
+def is_id(name: str, cells: pl.Series) -> bool:
+    """By its name, if its values agree."""
+    if not is_named_like_id(name):
+        return False
+    text = trimmed(cells).drop_nulls()
+    distinct = text.n_unique()
+    if not len(text) or text.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any():
+        return False
+    if not _ID_NAME.search(name):
+        return distinct == len(text) > 2
+    return distinct >= _FEWEST_IDS or 2 * distinct > len(text) or name.lower() == "id"
+
+
+def counts_rows(values: Array) -> bool:
+    """Whether these numbers run 0, 1, 2, … or 1, 2, 3, …"""
+    return len(values) >= 10 and values[0] in (0, 1) and bool((values[1:] - values[:-1] == 1).all())
+
+
+def unlearnable(name: str, values: list[str], counts: Array, filled: int) -> str | None:
+    """`id` or `text` for a column whose values hardly repeat; None for a category.
+
+    `counts` are the cells per value, which leave some of the `filled` out if there were too many.
+    """
+    once = filled - int(counts[counts > 1].sum())
+    words = sum(len(value.split()) for value in values[:1000]) / max(1, len(values[:1000]))
+    if 2 * once > filled and (len(values) > 12 or (once == filled > 4)):
+        return "id" if words == 1 and once > 0.95 * filled else "text"
+    is_prose = words >= 4 and (words >= 8 or _REMARK_NAME.search(name))
+    return "text" if is_prose and 2 * once >= len(values) else None

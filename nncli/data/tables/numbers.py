@@ -1,0 +1,100 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5, $12, 12 %, (12) and 12 kg."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from nncli.data.config import DecimalMark
+from nncli.data.spelling import numeric
+from nncli.data.tables.cells import Parsed, as_text, trimmed
+
+_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|kr\.?)"
+_UNIT = r"(?:%|‰|[\p{L}°][\p{L}°/.23]{0,9})"
+_DIGITS = {
+    mark: rf"(?:(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{2}})*(?:[{group} '’]\d{{3}})+|\d+)"
+    rf"(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][-+]?\d+)?"
+    for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
+}
+_ENDING = rf"(?: ?{_CURRENCY}| ?{_UNIT})?"
+_SIGNED = (
+    r"(?:[-+]? ?(?:{c} ?)?{d}{e}|{c} ?[-+]{d}{e}|(?:{c} ?)?(?:{d}-{e}|\((?:{c} ?)?{d}{e}\){e}))"
+)
+_PATTERNS = {
+    mark: "^" + _SIGNED.format(c=_CURRENCY, d=digits, e=_ENDING) + "$"
+    for mark, digits in _DIGITS.items()
+}
+_SWAPS = {"−": "-", "–": "-"}
+
+
+def read_numbers(
+    cells: pl.Series,
+    decimal: DecimalMark | None = None,
+    unit: str | None = None,
+    missing: Sequence[str] = (),
+    *,
+    needs_unit: bool = False,
+) -> Parsed:
+    """Numbers as written, so 12% is 12. Each may end in `unit`, and with `needs_unit` must."""
+    if cells.dtype == pl.Duration:
+        cells = cells.dt.total_microseconds() / 1e6
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+        parsed = Parsed(cells.cast(pl.Float64), None)
+    else:
+        parsed = _from_text(as_text(cells), decimal or "point", unit, missing, needs_unit)
+    if markers := [value for marker in missing if (value := numeric(marker)) is not None]:
+        return parsed._replace(values=parsed.values.replace(markers, None))
+    return parsed
+
+
+def units_of(cells: pl.Series) -> pl.Series:
+    """What follows each number, other than a currency; null if nothing does."""
+    unit = _normalised(trimmed(cells)).str.extract(
+        r"^[^\d]*\d(?:[-+\d.,'’ ]|[eE][-+]?\d)*(.*?)\)?$"
+    )
+    return unit.set(unit.str.contains(f"^(?:\\)? ?{_CURRENCY})?$"), None)
+
+
+def _from_text(
+    text: pl.Series, decimal: DecimalMark, unit: str | None, missing: Sequence[str], strict: bool
+) -> Parsed:
+    values = _plain(text, decimal)
+    if values.null_count() > text.null_count():
+        text = trimmed(text, missing)
+        values = _plain(text, decimal)
+    units = None
+    if values.null_count() > text.null_count():
+        dressed = (values.is_null() & text.is_not_null()).arg_true()
+        found, found_units = _dressed(text.gather(dressed), decimal)
+        values = values.scatter(
+            dressed, found.set((found_units != (unit or "")).fill_null(False), None)
+        )
+        units = pl.repeat(None, len(text), dtype=pl.String, eager=True).scatter(
+            dressed, found_units
+        )
+    if strict and unit:  # 500 beside 2k, or 0.5 beside 50%
+        is_bare = values.is_not_null() if units is None else units.is_null()
+        values = values.set(is_bare & (values != 0) & values.is_finite(), None)
+    return Parsed.of(values, text)
+
+
+def _plain(text: pl.Series, decimal: DecimalMark) -> pl.Series:
+    if decimal == "comma":
+        text = text.str.replace_many([".", ","], ["_", "."])
+    return text.cast(pl.Float64, strict=False)
+
+
+def _normalised(text: pl.Series) -> pl.Series:
+    return text.str.normalize("NFKC").str.replace_many(_SWAPS)
+
+
+def _dressed(text: pl.Series, decimal: DecimalMark) -> tuple[pl.Series, pl.Series]:
+    """The values and units of numbers with signs or thousands marks; null for other text."""
+    text = _normalised(text)
+    digits = text.str.extract(_DIGITS[decimal], 0)
+    digits = digits.str.replace_many([" ", "'", "’", "," if decimal == "point" else "."], [""])
+    size = _plain(digits, decimal).set(~text.str.contains(_PATTERNS[decimal]), None)
+    values = (-size).zip_with(text.str.contains(r"^[^\d]*[-(]|[\d.,]-"), size)
+    has_unit = text.str.contains(r"[^\d.,][^\d]*$|[\p{L}][23]$").any()
+    return values, units_of(text) if has_unit else text.clear(len(text))

@@ -1,0 +1,120 @@
+"""What every table format offers: named columns, read in batches."""
+
+from __future__ import annotations
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from itertools import chain
+from typing import NamedTuple
+
+import polars as pl
+
+from nncli.arrays import Array
+from nncli.data.spelling import counted, listed, match_name, quoted, tidy
+from nncli.errors import DataError, suggestion
+
+MOST_COLUMNS = 20_000
+BATCH_CELLS = 1 << 20
+_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale?|totaal)\s*:?", re.I)
+
+
+class Batch(NamedTuple):
+    cells: dict[str, pl.Series]
+    """By column name. The series are unnamed, since polars reads some names as patterns."""
+    lines: Array
+    """Each row's line or row number in its file."""
+
+    def where(self, keep: Array) -> Batch:
+        mask = pl.Series(keep)
+        return Batch({name: c.filter(mask) for name, c in self.cells.items()}, self.lines[keep])
+
+
+class Table(ABC):
+    line_word = "row"
+    separator: str | None = None
+    has_header = True
+
+    def __init__(self, origin: str, names: Sequence[str]) -> None:
+        if len(names) > MOST_COLUMNS:
+            raise DataError(
+                f"{origin} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}. "
+                "Save data this wide as an .npz file."
+            )
+        self.origin = origin
+        self.notes: list[str] = []
+        self.names = self._distinct(names)
+
+    @abstractmethod
+    def frames(self, plain: Collection[str]) -> Iterator[tuple[pl.DataFrame, Array]]:
+        """Rows with their line numbers. Columns in `plain` may arrive as numbers, to save time."""
+
+    @abstractmethod
+    def estimated_rows(self) -> float: ...
+
+    def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
+        """The rows, without empty ones or a closing row of totals."""
+        held = None
+        for frame, lines in self.frames(plain):
+            cells = zip(self.names, frame.iter_columns(), strict=True)
+            batch = Batch({name: column.alias("") for name, column in cells}, lines)
+            if self.line_word == "line" and all(c.null_count() for c in batch.cells.values()):
+                blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
+                batch = batch.where(~blank.to_numpy())
+            if len(batch.lines):
+                if held:
+                    yield held
+                held = batch
+        if held:
+            yield self._without_totals(held)
+
+    @cached_property
+    def first(self) -> Batch | None:
+        """The first batch, as the file spells it."""
+        return next(self.batches(), None)
+
+    def place(self, line: int) -> str:
+        return f"{self.origin}, {self.line_word} {line}"
+
+    def column(self, name: str, key: str) -> str:
+        """The column that a config key names."""
+        if found := match_name(name, self.names):
+            return found
+        hint = suggestion(name, (repr(other)[1:-1][:60] for other in self.names[:2000]))
+        if not self.has_header:
+            hint = (
+                f"It has no header, so its columns are called {listed(self.names, 3)}. "
+                "Use such a name, or name them all with data.columns."
+            )
+        raise DataError(f"{key}: {self.origin} has no column {quoted(name)}. {hint}")
+
+    def _distinct(self, names: Sequence[str]) -> list[str]:
+        """Tidy names, with blank and repeated ones named as pandas names them."""
+        taken: dict[str, int] = {}
+        for index, written in enumerate(names):
+            name = stem = tidy(written) or f"Unnamed: {index}"
+            while name in taken:
+                taken[stem] += 1
+                name = f"{stem}.{taken[stem]}"
+            if name != stem:
+                self.notes.append(
+                    f"A further column named {quoted(stem)} is read as {quoted(name)}."
+                )
+            taken[name] = 0
+        return list(taken)
+
+    def _without_totals(self, batch: Batch) -> Batch:
+        filled = (cells for cells in batch.cells.values() if cells[-1] not in (None, ""))
+        cells = next(chain(filled, [pl.Series([None])]))
+        is_total = cells.dtype == pl.String and _TOTAL.fullmatch(cells[-1].strip())
+        if not is_total or len(cells) < 3 or (cells == cells[-1]).sum() > 1:
+            return batch
+        note = f"Left out the totals in {self.place(batch.lines[-1])}."
+        if note not in self.notes:
+            self.notes.append(note)
+        return batch.where(batch.lines < batch.lines[-1])
+
+    def note_title(self, rows: int) -> None:
+        if rows:
+            self.notes.append(f"Skipped {counted(rows, self.line_word)} above the header.")

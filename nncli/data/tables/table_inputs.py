@@ -1,0 +1,179 @@
+"""A table's rows for a trained model."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nncli.arrays import Array
+from nncli.data.config import Dialect
+from nncli.data.encoder import LARGEST_NUMBER, Encoder
+from nncli.data.encoding import Column, Encoding
+from nncli.data.spelling import counted, listed, match_name, quoted
+from nncli.data.tables.cells import as_text
+from nncli.data.tables.formats import frame_table
+from nncli.data.tables.labels import OTHER, Known
+from nncli.data.tables.rereading import open_like, plan_like, refuse_misfits
+from nncli.data.tables.scan import Scan
+from nncli.data.tables.table import Batch, Table
+from nncli.errors import DataError
+
+
+def table_chunks(
+    encoding: Encoding,
+    encoder: Encoder,
+    source: Any,
+    labelled: bool,
+    keep: Sequence[str],
+    warn: Callable[[str], None],
+) -> Iterator[tuple[Array, Array | None, dict[str, pl.Series]]]:
+    dialect = encoding.dialect or Dialect()
+    features, targets = _columns(encoding)
+    table = _opened(source, encoding, [column.name for column in targets])
+    plan = plan_like(table, dialect, encoding.task, features, targets if labelled else ())
+    ids = filter(None, (match_name(name, table.names) for name in encoding.ids))
+    carried = list(dict.fromkeys([*ids, *(table.column(name, "--keep") for name in keep)]))
+    plan.plain -= set(carried)
+    pairs = zip(plan.features, features, strict=True)
+    levels = {name: column.levels for name, column in pairs if column.is_coded}
+    coders = {
+        name: Known(["", *filter(None, known)], dialect.missing) for name, known in levels.items()
+    }
+    positions = [_positions(coders[name].values, known) for name, known in levels.items()]
+    if labelled and encoding.classes:
+        coders[plan.targets[0]] = Known(["", *encoding.classes], dialect.missing, grows=True)
+    scan = Scan(table, plan, coders, dialect.missing, strict=False)
+    surprises = _Surprises(encoding, scan)
+    if table.first is None:
+        nothing = {name: pl.Series(dtype=pl.String) for name in carried}
+        if labelled:
+            raise DataError(f"{table.origin} has a header but no rows.")
+        yield np.empty((0, encoding.layout.columns), encoder.dtype), None, nothing
+        return
+    del table.first
+    for whole in table.batches(plan.plain):
+        records, batch = scan.records(whole)
+        refuse_misfits(scan)
+        numbers, codes, y = records.numbers[:], None, None
+        if records.codes is not None:
+            columns = zip(positions, records.codes[:].T, strict=True)
+            codes = np.array([position.take(column) for position, column in columns]).T
+        if labelled:
+            y = encoder.y(numbers if records.y is None else records.y[:])
+            _refuse_new_classes(encoding, y, batch, scan)
+        surprises.count(numbers, codes, batch)
+        yield encoder.x(numbers, codes), y, {name: as_text(batch.cells[name]) for name in carried}
+    lacks = [
+        f"Left out {counted(n, 'row')} without {lack}." for lack, n in (+scan.left_out).items()
+    ]
+    for warning in (*table.notes, *lacks, *surprises.warnings()):
+        warn(warning)
+
+
+def _columns(encoding: Encoding) -> tuple[Sequence[Column], Sequence[Column]]:
+    """The features and targets; for a model trained on arrays, x1, x2, … and y."""
+    if encoding.columns:
+        return encoding.columns, encoding.target_columns
+    kind = {"classification": "category", "multilabel": "boolean"}.get(encoding.task, "number")
+    names = () if encoding.task == "reconstruction" else encoding.targets
+    targets = [Column.model_validate({"name": name, "type": kind}) for name in names]
+    return [Column(name=name, type="number") for name in encoding.features], targets
+
+
+def _opened(source: Any, encoding: Encoding, targets: list[str]) -> Table:
+    features, dialect = encoding.features, encoding.dialect or Dialect()
+    if isinstance(source, Path):
+        headless = dialect if encoding.columns else Dialect(columns=(*features, *targets))
+        table = open_like(source, headless, features, targets)
+    else:
+        table = frame_table(_as_frame(source, features))
+    is_unnamed = not encoding.columns and match_name(features[0], table.names) is None
+    if is_unnamed and len(table.names) == len(features):  # arrays go by position
+        table.names = list(features)
+    return table
+
+
+def _as_frame(source: Any, features: Sequence[str]) -> Any:
+    if hasattr(source, "columns"):
+        return source
+    if isinstance(source, Mapping):
+        is_one_row = all(np.ndim(value) == 0 for value in source.values())
+        named = {str(name): [value] if is_one_row else value for name, value in source.items()}
+    elif isinstance(source, np.ndarray) and source.dtype.names:
+        named = {name: source[name] for name in source.dtype.names}
+    elif isinstance(source, list | tuple) and all(isinstance(row, Mapping) for row in source):
+        names = dict.fromkeys(name for row in source for name in row)
+        named = {str(name): [row.get(name) for row in source] for name in names}
+    else:
+        rows = np.atleast_2d(np.asarray(source, object))
+        if rows.shape[1:] != (len(features),):
+            raise DataError(
+                f"Give a path, a data frame, or rows with the {len(features)} features "
+                f"{listed(features, 10)}, in that order."
+            )
+        named = dict(zip(features, rows.T, strict=True))
+    if len({len(cells) for cells in named.values()}) > 1:
+        raise DataError("The columns differ in length. Give each a value for every row.")
+    text = {name: [None if c is None else str(c) for c in cells] for name, cells in named.items()}
+    return pl.DataFrame(text, schema=dict.fromkeys(text, pl.String))
+
+
+def _positions(values: list[str], levels: Sequence[str]) -> Array:
+    """For each code of a `Known`, OTHER included, the position among the model's levels."""
+    position = {level: at for at, level in enumerate(levels)}
+    found = np.full(len(values) + 1, len(levels), np.int32)
+    found[:OTHER] = [position.get(value, len(levels)) for value in values]
+    return found
+
+
+def _refuse_new_classes(encoding: Encoding, y: Array, batch: Batch, scan: Scan) -> None:
+    if encoding.classes and np.any(is_new := y >= len(encoding.classes)):
+        name, at = scan.plan.targets[0], int(is_new.argmax())
+        raise DataError(
+            f"{scan.table.place(batch.lines[at])}: {quoted(str(batch.cells[name][at]))} in column "
+            f"{quoted(name)} is not one of the model's classes, {listed(encoding.classes, 10)}. "
+            "Correct it, or remove the row."
+        )
+
+
+class _Surprises:
+    """Counts the cells of a kind that the model did not meet in training."""
+
+    def __init__(self, encoding: Encoding, scan: Scan) -> None:
+        self._scan, self._sizes = scan, encoding.layout.levels
+        self._never_missing = np.ones(len(scan.numbers), bool)
+        self._never_missing[list(encoding.scaling.flagged)] = False
+        self._unknown: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self._gaps = np.zeros(len(scan.numbers), np.int64)
+
+    def count(self, numbers: Array, codes: Array | None, batch: Batch) -> None:
+        if numbers.size and not -LARGEST_NUMBER < numbers.min() <= numbers.max() < LARGEST_NUMBER:
+            self._gaps += (~(np.abs(numbers) < LARGEST_NUMBER)).sum(axis=0) * self._never_missing
+        columns = () if codes is None else codes.T
+        for name, size, column in zip(self._scan.coded, self._sizes, columns, strict=True):
+            if len(rows := np.flatnonzero(column == size)):
+                self._unknown[name] += len(rows)
+                self._examples.setdefault(name, as_text(batch.cells[name])[int(rows[0])] or "")
+
+    def warnings(self) -> Iterator[str]:
+        if self._unknown:
+            columns = [
+                f"{count:,} in {quoted(name)}, such as {quoted(self._examples[name])}"
+                for name, count in self._unknown.most_common(5)
+            ]
+            yield (
+                f"Read {counted(self._unknown.total(), 'value')} as an unknown category, being "
+                f"unseen or rare in training: {'; '.join(columns)}."
+            )
+        if self._gaps.any():
+            names = [self._scan.numbers[at] for at in np.flatnonzero(self._gaps)]
+            yield (
+                f"Filled in {counted(int(self._gaps.sum()), 'missing number')} with a typical "
+                f"value in {listed(names)}, where training had none."
+            )

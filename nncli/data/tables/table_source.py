@@ -1,0 +1,194 @@
+"""A source from a table.
+
+Types are guessed from a sample and then held against every cell. Cells that do not fit join the
+sample and the table is read again, so that each column is typed as a whole at flat memory.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nncli.data.array_files import holds_arrays
+from nncli.data.config import DataConfig, Dialect
+from nncli.data.encoding import Encoding
+from nncli.data.matrix import Matrix, exceeds_memory, picked
+from nncli.data.source import MOST_WHOLE_NUMBER_CLASSES, Records, Source
+from nncli.data.spelling import counted, listed, numeric, quoted
+from nncli.data.tables.formats import open_table
+from nncli.data.tables.guess import Evidence, sample_of
+from nncli.data.tables.header import Expected
+from nncli.data.tables.ids import is_named_like_id
+from nncli.data.tables.labels import Dictionary, Known
+from nncli.data.tables.plan import Planner, Roles
+from nncli.data.tables.rereading import open_like, plan_like, refuse_misfits
+from nncli.data.tables.scan import Scan
+from nncli.data.tables.survey import Survey
+from nncli.data.tables.table import Table
+from nncli.errors import DataError
+
+
+def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
+    assert config.path is not None
+    names = config.columns or (*config.target, *config.ignore, *config.types)
+    table = open_table(
+        config.path, config, Expected(names, [config.columns] * bool(config.columns))
+    )
+    roles = Roles(table, config, encoding)
+    size = 8 * table.estimated_rows() * len(table.names)
+    on_disk = exceeds_memory(size) if config.stream == "auto" else config.stream
+    scan, records = _typed(table, config, roles, on_disk)
+    plan = scan.plan
+    if not records.rows:
+        raise DataError(f"No row of {table.origin} has {' and '.join(+scan.left_out)}.")
+    survey = Survey(scan, records, roles, keeps_constants=config.preprocess == "none")
+    features, numbers, coded = map(survey.kept, (plan.features, scan.numbers, scan.coded))
+    if not features:
+        raise DataError(
+            f"{table.origin} has no column left to learn from. {' '.join(survey.notes)} "
+            "To keep a column, give it a type under data.types."
+        )
+    keys = _repeating_keys(scan, records, roles, on_disk)
+    kept = Records(
+        picked(records.numbers, _positions(numbers, scan.numbers)),
+        _picked(records.codes, _positions(coded, scan.coded)),
+        records.y,
+        records.weight,
+        _picked(records.keys, list(keys.values())),
+    )
+    source = Source(
+        config=config.replace(target=plan.targets),
+        task=plan.task,
+        main=kept,
+        targets=tuple(plan.targets or features),
+        labels=survey.values[plan.targets[0]][1:] if plan.task == "classification" else [],
+        on_disk=on_disk,
+        columns=tuple(survey.columns[name] for name in features),
+        target_columns=tuple(survey.columns[name] for name in plan.targets),
+        values=[survey.values[name] for name in coded],
+        keys=tuple(keys),
+        ids=tuple(name for name, found in survey.findings.items() if found.type == "id"),
+        dialect=config.dialect.replace(columns=() if table.has_header else table.names),
+        findings=list(survey.findings.values()),
+        notes=[*table.notes, *_rows_left_out(scan), *survey.notes],
+    )
+    if roles.group:
+        source.config = source.config.replace(group=roles.group)
+    if roles.task == "auto":
+        _check_found_task(source)
+    for role, path in config.paths().items():
+        if role != "path":
+            source.held_out[role] = _held_out(path, source)
+    return source
+
+
+def _typed(table: Table, config: DataConfig, roles: Roles, on_disk: bool) -> tuple[Scan, Records]:
+    if table.first is None:
+        raise DataError(f"{table.origin} has a header but no rows.")
+    evidence = sample_of(table.first)
+    del table.first
+    planner = Planner(table, config, roles, evidence)
+    plan = planner.plan()
+    while True:
+        coders = {
+            name: Dictionary(evidence[name].cells, config.missing)
+            for name in (*plan.features, *plan.targets)
+            if plan.readings[name][0].is_coded
+            and (name in plan.features or plan.task == "classification")
+        }
+        scan = Scan(table, plan, coders, config.missing, on_disk=on_disk)
+        records = scan.whole()
+        if news := _late_values(coders, roles) | scan.misfits:
+            evidence |= {name: evidence[name].plus(*new) for name, new in news.items()}
+            planner = Planner(table, config, roles, evidence)
+            if (plan := planner.plan()) != scan.plan:
+                del records
+                continue
+        refuse_misfits(scan)
+        for readings in plan.readings.values():
+            if len(readings) > 1:
+                raise planner.guesser.doubt(readings, training=True)
+        return scan, records
+
+
+def _late_values(coders: dict[str, Dictionary], roles: Roles) -> dict[str, Evidence]:
+    """The values of columns that count as categories only while they have few of them."""
+    late = {}
+    for name, coder in coders.items():
+        if is_named_like_id(name) or (name in roles.targets and roles.task == "auto"):
+            values = coder.values()[1:1000]
+            is_whole = all((numeric(value) or 0.0).is_integer() for value in values)
+            if len(values) >= MOST_WHOLE_NUMBER_CLASSES or not is_whole:
+                late[name] = Evidence(pl.Series(values, dtype=pl.String), [0] * len(values))
+    return late
+
+
+def _picked(matrix: Matrix | None, columns: list[int]) -> Matrix | None:
+    return picked(matrix, columns) if matrix is not None and columns else None
+
+
+def _positions(names: list[str], among: list[str]) -> list[int]:
+    position = {name: at for at, name in enumerate(among)}
+    return [position[name] for name in names]
+
+
+def _repeating_keys(scan: Scan, records: Records, roles: Roles, on_disk: bool) -> dict[str, int]:
+    """The keys that the split goes by, with their positions: the group, then the finest id first."""
+    if roles.time or records.keys is None:
+        return {roles.time: 0} if roles.time else {}
+    distinct = {}
+    for name, key in zip(scan.plan.keys, records.keys[: 10**6 if on_disk else None].T, strict=True):
+        key = key[~np.isnan(key)]
+        count = len(np.unique(key, return_counts=True)[1])
+        if name == roles.group or count < len(key):
+            distinct[name] = np.inf if name == roles.group else count
+    return {
+        name: scan.plan.keys.index(name) for name in sorted(distinct, key=lambda n: -distinct[n])
+    }
+
+
+def _rows_left_out(scan: Scan) -> list[str]:
+    return [
+        f"Left out {counted(count, 'row')} of {Path(scan.table.origin).name} without {lack}."
+        for lack, count in (+scan.left_out).items()
+    ]
+
+
+def _check_found_task(source: Source) -> None:
+    name, classes = quoted(source.targets[0]), len(source.labels)
+    if classes > max(20, source.main.rows / 2):
+        raise DataError(
+            f"The target {name} is text with {classes:,} different values in {source.main.rows:,} "
+            f"rows, such as {listed(source.labels[:3])}. Check data.target, or set data.task."
+        )
+    if classes > 2 and all(numeric(label) is not None for label in source.labels):
+        source.notes.append(
+            f"Read the {classes} numbers in {name} as classes. For amounts, set data.task: regression."
+        )
+
+
+def _held_out(path: Path, source: Source) -> Records:
+    if holds_arrays(path):
+        raise DataError(f"{path} is not a table, as the training data is. Save both alike.")
+    dialect = source.dialect or Dialect()
+    features = [column.name for column in source.columns]
+    table = open_like(path, dialect, features, [column.name for column in source.target_columns])
+    plan = plan_like(table, dialect, source.task, source.columns, source.target_columns)
+    if table.first is None:
+        raise DataError(f"{path} has a header but no rows.")
+    coded = [name for name in plan.features if plan.readings[name][0].is_coded]
+    coders = {
+        name: Known(values, dialect.missing)
+        for name, values in zip(coded, source.values, strict=True)
+    }
+    if source.labels:
+        coders[plan.targets[0]] = Known(["", *source.labels], dialect.missing, grows=True)
+    scan = Scan(table, plan, coders, dialect.missing, on_disk=source.on_disk, strict=False)
+    records = scan.whole()
+    refuse_misfits(scan)
+    if source.labels:
+        source.labels = coders[plan.targets[0]].values[1:]
+    source.notes += _rows_left_out(scan)
+    return records
