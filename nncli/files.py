@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import pydantic_core
+
 from nncli.errors import InputError
 
 
@@ -58,3 +60,17 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def decode(raw: bytes) -> str:
+    """Bytes as text, however an editor saved them."""
+    if raw.isascii():
+        return raw.decode()  # spares most commands the import
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+
+
+def to_json(value: object, indent: int | None = None) -> str:
+    """Strict JSON, in which a number that is not finite is null."""
+    return pydantic_core.to_json(value, indent=indent, inf_nan_mode="null").decode()

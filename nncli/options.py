@@ -6,12 +6,12 @@ YAML scalars arrive as the text that was typed, and each field's type reads its 
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -27,6 +27,8 @@ from pydantic_core import PydanticCustomError as CustomError
 from nncli.errors import suggestion
 
 T = TypeVar("T")
+ON, OFF = ("true", "yes", "on"), ("false", "no", "off", "none")
+SWITCH: dict[str, Any] = {"switch": True}
 
 
 class Options(BaseModel):
@@ -59,7 +61,13 @@ class Options(BaseModel):
 
     def plain(self) -> Any:
         """The YAML or JSON value that validates back to this object."""
-        return {name: plain(value) for name, value in self if value is not None}
+        options = {name: plain(value) for name, value in self}
+        for name, field in type(self).model_fields.items():
+            if options[name] is None and field.json_schema_extra == SWITCH:
+                options[name] = False
+            elif options[name] is None and field.default is None:
+                del options[name]
+        return options
 
 
 class Component(Options):
@@ -98,7 +106,7 @@ class Component(Options):
 
     def plain(self) -> Any:
         options = super().plain()
-        return self.type if len(options) == 1 else options
+        return self.type if len(options) == 1 else {"type": self.type} | options
 
 
 @dataclass(frozen=True)
@@ -138,16 +146,22 @@ def _listed(value: Any) -> Any:
 def _switched(value: Any) -> Any:
     if isinstance(value, str | bool):
         word = str(value).lower()
-        if word in ("false", "no", "off", "none"):
+        if word in OFF:
             return None
-        if word in ("true", "yes", "on"):
+        if word in ON:
             return {}
     return value
 
 
-def _located(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path())
-    return (folder / path.expanduser()).resolve()
+class Override(str):
+    """Text from `--set`, where a path is relative to the working directory."""
+
+
+def _located(path: Any, info: ValidationInfo) -> Any:
+    if not isinstance(path, str | Path):
+        return path
+    folder = Path() if isinstance(path, Override) else (info.context or {}).get("folder", Path())
+    return Path(os.path.realpath(folder / os.path.expanduser(path)))  # noqa: PTH111
 
 
 Count = Annotated[int, Field(ge=1, le=10**9)]
@@ -160,7 +174,7 @@ Names = Annotated[
     tuple[str, ...], BeforeValidator(_listed, json_schema_input_type=str | int | list[str | int])
 ]
 """One name or a list of them."""
-Switch = Annotated[T | None, BeforeValidator(_switched), Field(json_schema_extra={"switch": True})]
+Switch = Annotated[T | None, BeforeValidator(_switched), Field(json_schema_extra=SWITCH)]
 """A section that `false` turns off, and `true` turns on with its defaults."""
-ConfigPath = Annotated[Path, AfterValidator(_located)]
+ConfigPath = Annotated[Path, BeforeValidator(_located)]
 """A path relative to the config file, made absolute."""

@@ -1,0 +1,77 @@
+"""The list of commands, and what every failure looks like."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+from nncli import __version__
+from nncli.cli import configs, evaluate, output, predict, train
+from nncli.errors import InputError, Interrupted, NncliError
+
+COMMANDS: dict[str, Callable[..., Any]] = {
+    "train": train.train,
+    "evaluate": evaluate.evaluate,
+    "predict": predict.predict,
+    "validate": configs.validate,
+    "schema": configs.schema,
+    "list": configs.list_methods,
+}
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command line and return its exit status."""
+    output.prepare_streams()
+    try:
+        return int(build()(arguments or ["--help"], "nncli", standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        command = f"{arguments[0]} " if arguments and arguments[0] in COMMANDS else ""
+        failure = InputError(f"{error.format_message()} See `nncli {command}--help`.")
+        return output.fail(failure, "--json" in arguments)
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback()(_root)
+    for name, command in COMMANDS.items():
+        app.command(name)(_reporting_failures(command))
+    return app
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        output.write(f"nncli {__version__}\n")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Build, check and train a NumPy neural network from a YAML file."""
+
+
+def _reporting_failures(command: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(command)
+    def guarded(**options: Any) -> Any:
+        failure: NncliError | Interrupted
+        try:
+            return command(**options)
+        except (NncliError, Interrupted) as error:
+            failure = error
+        except KeyboardInterrupt:
+            failure = Interrupted()
+        except MemoryError:
+            failure = NncliError("Out of memory. Use a smaller network or batch, or data.stream.")
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            failure = NncliError(
+                f"{place}{error.strerror or error}. Files written earlier are whole. "
+                "Check the disk's space and permissions, and run this again."
+            )
+        return output.fail(failure, options.get("as_json", False))
+
+    return guarded

@@ -1,0 +1,44 @@
+"""`nncli predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from nncli.cli import output
+from nncli.cli.parameters import Force, Run, Threshold
+
+
+def predict(
+    run: Run,
+    data: Annotated[Path, Argument(metavar="DATA", help="The rows to predict for.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the CSV here, not to stdout.")
+    ] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="A,B", help="More columns to carry into the result.")
+    ] = None,
+    threshold: Threshold = None,
+    force: Force = False,
+) -> None:
+    """Write a CSV with one prediction per row, in order."""
+    from nncli.data.writing import write_predictions
+    from nncli.files import check_output, replacing
+    from nncli.runs import open_run
+    from nncli.workflows import apply
+
+    stored = open_run(run)
+    if out:
+        check_output(out, force, [data, *stored.files()])
+    model = stored.model
+    if stored.status != "finished":
+        output.warn(f"This run is {stored.status}, so this is not its final model.")
+    carried = [name.strip() for names in keep or () for name in names.split(",")]
+    results = apply.predict(model, data, output.warn, carried, threshold)
+    if out:
+        with replacing(out) as partial, partial.open("wb") as file:
+            write_predictions(file, model.encoding, results)
+        output.note(f"Wrote {out}")
+        return
+    with output.binary_stdout() as stdout:
+        write_predictions(stdout, model.encoding, results)

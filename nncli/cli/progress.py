@@ -1,0 +1,148 @@
+"""What `train` says on stderr while it works."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import sys
+import textwrap
+from pathlib import Path
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from nncli.cli import output
+from nncli.config.writing import differences, inline
+from nncli.layers import Dense, Layer, Residual
+from nncli.planning import Plan
+from nncli.training.session import Observer
+from nncli.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+LOG_SECONDS = 10.0
+
+
+class Narrator(Observer):
+    """Draws a progress bar on a terminal. A log gets a plain line every ten seconds."""
+
+    def __init__(self) -> None:
+        self.folder: Path | None = None
+        self._bar: Progress | None = None
+        self._logged = perf_counter()
+
+    def note(self, text: str) -> None:
+        output.note(text)
+
+    def warn(self, text: str) -> None:
+        output.warn(text)
+
+    def planned(self, plan: Plan, folder: Path) -> None:
+        assert plan.dataset
+        self.folder = folder
+        lines = [("Data", _data(plan)), *(("", note) for note in plan.dataset.notes)]
+        lines += [("Network", _network(plan)), ("Chosen", _choices(plan))]
+        for title, text in lines:
+            if text:
+                wrapped = textwrap.wrap(text, 70, break_long_words=False, break_on_hyphens=False)
+                output.note(f"\n{'':9}".join(wrapped), f"{title:9}", "bold")
+
+    def advanced(self, done: float, trainer: Trainer, label: str) -> None:
+        history = trainer.progress.history
+        text = f"{label} epoch {len(history) + 1}/{trainer.plan.epochs}".strip()
+        if history:
+            text += "".join(
+                f"  {name} {history[-1][key]:.4g}"
+                for key, name in _LIVE.items()
+                if math.isfinite(history[-1].get(key) or math.nan)
+                and not (key == "validation_loss" and label)  # the label takes its room
+            )
+        if sys.stderr.isatty():
+            bar = self._bar or self._start()
+            bar.update(bar.task_ids[0], completed=done, description=text, refresh=True)
+        elif perf_counter() - self._logged > LOG_SECONDS:
+            self._logged = perf_counter()
+            output.note(f"{done:4.0%} {text}")
+
+    def _start(self) -> Progress:
+        from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+        self._bar = Progress(
+            BarColumn(None),
+            TimeRemainingColumn(compact=True),
+            TextColumn("left  {task.description}", markup=False),
+            console=output.console(sys.stderr),
+            auto_refresh=False,
+            transient=True,
+            expand=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._bar.add_task("", total=1)
+        self._bar.start()
+        return self._bar
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar.stop()
+
+
+_LIVE = {
+    "train_loss": "loss",
+    "validation_loss": "val loss",
+    "validation_accuracy": "val acc",
+    "validation_r2": "val r2",
+}
+
+
+def _data(plan: Plan) -> str:
+    assert plan.dataset
+    dataset, encoding = plan.dataset, plan.dataset.encoding
+    what: str = encoding.task
+    if encoding.task != "reconstruction":
+        what += f" of {', '.join(encoding.targets[:5])}{', …' if encoding.targets[5:] else ''}"
+    if encoding.classes:
+        what += f" ({len(encoding.classes)} classes)"
+    parts = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
+    return f"{what}; {', '.join(f'{len(rows):,} {n}' for n, rows in parts.items() if rows)} rows"
+
+
+def _network(plan: Plan) -> str:
+    model = plan.config.model
+    objective = model.objective()
+    stages = [f"{model.input.units}", *_stack(model.layers or [])]
+    stages.append(f"{objective.units} {objective.activation.type}")
+    copies = f"{model.ensemble} × " if model.ensemble > 1 else ""
+    return f"{' → '.join(stages)}; {copies}{plan.start.parameters.size:,} parameters"
+
+
+def _stack(layers: list[Layer]) -> list[str]:
+    stages = []
+    for name, run in itertools.groupby(layers, _name):
+        count = sum(layer.repeat for layer in run)
+        stages.append(f"{count:,}×({name})" if count > 1 else name)
+    return stages if len(stages) <= 12 else [*stages[:6], "…", *stages[-3:]]
+
+
+def _name(layer: Layer) -> str:
+    if isinstance(layer, Dense):
+        return f"{layer.units} {layer.activation.type}"
+    return f"+[{' → '.join(_stack(layer.layers))}]" if isinstance(layer, Residual) else layer.type
+
+
+def _choices(plan: Plan) -> str:
+    """The defaults and `auto`s. Those of the layers are in the table that follows the training."""
+    shown = ("data.preprocess", "data.positive", "model.", "training.")
+    hidden = ("model.layers", "model.input", "model.output", "model.init")
+    return ", ".join(
+        f"{key.partition('.')[2]}={_brief(value)}"
+        for key, _, value in differences(plan.written.plain(), plan.config.plain())
+        if key.startswith(shown) and not key.startswith(hidden)
+    )
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, dict):
+        options = ",".join(f"{k}={_brief(v)}" for k, v in value.items() if k != "type" and v != 0)
+        return f"{value.get('type', '')}{f'({options})' if options else ''}"
+    return f"{value:.3g}" if isinstance(value, float) else inline(value).replace(", ", ",")

@@ -1,0 +1,78 @@
+"""`nncli train`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from nncli.cli import output
+from nncli.cli.parameters import AsJson, ConfigFile, Force, Require, Settings
+from nncli.errors import Interrupted
+
+
+def train(
+    config: ConfigFile,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's folder; by default a new one in runs/.")
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Continue the run in --out, or start it if there is none.")
+    ] = False,
+    require: Require = None,
+    settings: Settings = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> int:
+    """Train a network, save the run, and print its scores and weight statistics."""
+    from nncli.cli.progress import Narrator
+    from nncli.config.loading import load_config
+    from nncli.workflows import train as workflow
+
+    narrator = Narrator()
+    written = load_config(config, settings or ())
+    request = workflow.Request(written, config, out, resume, force, require or (), narrator)
+    try:
+        report = workflow.train(request)
+    except Interrupted as stop:
+        if not narrator.folder:
+            raise
+        again = ["nncli", "train", str(config), "--out", str(narrator.folder), "--resume"]
+        for flag, values in (("--set", settings), ("--require", require)):
+            again += [word for value in values or () for word in (flag, value)]
+        message = f"Stopped and saved. Continue with:\n{shlex.join(again)}"
+        raise Interrupted(stop.number, message) from None
+    finally:
+        narrator.close()
+    if as_json:
+        output.show_json(report)
+    else:
+        _show(report)
+    for leak in report["leaks"]:
+        output.warn(f"These scores may be too good to be true. {leak}")
+    return output.status_of(report["requirements"])
+
+
+def _show(report: dict[str, Any]) -> None:
+    from nncli.cli import scores, tables
+
+    metrics, rows = report["metrics"], report["rows"]
+    columns = {f"{part}\n{rows[part]:,} rows": values for part, values in metrics.items()}
+    if folds := report.get("cross_validation"):
+        columns[f"mean of\n{len(folds['folds'])} folds"] = folds["mean"]
+        columns["their\nstd"] = folds["std"]
+    last = [*metrics][-1]
+    columns[f"{scores.baseline_header(report['task'])}\n({last})"] = report["baseline"][last]
+    stopped = f", stopped by {report['stopped_by']}" if report["stopped_by"] else ""
+    members = f"{report['members']} members, the first for " if report["members"] > 1 else ""
+    output.show(
+        "",
+        scores.metrics_table(columns),
+        *scores.footnotes(report, "validation" in metrics, report["validated_by"] != "model"),
+        "",
+        tables.weight_statistics(report["layers"]),
+        "",
+        f"Trained {members}{report['epochs']:,} epochs in {report['seconds']:.2f} s{stopped}; "
+        f"kept epoch {report['best_epoch']:,}.",
+        f"Saved to {report['run']}",
+    )

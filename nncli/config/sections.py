@@ -1,0 +1,82 @@
+"""A config's top level, and its `training` section."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from nncli.architecture import Architecture
+from nncli.data.config import DataConfig
+from nncli.metrics import MetricName
+from nncli.optimizers import Adam, AnyOptimizer
+from nncli.options import (
+    AnyCase,
+    Auto,
+    Count,
+    Fraction,
+    NonNegative,
+    Options,
+    Positive,
+    Switch,
+)
+from nncli.schedules import AnySchedule, AutoSchedule
+
+
+class EarlyStopping(Options):
+    """Stop once a validation metric no longer improves."""
+
+    patience: Count = 10
+    """How many epochs without a new best end the training."""
+    metric: AnyCase[MetricName] = "loss"
+    """The metric to watch. It also chooses the epoch that is saved."""
+
+
+class Averaging(Options):
+    """Validate and save a moving average of the weights, which is less noisy than the last."""
+
+    decay: Annotated[float, Field(gt=0, lt=1)] = 0.99
+    """How much of the average is kept at each step."""
+
+
+class Training(Options):
+    """How the network is trained."""
+
+    optimizer: AnyOptimizer = Adam.model_construct()
+    """The optimiser, with its learning rate."""
+    epochs: Annotated[int, Field(ge=0, le=10**9)] | Auto = "auto"
+    """Passes over the training rows; 0 saves the untrained network. `auto` is 50, or as many as
+    make 1,000 steps."""
+    batch_size: Count | AnyCase[Literal["full", "auto"]] = "auto"
+    """Rows per step. `auto` grows from 32 to 256 with the number of rows."""
+    schedule: AnySchedule = AutoSchedule.model_construct()
+    """How the learning rate changes."""
+    early_stopping: Switch[EarlyStopping] = None
+    """Stop once a validation metric no longer improves."""
+    stop_at_loss: NonNegative | None = None
+    """Stop after the first epoch whose training loss is this or less."""
+    shuffle: bool = True
+    """Visit the rows in a new order every epoch."""
+    clip_norm: Positive | None = None
+    """Shorten the gradient of all parameters together to at most this length."""
+    label_smoothing: Fraction = 0.0
+    """The share of each label that is spread evenly over all classes."""
+    class_weights: dict[str, NonNegative] | AnyCase[Literal["balanced"]] | None = None
+    """A weight per class name (1 if left out), or `balanced` to make all classes count alike."""
+    averaging: Switch[Averaging] = None
+    """Validate and save a moving average of the weights."""
+    threads: Annotated[int, Field(ge=1, le=1024)] | Auto = "auto"
+    """Threads for matrix products. `auto` is 1 for small ones, else every core allowed."""
+    dtype: AnyCase[Literal["float32", "float64"]] = "float32"
+    """The precision of all arithmetic; float64 is for gradient checks."""
+
+
+class Config(Options):
+    """One experiment: the data, the network and its training."""
+
+    seed: Annotated[int, Field(ge=0, lt=2**64)] = 0
+    """Fixes the split, the first weights, the order of rows and the dropout masks."""
+    data: DataConfig | None = None
+    """Where the rows come from, and how they are split and scaled."""
+    model: Architecture = Architecture.model_construct()
+    """The network."""
+    training: Training = Training.model_construct()
+    """How the network is trained."""

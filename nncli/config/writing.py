@@ -1,0 +1,66 @@
+"""A config as YAML again."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from nncli.config.sections import Config
+
+
+def to_yaml(config: Config, folder: Path) -> str:
+    """Every key, for a file in `folder`. Paths become relative, so a project can be moved."""
+    sections = config.plain()
+    for name, section in config:
+        for key, value in section if isinstance(sections.get(name), dict) else ():
+            if isinstance(value, Path):
+                sections[name][key] = _rebased(value, folder.resolve())
+    return yaml.dump(sections, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+
+
+def _rebased(path: Path, folder: Path) -> str:
+    """A path that shares nothing with `folder` but the root stays absolute."""
+    if path.parts[:2] != folder.parts[:2]:
+        return str(path)
+    relative = os.path.relpath(path, folder)
+    return relative if relative.startswith("..") else f"./{relative}"
+
+
+def inline(value: Any) -> str:
+    """A plain value as it would be typed on one line."""
+    text = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=10**9)
+    return text.strip()[1:-1]
+
+
+def differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """The dotted keys at which two plain values differ, with both sides."""
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        old, new = dict(enumerate(old)), dict(enumerate(new))
+    if isinstance(old, dict) and isinstance(new, dict) and old.get("type") == new.get("type"):
+        for name in old | new:
+            yield from differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))
+    elif old != new:
+        yield key, old, new
+
+
+class _Dumper(yaml.CSafeDumper):
+    """Writes a method or a layer on one line, as people do."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _mapping(dumper: Any, value: dict[str, Any]) -> Any:
+    one_line = "type" in value and "layers" not in value
+    return dumper.represent_mapping("tag:yaml.org,2002:map", value.items(), flow_style=one_line)
+
+
+def _list(dumper: Any, value: list[Any]) -> Any:
+    one_line = not any(isinstance(item, dict) for item in value)
+    return dumper.represent_sequence("tag:yaml.org,2002:seq", value, flow_style=one_line)
+
+
+_Dumper.add_representer(dict, _mapping)
+_Dumper.add_representer(list, _list)

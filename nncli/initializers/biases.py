@@ -1,0 +1,127 @@
+"""Bias methods. A layer has n = n_out biases."""
+
+from __future__ import annotations
+
+from math import sqrt
+from typing import Annotated, Literal
+
+import numpy as np
+
+from nncli.arrays import Array
+from nncli.initializers.base import Site
+from nncli.initializers.distributions import Distribution, Fixed, Moments, Normal, Uniform
+from nncli.initializers.scaled import NormalOptions, UniformOptions
+from nncli.options import Component, OneOf
+
+
+class BiasInitializer(Component):
+    def formula(self, site: Site | None = None) -> str:
+        raise NotImplementedError
+
+    def law(self, site: Site) -> Distribution:
+        raise NotImplementedError
+
+    def moments(self, site: Site) -> Moments | None:
+        law = self.law(site)
+        return Moments(law.mean, law.std)
+
+    def draw(self, site: Site, weights: Array, rng: np.random.Generator) -> Array:
+        return self.law(site).draw((site.n_out,), rng)
+
+
+AnyBiasInitializer = Annotated[BiasInitializer, OneOf(BiasInitializer)]
+
+
+class AutoBiases(BiasInitializer):
+    """Zero beside named weights; beside `auto` weights, whatever those need."""
+
+    type: Literal["auto"] = "auto"
+
+    def formula(self, site: Site | None = None) -> str:
+        return "by activation and depth"
+
+
+class ZeroBiases(BiasInitializer):
+    """The usual choice."""
+
+    type: Literal["zeros"] = "zeros"
+
+    def formula(self, site: Site | None = None) -> str:
+        return "0"
+
+    def law(self, site: Site) -> Distribution:
+        return Fixed(0.0)
+
+
+class ConstantBiases(BiasInitializer):
+    """Every bias the same; a small positive one keeps rectifiers alive."""
+
+    type: Literal["constant"] = "constant"
+    value: float = 0.1
+    """The value of every bias."""
+
+    def formula(self, site: Site | None = None) -> str:
+        return f"{self.value:g}"
+
+    def law(self, site: Site) -> Distribution:
+        return Fixed(self.value)
+
+
+class NormalRandomBiases(BiasInitializer):
+    """The standard normal."""
+
+    type: Literal["normal_random"] = "normal_random"
+
+    def formula(self, site: Site | None = None) -> str:
+        return "N(1)"
+
+    def law(self, site: Site) -> Distribution:
+        return Normal(1.0)
+
+
+class UniformRandomBiases(BiasInitializer):
+    """Uniform and never negative."""
+
+    type: Literal["uniform_random"] = "uniform_random"
+
+    def formula(self, site: Site | None = None) -> str:
+        return "U[0, 1)"
+
+    def law(self, site: Site) -> Distribution:
+        return Uniform(0.0, 1.0)
+
+
+class ScaledBiases(BiasInitializer):
+    """A normal that narrows as the layer widens."""
+
+    type: Literal["xavier", "he", "lecun"]
+
+    def formula(self, site: Site | None = None) -> str:
+        return "N(1/√n)"
+
+    def law(self, site: Site) -> Distribution:
+        return Normal(1 / sqrt(site.n_out))
+
+
+class NormalBiases(NormalOptions, BiasInitializer):
+    """A normal distribution of your choice."""
+
+    type: Literal["normal"] = "normal"
+
+    def formula(self, site: Site | None = None) -> str:
+        return self.describe()
+
+    def law(self, site: Site) -> Distribution:
+        return Normal(self.std, self.mean)
+
+
+class UniformBiases(UniformOptions, BiasInitializer):
+    """A uniform distribution of your choice."""
+
+    type: Literal["uniform"] = "uniform"
+
+    def formula(self, site: Site | None = None) -> str:
+        return self.describe()
+
+    def law(self, site: Site) -> Distribution:
+        return Uniform(self.low, self.high)

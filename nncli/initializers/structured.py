@@ -1,0 +1,55 @@
+"""Weight methods that shape the matrix as a whole."""
+
+from __future__ import annotations
+
+from math import sqrt
+from typing import Literal
+
+import numpy as np
+
+from nncli.arrays import Array
+from nncli.initializers.base import Initializer, Site
+from nncli.initializers.distributions import Moments
+from nncli.options import Positive
+
+
+def orthogonal(shape: tuple[int, int], rng: np.random.Generator) -> Array:
+    """A uniformly random matrix whose rows, or else columns, are orthonormal."""
+    q, r = np.linalg.qr(rng.standard_normal((max(shape), min(shape))))
+    q *= np.sign(r.diagonal())  # QR's own sign convention would bias the draw
+    return q if shape[0] >= shape[1] else q.T
+
+
+class Orthogonal(Initializer):
+    """A random rotation, which keeps lengths and angles (Saxe et al. 2014)."""
+
+    type: Literal["orthogonal"] = "orthogonal"
+    gain: Positive = 1.0
+    """Every singular value of the matrix."""
+
+    def formula(self, site: Site | None = None) -> str:
+        return "Q, QᵀQ = I" if self.gain == 1 else f"{self.gain:.4g}·Q"
+
+    def moments(self, site: Site) -> Moments:
+        return Moments(0.0, self.gain / sqrt(max(site.shape)))
+
+    def draw(self, site: Site, rng: np.random.Generator) -> Array:
+        return self.gain * orthogonal(site.shape, rng)
+
+
+class Eye(Initializer):
+    """Each unit copies the input of the same position."""
+
+    type: Literal["identity"] = "identity"
+    gain: Positive = 1.0
+    """The value on the diagonal."""
+
+    def formula(self, site: Site | None = None) -> str:
+        return "I" if self.gain == 1 else f"{self.gain:.4g}·I"
+
+    def moments(self, site: Site) -> Moments:
+        filled = 1 / max(site.shape)
+        return Moments(self.gain * filled, self.gain * sqrt(filled * (1 - filled)))
+
+    def draw(self, site: Site, rng: np.random.Generator) -> Array:
+        return self.gain * np.eye(*site.shape)

@@ -1,0 +1,25 @@
+"""The kinds of layer. Importing a module adds its layers to the config's vocabulary."""
+
+from nncli.layers.base import AnyLayer, Layer, Node, Step, compress, count_layers, expand
+from nncli.layers.buffers import Signal, Workspace
+from nncli.layers.dense import Dense
+from nncli.layers.dropout import Dropout
+from nncli.layers.norms import BatchNorm, LayerNorm
+from nncli.layers.residual import Residual
+
+__all__ = [
+    "AnyLayer",
+    "BatchNorm",
+    "Dense",
+    "Dropout",
+    "Layer",
+    "LayerNorm",
+    "Node",
+    "Residual",
+    "Signal",
+    "Step",
+    "Workspace",
+    "compress",
+    "count_layers",
+    "expand",
+]

@@ -1,0 +1,35 @@
+"""Dropout."""
+
+from typing import Literal
+
+import numpy as np
+
+from nncli.layers.base import Layer, Node, Step
+from nncli.layers.buffers import Signal, Workspace
+from nncli.options import Fraction
+
+
+class Dropout(Layer):
+    """While training, zeroes units at random and scales the others up to keep the mean."""
+
+    type: Literal["dropout"] = "dropout"
+    rate: Fraction = 0.5
+    """The share of units that are zeroed."""
+
+    def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
+        rng = space.rng
+        if rng is None or not self.rate:
+            return []
+        y, mask = space.signal(node.n_out, x.needs_grad), space.array(node.n_out)
+
+        def forward() -> None:
+            rng.random(dtype=mask.dtype, out=mask)
+            np.greater_equal(mask, self.rate, mask)
+            np.multiply(mask, 1 / (1 - self.rate), mask)
+            np.multiply(x.value, mask, y.value)
+
+        def backward() -> None:
+            if x.needs_grad:
+                np.multiply(y.grad, mask, x.grad)
+
+        return [Step(node, x, y, forward, backward)]

@@ -1,0 +1,123 @@
+"""`model.safetensors`: all that a prediction needs, in one file that holds no code."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nncli import tensorfile
+from nncli.architecture import Architecture, dense_sites
+from nncli.arrays import Array
+from nncli.data.config import DataConfig
+from nncli.data.encoding import Encoding
+from nncli.errors import ConfigError
+from nncli.initializers import AutoBiases, AutoWeights
+from nncli.model import Model, Origin
+from nncli.network import Network, count_values
+from nncli.outputs import check_output_layer
+from nncli.statistics import BINS
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class _Summary(_Stored):
+    mean: float
+    std: float
+    min: float
+    max: float
+    zero_fraction: float
+    histogram: list[int] = Field(min_length=BINS, max_length=BINS)
+
+
+class _Initial(_Stored):
+    weights: _Summary
+    biases: _Summary
+
+
+class _Start(_Stored):
+    initial: _Initial
+    moved: float | None
+
+
+class _Header(_Stored):
+    architecture: Architecture
+    encoding: Encoding
+    start: list[_Start]
+    guess: list[float]
+    origin: Origin | None
+
+
+def save_model(model: Model, path: Path) -> None:
+    architecture = model.members[0].architecture
+    header = {
+        "architecture": architecture.replace(
+            weights_from=None, ensemble=len(model.members)
+        ).plain(),
+        "encoding": model.encoding.plain(),
+        "start": model.start,
+        "guess": np.asarray(model.guess).tolist(),
+        "origin": model.origin and model.origin._asdict(),
+    }
+    tensorfile.write(path, "model", header, _tensors(model.members))
+
+
+def load_model(path: Path) -> Model:
+    header, tensors = tensorfile.read(path, "model")
+    try:
+        stored = _Header.model_validate(header)
+        members = _members(stored, tensors)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise tensorfile.damaged(
+            path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        ) from None
+    except (ConfigError, RecursionError) as error:
+        raise tensorfile.damaged(path, str(error).rstrip(".")) from None
+    start = [layer.model_dump() for layer in stored.start]
+    return Model(stored.encoding, members, start, np.array(stored.guess), stored.origin)
+
+
+def _members(stored: _Header, tensors: dict[str, Array]) -> list[Network]:
+    architecture, layout = stored.architecture, stored.encoding.layout
+    if not (architecture.output.units and architecture.output.activation and architecture.loss):
+        raise ConfigError("its output layer is not described")
+    check_output_layer(architecture, stored.encoding)
+    if stored.origin and "builtin" not in stored.origin.data:
+        DataConfig.model_validate(stored.origin.data | {"path": "data"})
+    if len(stored.guess) != len(stored.encoding.classes or stored.encoding.targets):
+        raise ConfigError("its baseline does not fit its outputs")
+    nodes = architecture.place(layout)
+    methods: list[Any] = [(layer.weights, layer.biases) for _, layer, _ in dense_sites(nodes)]
+    unresolved = (type(None), AutoWeights, AutoBiases)
+    if len(methods) != len(stored.start) or any(
+        isinstance(method, unresolved) for pair in methods for method in pair
+    ):
+        raise ConfigError("it does not say how each layer started")
+    # Counted first, so that a header cannot ask for more memory than the file's size.
+    stated = architecture.ensemble * count_values(nodes)[1]
+    if stated != (held := sum(tensor.size for tensor in tensors.values())):
+        raise ConfigError(f"its layers have {stated:,} numbers, but it holds {held:,}")
+    dtype = np.result_type(*{tensor.dtype for tensor in tensors.values()})
+    members = [Network(architecture, layout, dtype) for _ in range(architecture.ensemble)]
+    for name, view in _tensors(members).items():
+        if name not in tensors or tensors[name].shape != view.shape:
+            raise ConfigError(f"it has no tensor {name} of shape {view.shape}")
+        view[...] = tensors.pop(name)
+    if not all(np.isfinite(member.values).all() for member in members):
+        raise ConfigError("some weights are not finite")
+    return members
+
+
+def _tensors(members: list[Network]) -> dict[str, Array]:
+    if len(members) == 1:
+        return members[0].tensors()
+    return {
+        f"members.{index}.{name}": tensor
+        for index, member in enumerate(members)
+        for name, tensor in member.tensors().items()
+    }

@@ -1,0 +1,106 @@
+"""Reading a run folder, or a model file on its own."""
+
+from __future__ import annotations
+
+import csv
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nncli import tensorfile
+from nncli.errors import InputError, ModelFileError
+from nncli.model import Model
+from nncli.modelfile import load_model
+
+if TYPE_CHECKING:
+    from nncli.config.sections import Config
+
+CONFIG, RECORD, MODEL, HISTORY = "config.yaml", "run.json", "model.safetensors", "history.csv"
+FILES = (CONFIG, RECORD, MODEL, HISTORY)
+CHECKPOINTS = "checkpoint"
+PENDING = f"{CHECKPOINTS}/pending.json"
+"""Holds a training's config from its start until its results are all in place."""
+
+
+@dataclass
+class StoredRun:
+    folder: Path | None
+    """None for a model file on its own."""
+    model_path: Path
+
+    @cached_property
+    def model(self) -> Model:
+        if self.folder and not self.model_path.exists():
+            raise ModelFileError(
+                f"{self.folder} has no {MODEL} yet. Finish its training with: nncli train "
+                f"{self.folder / CONFIG} --out {self.folder} --resume"
+            )
+        return load_model(self.model_path)
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        return read_record(self.file(RECORD))
+
+    @cached_property
+    def config(self) -> Config:
+        from nncli.config.loading import load_config
+
+        return load_config(self.file(CONFIG))
+
+    @property
+    def status(self) -> str:
+        if self.folder is None:
+            return "finished"
+        status = str(self.record.get("status"))
+        return "unfinished" if status == "finished" and (self.folder / PENDING).exists() else status
+
+    def history(self) -> list[dict[str, float]]:
+        """One mapping per epoch. An undefined number is NaN."""
+        path = self.file(HISTORY)
+        try:
+            with path.open(encoding="utf-8", newline="") as file:
+                rows = list(csv.DictReader(file))
+            return [{key: float(cell or "nan") for key, cell in row.items()} for row in rows]
+        except (ValueError, TypeError, csv.Error):
+            raise tensorfile.damaged(path, "it is not a table of numbers") from None
+
+    def file(self, name: str) -> Path:
+        if self.folder is None or not (self.folder / name).is_file():
+            raise InputError(
+                f"This needs the {name} of a run, and {self.folder or self.model_path} has none. "
+                "Pass the folder that `nncli train` wrote."
+            )
+        return self.folder / name
+
+    def files(self) -> list[Path]:
+        """What a command that reads this run must not write over."""
+        return [self.model_path, *(self.folder / name for name in FILES if self.folder)]
+
+
+def open_run(path: Path) -> StoredRun:
+    if path.is_file():
+        return StoredRun(None, path)
+    if (path / RECORD).is_file():
+        return StoredRun(path, path / MODEL)
+    if (path / MODEL).is_file():
+        return StoredRun(None, path / MODEL)
+    found = "holds no run" if path.is_dir() else "does not exist"
+    raise InputError(f"{path} {found}. Pass a folder that `nncli train` wrote, or its {MODEL}.")
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        raise tensorfile.damaged(path, "it is not JSON") from None
+    tensorfile.check_format(path, record)
+    if not isinstance(record.get("data"), dict):
+        raise tensorfile.damaged(path, "it has no hash of the data")
+    return record
+
+
+def changed_data(recorded: dict[str, str], now: dict[str, str]) -> list[str]:
+    """The config keys whose data differs from what a run was trained on."""
+    return [f"data.{role}" for role in recorded | now if recorded.get(role) != now.get(role)]

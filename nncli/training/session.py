@@ -1,0 +1,90 @@
+"""Training a plan's networks one after another, with checkpoints, progress and signals."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import perf_counter
+
+from nncli.errors import Interrupted
+from nncli.planning import Plan
+from nncli.training.checkpoints import load_checkpoint, save_checkpoint
+from nncli.training.folder import RunFolder
+from nncli.training.results import Fit
+from nncli.training.signals import deferred_signals
+from nncli.training.trainer import Trainer
+
+CHECKPOINT_SECONDS = 3.0
+CHECKPOINT_SHARE = 0.015
+"""The most of the training's time that checkpoints may take; slow ones come less often."""
+
+
+class Observer:
+    """Hears how a training goes. This one keeps quiet."""
+
+    def planned(self, plan: Plan, folder: Path) -> None:
+        pass
+
+    def note(self, text: str) -> None:
+        pass
+
+    def warn(self, text: str) -> None:
+        pass
+
+    def advanced(self, done: float, trainer: Trainer, label: str) -> None:
+        """`done` is the share of all the work."""
+
+
+@dataclass
+class Session:
+    folder: RunFolder
+    observer: Observer
+    networks: int
+    """How many networks there are to train, over all folds and members."""
+    finished: int = 0
+    fits: list[Fit] = field(default_factory=list)
+    """The members of the plan in hand. After a failure, the last is as far as it came."""
+    _due: float = field(default_factory=lambda: perf_counter() + CHECKPOINT_SECONDS)
+
+    def train(self, plan: Plan, prefix: str = "") -> list[Fit]:
+        self.fits = []
+        for member in range(plan.config.model.ensemble):
+            self._train_member(plan, member, f"{prefix}member-{member}")
+            self.finished += 1
+        return self.fits
+
+    def _train_member(self, plan: Plan, member: int, name: str) -> None:
+        trainer, path = Trainer(plan, member), self.folder.checkpoint_path(name)
+        if path.exists():
+            trainer.restore(load_checkpoint(path))
+        self.fits.append(Fit(trainer.progress, trainer.best))
+        if trainer.checkpoint().is_finished(plan.epochs):
+            return
+        if trainer.progress.step:
+            epoch = len(trainer.progress.history) + 1
+            self.observer.note(f"Resuming in epoch {epoch}, after step {trainer.progress.step:,}.")
+        steps, label = plan.epochs * trainer.steps_per_epoch, name if self.networks > 1 else ""
+
+        def pause(trainer: Trainer) -> None:
+            done = (self.finished + trainer.progress.step / steps) / self.networks
+            self.observer.advanced(done, trainer, label)
+            # A last step may have overflowed, which only the next loss would show.
+            if (signals or perf_counter() >= self._due) and math.isfinite(
+                trainer.network.values.sum()
+            ):
+                self._save(trainer, name)
+            if signals:
+                raise Interrupted(signals[0])
+
+        with deferred_signals() as signals:
+            trainer.run(pause)
+            self._save(trainer, name)
+        if signals:
+            raise Interrupted(signals[0])
+
+    def _save(self, trainer: Trainer, name: str) -> None:
+        start = perf_counter()
+        save_checkpoint(trainer.checkpoint(), self.folder.checkpoint_path(name))
+        end = perf_counter()
+        self._due = end + max(CHECKPOINT_SECONDS, (end - start) / CHECKPOINT_SHARE)
