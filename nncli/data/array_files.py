@@ -133,7 +133,7 @@ def _read(path: Path, on_disk: bool) -> Matrix:
 
 
 def _read_npz(path: Path) -> tuple[Array, Array | None]:
-    with _reading(path), np.lib.npyio.NpzFile(path) as archive:
+    with _reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
         names = {name.lower(): name for name in archive.files}
         if "x" not in names:
             raise DataError(

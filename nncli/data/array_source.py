@@ -93,20 +93,20 @@ def _held_out(path: Path, source: Source) -> Records:
 def _records(arrays: Arrays, origin: str, source: Source) -> Records:
     if source.task == "reconstruction":
         return Records(arrays.x)
-    y, usable = Spool(source.on_disk), []
+    y, gaps = Spool(source.on_disk), []
     matrix = _labelled(arrays, origin)
-    for span in spans(*matrix.shape, cells=1 << 18):
+    for span in spans(matrix.shape[0], matrix.shape[1], cells=1 << 18):
         block, present = targets_of(
             matrix[span], source.task, source.targets, source.labels, origin
         )
         y.add(block)
-        usable.append(np.flatnonzero(~present) + span.start)
-    absent = np.concatenate(usable)
+        gaps.append(np.flatnonzero(~present) + span.start)
+    absent = np.concatenate(gaps)
     if not len(absent):
         return Records(arrays.x, y=y.matrix())
     source.notes.append(f"Left out {counted(len(absent), 'row')} of {origin} without a target.")
     x = Spool(source.on_disk)
-    for span in spans(*arrays.x.shape, cells=1 << 20):
+    for span in spans(matrix.shape[0], arrays.x.shape[1], cells=1 << 20):
         x.add(arrays.x[span][~np.isin(np.arange(span.start, span.stop), absent)])
     return Records(x.matrix(), y=y.matrix())
 
@@ -133,7 +133,8 @@ def targets_of(
     known = {label: code for code, label in enumerate(dict.fromkeys(labels + names))}
     if len(known) > MOST_CLASSES:
         raise DataError(
-            f"{origin}: y has over {MOST_CLASSES:,} classes. For amounts, set data.task: regression."
+            f"{origin}: y has over {MOST_CLASSES:,} classes. "
+            "For amounts, set data.task: regression."
         )
     labels[:] = known
     return np.array([known[name] for name in names], np.int32)[codes], present

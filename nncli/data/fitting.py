@@ -34,7 +34,7 @@ def fit_encoding(
         scale=_divisors(scale.spread),
         clip=scale.clip,
         cycles=cycles,
-        flagged=np.flatnonzero(has_gaps).tolist(),
+        flagged=tuple(np.flatnonzero(has_gaps).tolist()),
     )
     classes, positive = _classes(source, train, notes)
     center, spread = _target_scaling(source, train, numbers, preprocess != "none", scale_target)
@@ -80,7 +80,7 @@ def _summary(matrix: Matrix, train: Selection) -> tuple[Summary, Array]:
     index = train.sample(max(256, _SAMPLE_CELLS // width), stream(0, "statistics"))
     sample = with_cycles(matrix[np.sort(index)], ())
     low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
-    has_gaps = np.isnan(sample).any(axis=0)
+    has_gaps = np.isnan(sample).sum(axis=0) > 0
     if len(sample) < len(train):
         for piece in train.pieces(max(1, 4 * CACHE_CELLS // width)):
             block = matrix[piece]

@@ -20,7 +20,8 @@ def mixed(words: Array) -> Array:
     """SplitMix64's finaliser: every bit of the result depends on every bit of the word."""
     words = (words ^ words >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ words >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return words ^ words >> np.uint64(31)
+    words ^= words >> np.uint64(31)
+    return words
 
 
 def row_hashes(block: Array) -> Array:

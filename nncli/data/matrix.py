@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 
+from nncli import machine
 from nncli.arrays import Array
 from nncli.errors import DataError
 
@@ -120,18 +121,4 @@ class Spool:
 
 def exceeds_memory(size: float) -> bool:
     """Whether `size` bytes of raw rows, with the copies made of them, are too many to hold."""
-    return size > 1 << 25 and size > _memory_limit() / 4
-
-
-def _memory_limit() -> float:
-    import resource
-
-    limits: list[float] = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    limits += [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    root, groups = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
-    own = root / (groups.read_text().split(":")[-1].strip("/\n") if groups.exists() else "")
-    files = [folder / "memory.max" for folder in (own, *own.parents)]
-    for file in (*files, root / "memory/memory.limit_in_bytes"):
-        if file.exists() and (text := file.read_text().strip()).isdigit():
-            limits.append(int(text))
-    return min(limit for limit in limits if limit > 0)
+    return size > 1 << 25 and size > machine.memory() / 4

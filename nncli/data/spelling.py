@@ -51,8 +51,8 @@ class Lookup:
         self.unknown = len(known)
         self._known = known
         self._exact = {text: code for code, text in enumerate(known)}
-        self._missing = MISSING | {identity(text).lower() for text in missing}
-        self._loose: dict[str | float | None, int] = {}
+        self._missing = MISSING | set(map(identity, missing))
+        self._loose: dict[str | float, int] = {}
 
     def __call__(self, text: str) -> int:
         """The position of `text`, or `unknown`."""
@@ -62,18 +62,16 @@ class Lookup:
             for code, known in enumerate(self._known):
                 for key in _keys(known):
                     self._loose[key] = self.unknown if key in self._loose else code
-            self._loose[None] = self.unknown
-        keys = (*_keys(text), "" if self.is_missing(text) else None)
+        keys = [*_keys(text), ""] if identity(text) in self._missing else _keys(text)
         return next((self._loose[key] for key in keys if key in self._loose), self.unknown)
 
-    def is_missing(self, text: str) -> bool:
-        return identity(text).lower() in self._missing
 
-
-def _keys(text: str) -> tuple[str, float | None]:
+def _keys(text: str) -> list[str | float]:
     """A value's identity, and the number it stands for: 007 may come back as 7, true as 1."""
     key = identity(text)
-    return key, TRUTH.get(key) if key in TRUTH and len(key) > 1 else numeric(key)
+    number = TRUTH[key] if key in TRUTH and len(key) > 1 else numeric(key)
+    # A float cannot tell long codes apart.
+    return [key] if number is None or abs(number) > 2**53 else [key, number]
 
 
 def match_name(name: str, names: Sequence[str]) -> str | None:

@@ -60,8 +60,9 @@ class Split:
             validation = np.roll(self._rest, -start)[:length]
             if not self._sizes[validation].any():
                 validation = self._validation
-        others = np.ones(len(self._sizes), bool)
-        others[validation] = others[self._test] = False
+        others = np.zeros(len(self._sizes), bool)
+        others[self._rest] = others[self._always_trains] = True
+        others[validation] = False
         training = self._selection(np.flatnonzero(others))
         assert training is not None
         return training, self._selection(validation)

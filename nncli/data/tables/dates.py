@@ -20,7 +20,8 @@ _MONTH = f"({'|'.join(_MONTH_NUMBERS)})\\.?"
 _DAY, _YEAR = r"(\d{1,2})(?:st|nd|rd|th|\.)?", r"(\d{4}|\d{2})"
 _TIME = (
     r"(?:^|[t ,]+)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?"
-    r"(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
+    r"(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
+    r"(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
 )
 _ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
 

@@ -44,7 +44,7 @@ class Delimited(Table):
                 "for UTF-16 without a byte-order mark, set data.encoding."
             )
         head = [line.decode() + "\n" for line in chunk.split(b"\n", HEAD_ROWS)[:HEAD_ROWS]]
-        self.separator = dialect.separator or _found_separator(head)
+        self.separator = dialect.separator or _found_separator(head, len(dialect.columns))
         rows = _first_rows(head, self.separator)
         if not rows:
             list(self._rows(head, 1))  # raises, if a quote is to blame
@@ -152,14 +152,15 @@ def _first_rows(head: list[str], separator: str) -> list[Row]:
     return rows
 
 
-def _found_separator(head: list[str]) -> str:
-    """The mark that gives the most rows one number of cells."""
+def _found_separator(head: list[str], width: int) -> str:
+    """The mark that gives the most rows one number of cells: `width`, if any does."""
     marks = [mark for mark in "\t;|," if any(mark in line for line in head)]
     filled = sum(bool(line.strip(" \t;|,\n")) for line in head)
 
     def regularity(mark: str) -> float:
         rows = [cells for _, _, cells in _first_rows(head, mark) if len(cells) > 1]
-        return usual_width(rows)[1] * len(rows) / filled if rows else 0
+        usual, share = usual_width(rows) if rows else (0, 0)
+        return share * len(rows) / max(1, filled) * (1 if width in (0, usual) else 0.4)
 
     scores = {mark: regularity(mark) for mark in marks}
     best = max(scores, key=scores.__getitem__, default=",")

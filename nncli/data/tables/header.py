@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nncli.data.encoding import numbered
-from nncli.data.spelling import NUMERAL, counted, tidy
+from nncli.data.spelling import MISSING, NUMERAL, counted, tidy
 from nncli.errors import DataError
 
 HEAD_ROWS = 200
@@ -48,7 +48,7 @@ def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> Header:
     by_width = {len(names): names for names in reversed(expected.headless)}
     # A header has the expected names and is a full row, unlike "Target: price" in a title.
     full = [at for at, count in enumerate(filled) if 2 * count >= max(filled)]
-    named = [at for at in full if matches[at] and not _is_data(top[at], top[at + 1 :], wanted)]
+    named = [at for at in full if matches[at] and not _is_data(top[at], top[at + 1 :], True)]
     if named:
         most = max(matches[at] for at in named)
         named = [at for at in named if matches[at] == most]
@@ -57,8 +57,10 @@ def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> Header:
             return Header(_padded(top[start], rows[start + 1 :]), start + 1, start, True)
     start = next((at for at in full if len(top[at]) == width and filled[at] > 1), full[0])
     if width in by_width:
+        cells = _over_numbers(top[start], top[start + 1 :])
+        start += bool(cells) and not any(map(_is_numeral, cells))  # a header, under other names
         return Header(by_width[width], start, start, False)
-    if _is_data(top[start], top[start + 1 :], ()) or any(map(_is_generated, wanted)):
+    if _is_data(top[start], top[start + 1 :]) or any(map(_is_generated, wanted)):
         names = numbered("column_", width)
         return Header(names, start, start, False)
     return Header(top[start], start + 1, start, True)
@@ -76,20 +78,26 @@ def _is_generated(name: str) -> bool:
     return re.fullmatch(r"column_\d+", name) is not None
 
 
-def _is_data(
-    row: Sequence[str], below: Sequence[Sequence[str]], names: Sequence[str] | set[str]
-) -> bool:
-    """Whether `row` has numbers wherever the rows below it do, and those are not names."""
+def _over_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> list[str]:
+    """The cells of `row` in the columns where the rows below mostly hold numbers."""
     below = [other for other in below[:10] if len(other) == len(row)] or [row]
-    numeric = [
-        at
-        for at in range(len(row))
-        if 2 * sum(NUMERAL.fullmatch(other[at]) is not None for other in below) > len(below)
+    return [
+        cell
+        for cell, column in zip(row, zip(*below, strict=True), strict=True)
+        if cell.lower() not in MISSING and 2 * sum(map(_is_numeral, column)) > len(below)
     ]
-    is_count = all(row[at].isdigit() for at in numeric) and len(set(row)) == len(row)
-    if names and is_count:  # columns may be called 0, 1, 2 or 2019, 2020
+
+
+def _is_numeral(cell: str) -> bool:
+    return NUMERAL.fullmatch(cell) is not None
+
+
+def _is_data(row: Sequence[str], below: Sequence[Sequence[str]], may_count: bool = False) -> bool:
+    """Whether `row` has numbers where the rows below do. With `may_count`, 0, 1, 2 are names."""
+    cells = _over_numbers(row, below)
+    if may_count and all(map(str.isdigit, cells)) and len(set(row)) == len(row):
         return False
-    return bool(numeric) and all(NUMERAL.fullmatch(row[at]) or not row[at] for at in numeric)
+    return bool(cells) and all(map(_is_numeral, cells))
 
 
 def _padded(names: list[str], below: Sequence[Sequence[str]]) -> list[str]:

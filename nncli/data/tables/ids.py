@@ -18,7 +18,8 @@ _ID_NAME = re.compile(
     r"|(?i:^(patient|subject|participant)$)"
 )
 _INDEX_NAME = re.compile(
-    r"unnamed: \d+|__index_level_\d+__|level_0|index|idx|rownames?|row|#|no\.?|nr\.?|s\.? ?no\.?|key",
+    r"unnamed: \d+|__index_level_\d+__|level_0|index|idx|key"
+    r"|rownames?|row|#|no\.?|nr\.?|s\.? ?no\.?",
     re.I,
 )
 _REMARK_NAME = re.compile(r"(^|[^a-z])(comments?|notes?|remarks?|description)$", re.I)

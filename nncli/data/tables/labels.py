@@ -40,7 +40,7 @@ class Coder(ABC):
         found = text.cast(self._spellings, strict=False)
         if found.null_count() and self._has_room():
             new = text.filter(found.is_null()).unique(maintain_order=True)
-            self._codes = np.append(self._codes, np.int32(list(map(self._code, new.to_list()))))
+            self._codes = np.append(self._codes, np.fromiter(map(self._code, new), np.int32))
             self._spellings = pl.Enum(pl.concat([self._spellings.categories, new]))
             found = text.cast(self._spellings)
         index = found.to_physical().cast(pl.Int32).fill_null(len(self._codes)).to_numpy()
@@ -54,7 +54,7 @@ class Dictionary(Coder):
     """Learns a column's values, merging those that differ only in case, padding or a final .0."""
 
     def __init__(self, sample: pl.Series, missing: Iterable[str]) -> None:
-        self._missing = MISSING | {identity(marker).lower() for marker in missing}
+        self._missing = MISSING | set(map(identity, missing))
         self._keeps_na = "na" not in map(str.lower, missing) and _are_codes(sample)
         self._by_identity: dict[str, int] = {"": BLANK}
         super().__init__()

@@ -27,9 +27,8 @@ class Roles:
 
     def __init__(self, table: Table, config: DataConfig, encoding: Encoding | None) -> None:
         self.task, targets = config.task, config.target
-        if encoding and targets in ((), encoding.targets):
-            targets = encoding.targets
-            self.task = encoding.task if self.task == "auto" else self.task
+        if encoding and not targets and self.task in ("auto", encoding.task):
+            self.task, targets = encoding.task, encoding.targets
         if self.task == "reconstruction":
             targets = ()
         elif not targets:

@@ -48,7 +48,9 @@ def plan_like(
 ) -> Plan:
     """A plan for these columns. The file's own marks count first, then those of training."""
     names = _located(table, features, "The model needs") | _located(table, targets, "Scoring needs")
-    plan = Plan(task, *([names[column.name] for column in part] for part in (features, targets)))
+    plan = Plan(
+        task, [names[each.name] for each in features], [names[each.name] for each in targets]
+    )
     columns = {names[column.name]: column for column in (*features, *targets)}
     plan.readings = {name: [column] for name, column in columns.items()}
     if table.first is None:

@@ -61,8 +61,7 @@ class Scan:
         usable = np.ones(len(batch.lines), bool)
         if plan.targets:
             y = self._targets(batch)
-            is_label = y.ndim == 1
-            usable = y >= 0 if is_label else (np.abs(y) < LARGEST_NUMBER).all(axis=1)
+            usable &= y >= 0 if y.ndim == 1 else (np.abs(y) < LARGEST_NUMBER).all(axis=1)
             self.left_out["a target"] += int((~usable).sum())
         if plan.time:
             keys = self._numbers(batch, [plan.time])

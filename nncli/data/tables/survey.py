@@ -52,10 +52,10 @@ class Survey:
             low, high = np.fmin(low, ends[0]), np.fmax(high, ends[1])
         for at, column in enumerate(self._scan.plan.columns(names)):
             name, missing = column.name, int(gaps[at])
-            ends = [_shown(value, column) for value in (low[at], high[at])]
+            detail = f"{_shown(low[at], column)} to {_shown(high[at], column)}"
             is_share = column.type == "number" and -1 <= low[at] <= high[at] <= 1
             self.columns[name] = column.replace(is_share=True) if is_share else column
-            self.findings[name] = Finding(name, column.type, role, missing, " to ".join(ends))
+            self.findings[name] = Finding(name, column.type, role, missing, detail)
             if infinite[at]:
                 count = counted(int(infinite[at]), "infinite value")
                 self.notes.append(f"{quoted(name)}: read {count} as missing.")

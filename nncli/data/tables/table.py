@@ -117,4 +117,4 @@ class Table(ABC):
 
     def note_title(self, rows: int) -> None:
         if rows:
-            self.notes.append(f"Skipped {counted(rows, self.line_word)} above the header.")
+            self.notes.append(f"Skipped {counted(rows, self.line_word)} above the table.")

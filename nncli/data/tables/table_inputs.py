@@ -88,7 +88,7 @@ def _columns(encoding: Encoding) -> tuple[Sequence[Column], Sequence[Column]]:
 def _opened(source: Any, encoding: Encoding, targets: list[str]) -> Table:
     features, dialect = encoding.features, encoding.dialect or Dialect()
     if isinstance(source, Path):
-        headless = dialect if encoding.columns else Dialect(columns=(*features, *targets))
+        headless = dialect if encoding.columns else Dialect(columns=features)
         table = open_like(source, headless, features, targets)
     else:
         table = frame_table(_as_frame(source, features))

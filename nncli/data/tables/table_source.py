@@ -135,7 +135,7 @@ def _positions(names: list[str], among: list[str]) -> list[int]:
 
 
 def _repeating_keys(scan: Scan, records: Records, roles: Roles, on_disk: bool) -> dict[str, int]:
-    """The keys that the split goes by, with their positions: the group, then the finest id first."""
+    """The keys that the split goes by, with their positions: the group, then the finest id."""
     if roles.time or records.keys is None:
         return {roles.time: 0} if roles.time else {}
     distinct = {}
@@ -165,7 +165,8 @@ def _check_found_task(source: Source) -> None:
         )
     if classes > 2 and all(numeric(label) is not None for label in source.labels):
         source.notes.append(
-            f"Read the {classes} numbers in {name} as classes. For amounts, set data.task: regression."
+            f"Read the {classes} numbers in {name} as classes. "
+            "For amounts, set data.task: regression."
         )
 
 
