@@ -181,9 +181,10 @@ class Gelu(Activation):
     )
 
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
-        t, cdf, bell = scratch[0], scratch[1], slope
-        np.abs(z, t)
-        t.clip(0, 11, t)
+        (t, cdf, near), bell = scratch, slope
+        z.clip(-11, math.inf, z)
+        z.clip(-11, 11, near)
+        np.abs(near, t)
         np.square(t, bell)
         bell *= -0.5
         np.exp(bell, bell)
@@ -197,7 +198,7 @@ class Gelu(Activation):
         np.greater(z, _ZERO, t)
         cdf -= t
         np.abs(cdf, cdf)
-        slope *= z
+        slope *= near
         slope *= 1 / math.sqrt(2 * math.pi)
         slope += cdf
         z *= cdf
@@ -212,6 +213,7 @@ class Silu(Activation):
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
         gate = scratch[0]
         sigmoid(z, gate)
+        z.clip(-_EXP_LIMIT, math.inf, z)
         z *= gate
         np.subtract(1, gate, slope)
         slope *= z
@@ -227,6 +229,7 @@ class Mish(Activation):
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
         # With e = exp(z), the gate is n/(n + 2) for n = e·(e + 2): one exp() serves both.
         e, gate, divisor = scratch
+        z.clip(-_EXP_LIMIT, math.inf, z)
         z.clip(-_EXP_LIMIT, 20, slope)
         np.exp(slope, e)
         np.add(e, 2, gate)

@@ -62,13 +62,13 @@ def _sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def decode(raw: bytes) -> str:
-    """Bytes as text, however an editor saved them."""
+def decode(raw: bytes, encoding: str = "windows-1252") -> str:
+    """Bytes as text, however an editor saved them. `encoding` is tried after UTF-8."""
     if raw.isascii():
         return raw.decode()  # spares most commands the import
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(raw, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    return UnicodeDammit(raw, user_encodings=["utf-8", encoding]).unicode_markup or ""
 
 
 def to_json(value: object, indent: int | None = None) -> str:

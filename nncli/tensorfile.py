@@ -19,15 +19,18 @@ from nncli.files import replacing, to_json
 
 FORMAT = 1
 KEY = "nncli"  # a single key, because safetensors writes several in a random order
+CHECKSUM = ',"crc32":'
+"""The header's last key. It covers the text before it and the tensors; null waives it."""
 
 
 def write(path: Path, kind: str, header: dict[str, Any], tensors: dict[str, Array]) -> None:
     # safetensors would scramble a transposed view without a word.
     tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
-    stamp = {"format": FORMAT, "kind": kind, "version": __version__, "crc32": _checksum(tensors)}
+    text = to_json({"format": FORMAT, "kind": kind, "version": __version__} | header)
+    text = f"{text[:-1]}{CHECKSUM}{_checksum(text[:-1], tensors)}}}"
     with replacing(path) as partial:
         try:
-            save_file(tensors, partial, {KEY: to_json(stamp | header)})
+            save_file(tensors, partial, {KEY: text})
         except SafetensorError as error:
             raise OSError(errno.EIO, str(error).rpartition("error: ")[2]) from None
 
@@ -36,7 +39,8 @@ def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header and the tensors. safetensors checks each stated size against the file's."""
     try:
         with safe_open(path, "numpy") as file:
-            header = _header(path, kind, file.metadata() or {})
+            metadata = file.metadata() or {}
+            header = _header(path, kind, metadata)
             names = file.keys()
             if any(file.get_slice(name).get_dtype() not in ("F32", "F64") for name in names):
                 raise damaged(path, "it holds tensors that are neither float32 nor float64")
@@ -47,8 +51,9 @@ def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
         ) from None
     except OSError as error:
         raise ModelFileError(f"Cannot read {path}: {error}") from None
-    if "crc32" in header and header["crc32"] != _checksum(tensors):
-        raise damaged(path, "its tensors do not match their checksum")
+    before, _, _ = metadata[KEY].rpartition(CHECKSUM)
+    if header.get("crc32", 0) is not None and header.get("crc32") != _checksum(before, tensors):
+        raise damaged(path, "it does not match its checksum")
     return header, tensors
 
 
@@ -82,8 +87,8 @@ def _header(path: Path, kind: str, metadata: dict[str, str]) -> dict[str, Any]:
     return header
 
 
-def _checksum(tensors: dict[str, Array]) -> int:
-    checksum = 0
+def _checksum(header: str, tensors: dict[str, Array]) -> int:
+    checksum = zlib.crc32(header.encode())
     for name in sorted(tensors):
         checksum = zlib.crc32(tensors[name].data, checksum)
     return checksum

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from nncli import __version__
-from nncli.cli import configs, evaluate, output, predict, train
+from nncli.cli import configs, evaluate, new, output, predict, train
 from nncli.errors import InputError, Interrupted, NncliError
 
 COMMANDS: dict[str, Callable[..., Any]] = {
+    "new": new.new,
     "train": train.train,
     "evaluate": evaluate.evaluate,
     "predict": predict.predict,

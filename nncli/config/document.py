@@ -41,6 +41,8 @@ def parse(text: str, name: str, scalar: type[str] = str) -> Document:
     try:
         _Builder(document, yaml.parse(text, yaml.CSafeLoader), scalar).build()
     except yaml.MarkedYAMLError as error:
+        if "nesting" in str(error.problem):  # the scanner looks ahead, and has its own limit
+            raise ConfigError(f"{name}: nested deeper than the limit of {MAX_DEPTH}.") from None
         mark = error.problem_mark or error.context_mark
         line = mark.line if mark else 0
         indented_by_tab = "\t" in "".join(text.splitlines()[line : line + 1])
@@ -122,7 +124,7 @@ class _Builder:
     def admit(self, event: Any, depth: int) -> None:
         self.count += 1
         if depth > MAX_DEPTH:
-            raise self.error(event, f"nested {depth} deep, over the limit of {MAX_DEPTH}.")
+            raise self.error(event, f"nested deeper than the limit of {MAX_DEPTH}.")
         if self.count > MAX_VALUES:
             raise self.error(
                 event,

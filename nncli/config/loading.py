@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from pydantic_core import ErrorDetails
 from nncli.config import overrides
 from nncli.config.document import MAX_BYTES, Document, Location, dotted, parse
 from nncli.config.sections import Config
-from nncli.errors import ConfigError
+from nncli.errors import ConfigError, suggestion
 from nncli.files import decode
 from nncli.machine import in_bytes
 
@@ -111,6 +112,8 @@ def _explain(details: list[ErrorDetails], document: Document) -> list[str]:
         value = failures[0]["input"]
         if message.startswith("should") and not message.endswith((".", "?")):
             message += f", not {_quoted(value)}."
+            if len(names := re.findall(r"'(\w+)'", " ".join(wishes))) > 3:
+                message = f"unknown name {_quoted(value)}. {suggestion(str(value), names)}"
         lines.append(f"{document.source_of(place)}: {dotted(place) or 'config'}: {message}")
     return lines
 

@@ -35,23 +35,23 @@ FAMILIES: dict[str, type[Component]] = {
 def json_schema() -> dict[str, Any]:
     families = {family.__name__: family for family in Component.__subclasses__()}
     members = {cls: None for family in families.values() for cls in family.members().values()}
-    _, schema = models_json_schema(
+    references, schema = models_json_schema(
         [(cls, "validation") for cls in (Config, *members)], schema_generator=_Generator
     )
     definitions = schema["$defs"]
     config = definitions.pop("Config")
-    definitions |= {f"Any{name}": _family(family) for name, family in families.items()}
+    definitions |= {f"Any{name}": _family(family, references) for name, family in families.items()}
     linked: dict[str, Any] = _linked(config | {"$defs": definitions})
     return {"$schema": GenerateJsonSchema.schema_dialect, **linked, "title": "nncli config"}
 
 
-def _family(family: type[Component]) -> dict[str, Any]:
+def _family(family: type[Component], references: dict[Any, Any]) -> dict[str, Any]:
     members = family.members()
     bare = [name for name, cls in members.items() if not required_options(cls)]
     mappings = []
     for cls in dict.fromkeys(members.values()):
         typed = {} if members.get(family.default_type or "") is cls else {"required": ["type"]}
-        mappings.append({"member": cls.__name__, **typed})
+        mappings.append(references[cls, "validation"] | typed)
     return {"anyOf": [{"type": "string", "enum": bare}, *mappings]}
 
 
@@ -62,9 +62,8 @@ def _linked(node: Any) -> Any:
     if not isinstance(node, dict):
         return node
     node = {key: _linked(item) for key, item in node.items()}
-    for marker, prefix in (("family", "Any"), ("member", "")):
-        if isinstance(node.get(marker), str):
-            node["$ref"] = f"#/$defs/{prefix}{node.pop(marker)}"
+    if isinstance(node.get("family"), str):
+        node["$ref"] = f"#/$defs/Any{node.pop('family')}"
     if node.get("switch") is True:
         del node["switch"]
         node["anyOf"].append({"type": "boolean"})

@@ -16,11 +16,16 @@ def to_yaml(config: Config, folder: Path) -> str:
     for name, section in config:
         for key, value in section if isinstance(sections.get(name), dict) else ():
             if isinstance(value, Path):
-                sections[name][key] = _rebased(value, folder.resolve())
+                sections[name][key] = rebased(value, folder.resolve())
+    # Leaving these out means the same, and they have nothing to say once the layers are resolved.
+    init = {
+        key: method for key, method in sections["model"].pop("init").items() if method != "auto"
+    }
+    sections["model"] = ({"init": init} if init else {}) | sections["model"]
     return yaml.dump(sections, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
 
-def _rebased(path: Path, folder: Path) -> str:
+def rebased(path: Path, folder: Path) -> str:
     """A path that shares nothing with `folder` but the root stays absolute."""
     if path.parts[:2] != folder.parts[:2]:
         return str(path)
@@ -30,7 +35,9 @@ def _rebased(path: Path, folder: Path) -> str:
 
 def inline(value: Any) -> str:
     """A plain value as it would be typed on one line."""
-    text = yaml.safe_dump([value], default_flow_style=True, sort_keys=False, width=10**9)
+    text = yaml.safe_dump(
+        [value], default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**9
+    )
     return text.strip()[1:-1]
 
 
