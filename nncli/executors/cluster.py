@@ -1,0 +1,111 @@
+"""The workers of a Dask scheduler that is already running."""
+
+from __future__ import annotations
+
+import itertools
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from nncli import __version__, machine
+from nncli.errors import InputError, NncliError, import_extra
+from nncli.executors.base import Executor, Result, Task
+
+CONNECT_SECONDS = 4
+LOOK_SECONDS = 1.0
+"""How often to look for new workers, and for a lost scheduler."""
+INSTALL = f"Install nncli {__version__} on the scheduler and on every worker."
+
+
+class Cluster(Executor):
+    is_remote = True
+
+    def __init__(self, address: str, jobs: int | None) -> None:
+        self._dask = import_extra("distributed", "cluster")
+        self._address, self._jobs, self._data = address, jobs, None
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are told below
+        try:
+            if not address.strip():
+                raise ValueError("Dask would start a cluster of its own")
+            self._client = self._dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, TypeError, RuntimeError, AssertionError):
+            raise InputError(
+                f"No Dask scheduler answers at '{address}'. Give the address that `dask scheduler` "
+                "prints, such as tcp://127.0.0.1:8786, or leave --scheduler out to work here."
+            ) from None
+
+    def workers(self) -> int:
+        with self._connected():
+            threads: int = sum(self._client.nthreads().values())
+        return min(threads, self._jobs or threads)
+
+    def share(self, data: Any) -> None:
+        # As a task, the data stays with the scheduler. Scattered, it could die with a worker.
+        with self._connected(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            packed = pickle.dumps(data, protocol=5)
+            self._data = self._client.submit(pickle.loads, packed, pure=False)
+
+    def map(
+        self, function: Callable[[Any, Task], Result], tasks: Iterable[Task]
+    ) -> Iterator[tuple[int, Result]]:
+        waiting = enumerate(tasks)
+        running: dict[Any, int] = {}
+        done: SimpleQueue[Any] = SimpleQueue()
+        while True:
+            with self._connected():
+                # A second task per worker hides the round trip.
+                room = (self._jobs or 2 * max(1, self.workers())) - len(running)
+                for index, task in itertools.islice(waiting, max(0, room)):
+                    call = pickle.dumps((function, task), protocol=5)
+                    future = self._client.submit(_run, __version__, self._data, call, pure=False)
+                    running[future] = index
+                    future.add_done_callback(done.put)
+                if not running:
+                    return
+                try:
+                    future = done.get(timeout=LOOK_SECONDS)
+                except Empty:
+                    continue
+                result, error = future.result()
+            if error:
+                raise error
+            yield running.pop(future), result
+
+    def close(self) -> None:
+        self._client.close()
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        place = f"the cluster at {self._address}"
+        try:
+            if self._client.status != "running":
+                raise ConnectionError
+            yield
+        except self._dask.KilledWorker:
+            raise NncliError(
+                f"One task killed several workers of {place}. See their logs: either they lack "
+                f"memory, or nncli. {INSTALL}"
+            ) from None
+        except (ImportError, RuntimeError) as error:
+            raise InputError(f"A task cannot be read by {place} ({error}). {INSTALL}") from None
+        except (OSError, CancelledError):
+            raise NncliError(f"Lost {place}. Start it again, then resume.") from None
+
+
+def _run(version: str, data: Any, call: bytes) -> tuple[Any, Exception | None]:
+    """On a worker. A task's own exception is returned, to tell it from the cluster's."""
+    if version != __version__:
+        raise ImportError(f"a worker has nncli {__version__}")
+    # Never undone: a worker's threads share the setting, and another may be in mid-task.
+    machine.blas_threads(1)
+    function, task = pickle.loads(call)
+    try:
+        return function(data, task), None
+    except Exception as error:
+        return None, error
