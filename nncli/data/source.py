@@ -12,9 +12,14 @@ from nncli.data.config import DataConfig, Dialect
 from nncli.data.encoding import Column
 from nncli.data.matrix import Matrix
 from nncli.data.rows import Task
+from nncli.errors import DataError
 
 MOST_WHOLE_NUMBER_CLASSES = 20
 MOST_CLASSES = 10_000
+
+
+class ColumnError(DataError):
+    """A name that is no column of the table."""
 
 
 class Records(NamedTuple):

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "nat", "\\n"}
@@ -25,7 +26,7 @@ def tidy(text: str) -> str:
 
 def identity(text: str) -> str:
     """What all spellings of one value share. One-letter codes keep their case."""
-    text = tidy(text)
+    text = unicodedata.normalize("NFKC", tidy(text))
     if text[-1:] in ("0", "."):
         text = _POINT_ZERO.sub(r"\1", text)
     return text.casefold() if len(text) > 1 else text
@@ -74,12 +75,18 @@ def _keys(text: str) -> list[str | float]:
     return [key] if number is None or abs(number) > 2**53 else [key, number]
 
 
+@lru_cache(1 << 16)
+def name_key(name: str) -> str:
+    """What all spellings of one column's name share."""
+    return tidy(name.replace("_", " ")).casefold()
+
+
 def match_name(name: str, names: Sequence[str]) -> str | None:
-    """The one of `names` that is `name`, exactly or else but for case and padding."""
+    """The one of `names` that is `name`, exactly or else but for case, padding and underscores."""
     if name in names:
         return name
-    key = tidy(name).casefold()
-    matches = [other for other in names if other.casefold() == key]
+    key = name_key(name)
+    matches = [other for other in names if name_key(other) == key]
     return matches[0] if len(matches) == 1 else None
 
 

@@ -23,6 +23,9 @@ _TIME = (
     r"(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
     r"(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
 )
+_COUNT = r"^([1-7][0-9]{4}|[0-9]{9,10})(\.[0-9]*)?$"
+"""A spreadsheet's serial day, or Unix seconds."""
+_SERIAL_OF_1970 = 25_569
 _ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
 
 
@@ -60,8 +63,14 @@ def read_dates(
             if stamps.null_count() == text.null_count():
                 return Parsed(stamps.dt.epoch("ms") / 1000, None)
     distinct = text.drop_nulls().unique()
-    seconds = _seconds(distinct, order)
+    is_count = distinct.str.contains(_COUNT).all()
+    seconds = _counted_seconds(distinct) if is_count else _seconds(distinct, order)
     return Parsed.of(text.replace_strict(distinct, seconds, return_dtype=pl.Float64), text)
+
+
+def _counted_seconds(text: pl.Series) -> pl.Series:
+    count = text.cast(pl.Float64)
+    return ((count - _SERIAL_OF_1970) * 86_400).round().zip_with(count < 100_000, count)
 
 
 def _seconds(text: pl.Series, order: DateOrder | None) -> pl.Series:

@@ -160,7 +160,7 @@ def _found_separator(head: list[str], width: int) -> str:
     def regularity(mark: str) -> float:
         rows = [cells for _, _, cells in _first_rows(head, mark) if len(cells) > 1]
         usual, share = usual_width(rows) if rows else (0, 0)
-        return share * len(rows) / max(1, filled) * (1 if width in (0, usual) else 0.4)
+        return share * len(rows) / max(1, filled) if width in (0, usual) else 0
 
     scores = {mark: regularity(mark) for mark in marks}
     best = max(scores, key=scores.__getitem__, default=",")
@@ -169,7 +169,7 @@ def _found_separator(head: list[str], width: int) -> str:
     score = scores.get(best, 0)
     if (score < 0.5 or is_aligned) and regularity(" ") >= max(0.9 if score else 0.6, score):
         return " "
-    return best
+    return _found_separator(head, 0) if width > 1 and not score else best
 
 
 def _row_ends(chunk: bytes, separator: str) -> tuple[Array, int] | None:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nncli.data.encoding import numbered
-from nncli.data.spelling import MISSING, NUMERAL, counted, tidy
+from nncli.data.spelling import MISSING, NUMERAL, counted, name_key, tidy
 from nncli.errors import DataError
 
 HEAD_ROWS = 200
@@ -41,10 +41,10 @@ def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, float]:
 def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> Header:
     """`rows` are the first that are not empty."""
     width = usual_width(rows)[0]
-    wanted = {tidy(name).casefold() for name in expected.names}
+    wanted = set(map(name_key, expected.names))
     top = [[tidy(cell) for cell in row] for row in rows[:_TITLE_ROWS]]
     filled = [sum(map(bool, row)) for row in top]
-    matches = [sum(cell.casefold() in wanted for cell in row) for row in top]
+    matches = [sum(name_key(cell) in wanted for cell in row) for row in top]
     by_width = {len(names): names for names in reversed(expected.headless)}
     # A header has the expected names and is a full row, unlike "Target: price" in a title.
     full = [at for at, count in enumerate(filled) if 2 * count >= max(filled)]
@@ -75,7 +75,7 @@ def check_given(columns: Sequence[str], header: Header, origin: str) -> None:
 
 
 def _is_generated(name: str) -> bool:
-    return re.fullmatch(r"column_\d+", name) is not None
+    return re.fullmatch(r"column \d+", name) is not None
 
 
 def _over_numbers(row: Sequence[str], below: Sequence[Sequence[str]]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -20,6 +21,7 @@ from nncli.data.tables.table import Table
 from nncli.errors import DataError
 
 TRUTH_VALUES = TRUTH | {"1": 1, "0": 0}
+_DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|timestamp)($|[^a-z]))|[a-z]Date$")
 
 
 class Roles:
@@ -33,7 +35,7 @@ class Roles:
             targets = ()
         elif not targets:
             raise DataError(
-                f"data.target is missing. Name the column to predict; {table.origin} has "
+                f"There is no target. Name the column to predict; {table.origin} has "
                 f"{listed(table.names, 30)}."
             )
         self.targets = [table.column(name, "data.target") for name in targets]
@@ -118,6 +120,8 @@ class Planner:
                 return found
             raise guesser.misfit(name, kind, training=True)
         if kind is None:
+            if name in guesser.plain and _DATE_NAME.search(name) and (found := guesser.dates(name)):
+                return found
             if (found := guesser.numbers(name)) and name not in guesser.padded:
                 return found
             if not found and guesser.may_be_dates(name) and (found := guesser.dates(name)):

@@ -8,7 +8,7 @@ from pathlib import Path
 from nncli.data.config import Dialect
 from nncli.data.encoding import Column
 from nncli.data.rows import Task
-from nncli.data.spelling import listed, match_name, quoted
+from nncli.data.spelling import listed, match_name, name_key, quoted
 from nncli.data.tables.formats import open_table
 from nncli.data.tables.guess import Guesser, misfit_error, read, sample_of
 from nncli.data.tables.header import Expected
@@ -47,7 +47,7 @@ def plan_like(
     targets: Sequence[Column],
 ) -> Plan:
     """A plan for these columns. The file's own marks count first, then those of training."""
-    names = _located(table, features, "The model needs") | _located(table, targets, "Scoring needs")
+    names = _located(table, [*features, *targets])
     plan = Plan(
         task, [names[each.name] for each in features], [names[each.name] for each in targets]
     )
@@ -78,21 +78,24 @@ def refuse_misfits(scan: Scan) -> None:
         raise misfit_error(scan.table, name, kind, cells[0], lines[0], training=False)
 
 
-def _located(table: Table, columns: Sequence[Column], need: str) -> dict[str, str]:
-    present = set(table.names)
-    found = {
-        column.name: column.name if column.name in present else match_name(column.name, table.names)
-        for column in columns
-    }
-    if absent := [name for name, match in found.items() if match is None]:
-        spare = [quoted(name)[1:-1] for name in present - set(found.values())]
-        hint = suggestion(absent[0], sorted(spare)[:2000]) if spare else ""
+def _located(table: Table, columns: Sequence[Column]) -> dict[str, str]:
+    """Each column's name in this table. No column of the table serves twice."""
+    wanted = [column.name for column in columns]
+    found = {name: name for name in set(wanted) & set(table.names)}
+    spare: dict[str, list[str]] = {}
+    for name in table.names:
+        if name not in found:
+            spare.setdefault(name_key(name), []).append(name)
+    for name in wanted:
+        if name not in found and len(spare.get(name_key(name), ())) == 1:
+            found[name] = spare.pop(name_key(name))[0]
+    if absent := [name for name in wanted if name not in found]:
+        hint = suggestion(absent[0], [quoted(names[0])[1:-1] for names in spare.values()][:2000])
         raise DataError(
-            f"{table.origin} has no column {listed(absent, 10)}. {need} "
-            f"{'it' if len(absent) == 1 else 'them'}. "
+            f"{table.origin} has no column {listed(absent, 10)}, which the model was trained with. "
             + (hint if hint.startswith("Did") else f"It has {listed(table.names, 10)}.")
         )
-    return {name: match for name, match in found.items() if match is not None}
+    return found
 
 
 def _in_unit_of(trained: Column, found: Column) -> Column:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import polars as pl
 
 from nncli.arrays import Array
+from nncli.data.source import ColumnError
 from nncli.data.spelling import counted, listed, match_name, quoted, tidy
 from nncli.errors import DataError, suggestion
 
@@ -87,7 +88,7 @@ class Table(ABC):
                 f"It has no header, so its columns are called {listed(self.names, 3)}. "
                 "Use such a name, or name them all with data.columns."
             )
-        raise DataError(f"{key}: {self.origin} has no column {quoted(name)}. {hint}")
+        raise ColumnError(f"{key}: {self.origin} has no column {quoted(name)}. {hint}")
 
     def _distinct(self, names: Sequence[str]) -> list[str]:
         """Tidy names, with blank and repeated ones named as pandas names them."""

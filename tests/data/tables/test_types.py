@@ -66,6 +66,11 @@ def test_dates(raw, pattern):
     assert x[:, 0].tolist() == [time.timestamp() for time in times]
 
 
+@pytest.mark.parametrize("cells", [(20240201, 20240202), (45323, 45324), (1706745600, 1706832000)])
+def test_numbers_in_a_column_named_date(raw, cells):
+    assert raw({"Order Date": cells, "y": [0, 1]})[:, 0].tolist() == [1706745600, 1706832000]
+
+
 def test_dates_come_with_their_cycles(raw):
     x = raw(table(np.datetime64("2020-01-01") + np.arange(800)))
     assert x.shape[1] == 5

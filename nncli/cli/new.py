@@ -1,0 +1,101 @@
+"""`nncli new`."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from nncli.cli import output
+from nncli.cli.parameters import AsJson, Force
+from nncli.errors import InputError
+
+if TYPE_CHECKING:
+    from nncli.scaffold import Scaffold
+
+
+def new(
+    data: Annotated[Path | None, Argument(metavar="[DATA]", help="A data file.")] = None,
+    target: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="The column to predict. Repeat it for several."),
+    ] = None,
+    example: Annotated[
+        str | None, Option(metavar="NAME", help="Write an example config instead, such as xor.")
+    ] = None,
+    out: Annotated[Path, Option(metavar="FILE", help="Where to write.")] = Path("config.yaml"),
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Add a data key: data.date_order=day_first."),
+    ] = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show what a data file holds, and write a commented config for it."""
+    from nncli.examples import example_names, example_text
+    from nncli.files import check_output, write_text
+
+    if example is not None and not (data or target or settings):
+        text = example_text(example)
+        check_output(out, force)
+        write_text(out, text)
+        report: dict[str, object] = {"config": str(out)}
+    elif data is not None and example is None:
+        from nncli.scaffold import scaffold
+
+        check_output(out, force, [data])
+        found = scaffold(data, target or (), settings or (), out.parent)
+        check_output(out, force, found.dataset.config.files())
+        write_text(out, found.text)
+        report = {"config": str(out), **_report(found)}
+        if not as_json:
+            _show(found)
+    else:
+        raise InputError(
+            "Give either DATA with --target COLUMN, or --example NAME by itself. "
+            f"The examples are {', '.join(example_names())}."
+        )
+    if as_json:
+        output.show_json(report)
+    else:
+        output.show(f"Wrote {out}. Next: nncli train {shlex.quote(str(out))}")
+
+
+def _report(found: Scaffold) -> dict[str, object]:
+    dataset = found.dataset
+    return {
+        "rows": found.rows,
+        "task": dataset.encoding.task,
+        "classes": dataset.encoding.classes,
+        "columns": [finding._asdict() for finding in found.findings],
+        "leaks": dataset.leaks,
+        "notes": dataset.notes,
+    }
+
+
+def _show(found: Scaffold) -> None:
+    from nncli.cli.tables import folded, label, table
+
+    grid = table("column", "type", "role", "missing", "found", left=5)
+    grid.columns[3].justify = "right"
+    for finding in folded(found.findings, most=90):
+        if isinstance(finding, int):
+            grid.add_row("⋮", "", "", "", f"{finding:,} more", style="dim")
+            continue
+        name, kind, role, missing, detail = finding
+        style = {"target": "bold", "ignored": "yellow", "left out": "dim"}.get(role)
+        grid.add_row(
+            label(name),
+            kind,
+            role,
+            f"{missing:,}" if missing else "",
+            label(detail, 60),
+            style=style,
+        )
+    dataset = found.dataset
+    output.show(*([grid, ""] if found.findings else []))
+    output.show(f"{found.rows:,} usable rows, for {dataset.encoding.task}.", *dataset.notes)
+    for leak in dataset.leaks:
+        output.warn(leak)
