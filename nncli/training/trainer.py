@@ -80,10 +80,13 @@ class Trainer:
         self._clock = perf_counter()
         with self.plan.threads(), np.errstate(all="ignore"):
             while not self.progress.stopped and len(self.progress.history) < self.plan.epochs:
-                self._train_epoch(pause)
-                self._end_epoch()
+                self.train_epoch(pause)
 
-    def _train_epoch(self, pause: Callable[[Trainer], None]) -> None:
+    def train_epoch(self, pause: Callable[[Trainer], None] = lambda trainer: None) -> None:
+        self._take_steps(pause)
+        self._end_epoch()
+
+    def _take_steps(self, pause: Callable[[Trainer], None]) -> None:
         progress, size, lr = self.progress, self.batch_size, self.plan.lr
         update, share, averaging = self.updater.step, self._share, self.settings.averaging
         step, loss_sum, due = progress.step, progress.loss_sum, self._next_pause

@@ -41,7 +41,12 @@ def test_a_key_given_twice_names_both_lines():
 
 
 def test_all_typos_come_at_once_with_line_path_and_nearest_name():
-    text = "model:\n  layers:\n    - units: 4\n      activaton: relu\n    - {units: 4, weights: xavir}\ntrainig: {}"
+    text = """model:
+  layers:
+    - units: 4
+      activaton: relu
+    - {units: 4, weights: xavir}
+trainig: {}"""
     assert sorted(refusal(text).splitlines()) == [
         "c.yaml:4: model.layers.0.activaton: unknown key. Did you mean 'activation'?",
         "c.yaml:5: model.layers.1.weights: unknown name 'xavir'. Did you mean 'xavier'?",
@@ -52,12 +57,18 @@ def test_all_typos_come_at_once_with_line_path_and_nearest_name():
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
-        ("training.optimizer.lr=true", "training.optimizer.lr: should be a number or 'auto', not 'true'."),
+        (
+            "training.optimizer.lr=true",
+            "training.optimizer.lr: should be a number or 'auto', not 'true'.",
+        ),
         ("training.optimizer.lr=.nan", "not '.nan'"),
         ("training.optimizer.lr=inf", "finite"),
         ("training.optimizer.lr=0", "greater than 0"),
         ("model.layers=[{units: 0}]", "model.layers.0.units: should be greater than or equal to 1"),
-        ("model.layers=[{units: 2.5}]", "model.layers.0.units: should be a whole number, not '2.5'."),
+        (
+            "model.layers=[{units: 2.5}]",
+            "model.layers.0.units: should be a whole number, not '2.5'.",
+        ),
         ("model.layers=[{activation: relu}]", "model.layers.0.units: is missing"),
         ("model.layers=[[1]]", "model.layers.0: should be a name, or a mapping"),
         ("model.layers=[{units: 4, rate: 0.1}]", "model.layers.0.rate: unknown key"),
@@ -68,11 +79,14 @@ def test_all_typos_come_at_once_with_line_path_and_nearest_name():
         ("training.epochs", "should be KEY=VALUE"),
         ("training.epochs=[1", "not valid YAML"),
         ("model.output={units: 1, activation: softmax}", "softmax over `units: 1`"),
-        ("model={layers: [], loss: crossentropy, output: {activation: relu}}", "needs a softmax output, but model.output.activation is relu"),
+        (
+            "model={layers: [], loss: crossentropy, output: {activation: relu}}",
+            "needs a softmax output, but model.output.activation is relu",
+        ),
         ("model.output.units=4", "is 4, but the data has 3 classes"),
         ("model.input=9", "is 9, but the data has 8 inputs"),
     ],
-)  # fmt: skip
+)
 def test_bad_values_are_refused_in_one_line(setting, message):
     found = refusal(BASE + "model: {layers: [{units: 4}]}", setting)
     assert message in found and "\n" not in found
@@ -147,12 +161,22 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(
         ("seed: &a [*a]", "names no finished &anchor"),
         ("seed: " + "[" * 100_000, "deeper than the limit of 40"),
         (BOMB, "limit of 500,000 values"),
-        (BASE + "model: {layers: [{units: 1, repeat: 1000000}]}", "1,000,000 layers are over the limit of 50,000"),
-        (BASE + "model: {layers: [{type: residual, repeat: 999, layers: [{units: 8, repeat: 999}]}]}", "999,000 layers"),
-        (BASE + "model: {layers: [{units: 1000000, repeat: 2}]}", "TB of memory, over this machine's limit of"),
+        (
+            BASE + "model: {layers: [{units: 1, repeat: 1000000}]}",
+            "1,000,000 layers are over the limit of 50,000",
+        ),
+        (
+            BASE + "model: {layers: [{type: residual, repeat: 999,"
+            " layers: [{units: 8, repeat: 999}]}]}",
+            "999,000 layers",
+        ),
+        (
+            BASE + "model: {layers: [{units: 1000000, repeat: 2}]}",
+            "TB of memory, over this machine's limit of",
+        ),
     ],
     ids=range(11),
-)  # fmt: skip
+)
 def test_what_is_no_config_or_too_large_is_refused(text, message):
     assert message in refusal(text)
 

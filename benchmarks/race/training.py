@@ -1,0 +1,83 @@
+"""Whole `train` commands, from start to saved model."""
+
+import json
+import statistics
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from benchmarks.race.jobs import OTHERS, SHAPES
+from benchmarks.race.measure import NNCLI, Outcome, Setup, heading, medians, peer, race, row, run
+
+PEERS = {"scikit-learn": "with_sklearn", "PyTorch": "with_torch", "JAX": "with_jax"}
+TRAIN = [*NNCLI, "train", "--out", "run", "--force"]
+FASHION = Path(__file__).parents[2] / "configs" / "fashion-mnist.yaml"
+
+
+def shapes(setup: Setup) -> None:
+    results = {}
+    for name, job in setup.chosen(SHAPES | OTHERS).items():
+        job = job._replace(epochs=1) if setup.toy else job
+        data = job.write_data(setup.folder / "rows.npz")
+        (setup.folder / "config.yaml").write_text(yaml.safe_dump(job.config(data)))
+        commands = {"nncli": [*TRAIN, "config.yaml"]} | _peers(job._asdict() | {"data": str(data)})
+        outcomes: dict[str, list[Outcome]] = {contestant: [] for contestant in commands}
+        for _ in range(setup.rounds):
+            for contestant, (outcome,) in race(commands, setup._replace(rounds=1)).items():
+                outcomes[contestant].append(outcome)
+            # Timed as users run it, with its tables; the loop's time is in the run's record.
+            record = (setup.folder / "run" / "run.json").read_text()
+            outcomes["nncli"][-1] = outcomes["nncli"][-1]._replace(out=record)
+        results[f"{name}, {job.batches * job.epochs:,} steps"] = outcomes
+    for title, figure in (
+        ("Whole command, s", lambda outcome: outcome.seconds),
+        ("Training loop, s", lambda outcome: outcome.json["seconds"]),
+        ("Peak memory, MB", lambda outcome: outcome.megabytes),
+    ):
+        heading(title, "job", "nncli", *PEERS, "best peer / nncli")
+        for name, outcomes in results.items():
+            ours, *theirs = medians(outcomes, figure).values()
+            row(name, ours, *theirs, min(theirs) / ours)
+
+
+def fashion(setup: Setup) -> None:
+    if setup.toy or not setup.fashion.is_dir():
+        return
+    config = yaml.safe_load(FASHION.read_text())
+    training, data = config["training"], {"data": str(setup.fashion)}
+    usual = {
+        "widths": (784, 256, 128, 10),
+        "batch": 128,
+        "epochs": 30,
+        "goal": 0.88,
+        "centre": False,
+    }
+    ours = {
+        "widths": (784, *(layer["units"] for layer in config["model"]["layers"]), 10),
+        "batch": training["batch_size"],
+        "epochs": training["epochs"],
+        "lr": float(training["optimizer"]["lr"]),
+        "warmup": training["schedule"]["warmup"],
+    }
+    outcomes: dict[str, list[Outcome]] = {}
+    for seed in range(setup.rounds):
+        settings = ["--set", f"seed={seed}", "--set", f"data.path={setup.fashion}", "--json"]
+        commands = {"nncli": [*TRAIN, FASHION, *settings]}
+        for title, recipe in (("usual recipe", usual), ("our recipe", ours)):
+            peers = _peers(recipe | data | {"seed": seed})
+            commands |= {f"{name}, {title}": command for name, command in peers.items()}
+        for name, command in commands.items():
+            outcomes.setdefault(name, []).append(run(command, setup.folder))
+    heading("Fashion-MNIST", "", "s", "/ nncli", "MB", "epochs", "test accuracy by seed")
+    seconds, megabytes = medians(outcomes), medians(outcomes, lambda outcome: outcome.megabytes)
+    for name, runs in outcomes.items():
+        reports = [outcome.json for outcome in runs]
+        accuracies = [r.get("accuracy") or r["metrics"]["test"]["accuracy"] for r in reports]
+        epochs = statistics.median(report["epochs"] for report in reports)
+        listed = ", ".join(f"{accuracy:.1%}" for accuracy in accuracies)
+        row(name, seconds[name], seconds[name] / seconds["nncli"], megabytes[name], epochs, listed)
+
+
+def _peers(job: dict[str, Any]) -> dict[str, list[Any]]:
+    return {name: peer(script, json.dumps(job)) for name, script in PEERS.items()}
