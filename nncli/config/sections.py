@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from nncli.architecture import Architecture
+from nncli.config.search import Search
 from nncli.data.config import DataConfig
 from nncli.metrics import MetricName
 from nncli.optimizers import Adam, AnyOptimizer
@@ -80,3 +81,5 @@ class Config(Options):
     """The network."""
     training: Training = Training.model_construct()
     """How the network is trained."""
+    sweep: Search | None = None
+    """What `nncli sweep` compares."""
