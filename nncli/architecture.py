@@ -12,6 +12,7 @@ from nncli.data.rows import Layout
 from nncli.initializers import AnyBiasInitializer, AnyInitializer, AutoBiases, AutoWeights, Site
 from nncli.layers import AnyLayer, Dense, Layer, Node, compress, count_layers
 from nncli.layers.base import place_all
+from nncli.layers.embeddings import Embeddings
 from nncli.layers.entry import Entry
 from nncli.losses import AnyLoss
 from nncli.objective import Objective
@@ -69,6 +70,8 @@ class Architecture(Options):
 
     input: Annotated[Input, BeforeValidator(_units_alone, int | Input)] = Input.model_construct()
     """What enters the first layer; a number is short for its `units`."""
+    embeddings: Embeddings = Embeddings.model_construct()
+    """Learnt vectors for the columns of a table, which enter the first layer too."""
     init: Init = Init.model_construct()
     """How every dense layer starts that names no method of its own."""
     layers: Annotated[list[AnyLayer], AfterValidator(_within_limit)] | None = None
@@ -88,7 +91,8 @@ class Architecture(Options):
 
     def place(self, layout: Layout) -> list[Node]:
         """The network's stages with their widths. The output must be resolved."""
-        entry = Entry(layout=layout, activation=self.input.activation).place()
+        stage = Entry(layout=layout, activation=self.input.activation, embeddings=self.embeddings)
+        entry = stage.place()
         hidden = place_all(self.layers or [], "layers", entry.n_out)
         output = Dense(**dict(self.output)).place("output", [entry, *hidden][-1].n_out)
         return [entry, *hidden, output]

@@ -27,7 +27,7 @@ def check_memory(config: Config, nodes: list[Node], batch_size: int) -> None:
     copies = 5 + config.training.optimizer.slots + bool(config.training.averaging)
     copies += 2 * (config.model.ensemble - 1)
     # Each unit has a value, a slope and a gradient, in the full batches and in the last.
-    signals = 6 * batch_size * sum(node.n_out + 1 for node in walk(nodes))
+    signals = 6 * batch_size * sum(node.spec.floats_per_row(node) + 1 for node in walk(nodes))
     needed = (copies * values + signals) * np.dtype(config.training.dtype).itemsize
     if needed > (limit := machine.memory()):
         raise ConfigError(

@@ -14,6 +14,7 @@ from nncli.layers import Dense, Node, Workspace
 from nncli.layers.base import Sample, Shapes, bind_all
 from nncli.layers.dense import split
 from nncli.layers.entry import Entry
+from nncli.optimizers import Matrix
 
 PREDICT_ROWS = 512
 PREDICT_FLOATS = 16_000_000
@@ -61,7 +62,7 @@ class Network:
             if part.start < learnt:
                 node.grads[name] = self.gradients[part].reshape(shape)
         self._predictors: dict[int, Pass] = {}
-        width = sum(node.n_out for node in walk(self.nodes))
+        width = sum(node.spec.floats_per_row(node) for node in walk(self.nodes))
         self._predict_rows = max(1, min(PREDICT_ROWS, PREDICT_FLOATS // width))
 
     def _slices(self) -> list[tuple[Node, str, slice, tuple[int, ...]]]:
@@ -135,6 +136,13 @@ class Network:
         for part, scale in scaled:
             scales[part] = scale
         return scales
+
+    def hidden_matrices(self) -> list[Matrix]:
+        return [
+            Matrix(part.start, node.n_in, node.n_out)
+            for node, _, part, _ in self._slices()
+            if isinstance(node.spec, Dense) and not node.is_output
+        ]
 
     def tensors(self) -> dict[str, Array]:
         """A view of every array, named as in a model file."""

@@ -101,4 +101,5 @@ def row(*cells: object) -> None:
 def hardware() -> str:
     libraries = ("numpy", "scikit-learn", "torch", "jax")
     versions = ", ".join(f"{name} {version(name)}" for name in libraries)
-    return f"{machine.cores()} {platform.machine()} cores; Python {platform.python_version()}, {versions}"
+    cores = f"{machine.cores()} {platform.machine()} cores"
+    return f"{cores}; Python {platform.python_version()}, {versions}"

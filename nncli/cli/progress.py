@@ -14,11 +14,11 @@ from nncli.cli import output
 from nncli.config.writing import differences, inline
 from nncli.layers import Dense, Layer, Residual
 from nncli.planning import Plan
+from nncli.training.checkpoints import Progress
 from nncli.training.session import Observer
-from nncli.training.trainer import Trainer
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress as Bar
 
 LOG_SECONDS = 10.0
 
@@ -28,7 +28,8 @@ class Narrator(Observer):
 
     def __init__(self) -> None:
         self.folder: Path | None = None
-        self._bar: Progress | None = None
+        self._epochs = self._members = 0
+        self._bar: Bar | None = None
         self._logged = perf_counter()
 
     def note(self, text: str) -> None:
@@ -39,7 +40,7 @@ class Narrator(Observer):
 
     def planned(self, plan: Plan, folder: Path) -> None:
         assert plan.dataset
-        self.folder = folder
+        self.folder, self._epochs, self._members = folder, plan.epochs, plan.config.model.ensemble
         lines = [("Data", _data(plan)), *(("", note) for note in plan.dataset.notes)]
         lines += [("Network", _network(plan)), ("Chosen", _choices(plan))]
         for title, text in lines:
@@ -47,16 +48,16 @@ class Narrator(Observer):
                 wrapped = textwrap.wrap(text, 70, break_long_words=False, break_on_hyphens=False)
                 output.note(f"\n{'':9}".join(wrapped), f"{title:9}", "bold")
 
-    def advanced(self, done: float, trainer: Trainer, label: str) -> None:
-        history = trainer.progress.history
-        text = f"{label} epoch {len(history) + 1}/{trainer.plan.epochs}".strip()
-        if history:
-            text += "".join(
-                f"  {name} {history[-1][key]:.4g}"
-                for key, name in _LIVE.items()
-                if math.isfinite(history[-1].get(key) or math.nan)
-                and not (key == "validation_loss" and label)  # the label takes its room
-            )
+    def advanced(self, done: float, progress: Progress, member: int, fold: int | None) -> None:
+        last = progress.history[-1] if progress.history else {}
+        words = [f"fold {fold + 1}"] if fold is not None else []
+        words += [f"member {member}"] if self._members > 1 else []
+        words.append(f"epoch {min(len(progress.history) + 1, self._epochs)}/{self._epochs}")
+        live = [(name, last.get(key)) for key, name in _LIVE.items()]
+        shown = [f"{name} {v:.3g}" for name, v in live if v is not None and math.isfinite(v)]
+        if len(words) > 1:
+            del shown[1:-1]  # the line has no room for all
+        text = "  ".join([" ".join(words), *shown])
         if sys.stderr.isatty():
             bar = self._bar or self._start()
             bar.update(bar.task_ids[0], completed=done, description=text, refresh=True)
@@ -64,10 +65,11 @@ class Narrator(Observer):
             self._logged = perf_counter()
             output.note(f"{done:4.0%} {text}")
 
-    def _start(self) -> Progress:
-        from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+    def _start(self) -> Bar:
+        from rich.progress import BarColumn, TextColumn, TimeRemainingColumn
+        from rich.progress import Progress as Bar
 
-        self._bar = Progress(
+        self._bar = Bar(
             BarColumn(None),
             TimeRemainingColumn(compact=True),
             TextColumn("left  {task.description}", markup=False),

@@ -1,6 +1,7 @@
 """`nncli train`."""
 
 import shlex
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,6 +22,12 @@ def train(
     ] = False,
     require: Require = None,
     settings: Settings = None,
+    jobs: Annotated[
+        int | None, Option(min=1, help="Train this many folds or ensemble members at once.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train them on this Dask cluster.")
+    ] = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> int:
@@ -33,13 +40,24 @@ def train(
     written = load_config(config, settings or ())
     request = workflow.Request(written, config, out, resume, force, require or (), narrator)
     try:
-        report = workflow.train(request)
+        with ExitStack() as stack:
+            if scheduler or (jobs or 1) > 1:
+                from nncli.executors import open_executor
+
+                request.executor = stack.enter_context(open_executor(jobs, scheduler))
+            report = workflow.train(request)
     except Interrupted as stop:
         if not narrator.folder:
             raise
         again = ["nncli", "train", str(config), "--out", str(narrator.folder), "--resume"]
-        for flag, values in (("--set", settings), ("--require", require)):
-            again += [word for value in values or () for word in (flag, value)]
+        flags: dict[str, Any] = {
+            "set": settings,
+            "require": require,
+            "jobs": [jobs],
+            "scheduler": [scheduler],
+        }
+        for flag, values in flags.items():
+            again += [word for value in values or () if value for word in (f"--{flag}", str(value))]
         message = f"Stopped and saved. Continue with:\n{shlex.join(again)}"
         raise Interrupted(stop.number, message) from None
     finally:

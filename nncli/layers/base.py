@@ -36,6 +36,10 @@ class Stage(Options):
         """What multiplies the learning rate of each parameter."""
         return dict.fromkeys(self.parameters(node), getattr(self, "lr_scale", 1.0))
 
+    def floats_per_row(self, node: Node) -> int:
+        """How wide its buffers are in a pass."""
+        return node.n_out
+
     def tensors(self, node: Node) -> dict[str, Array]:
         """Views of the node's arrays as a model file names and shapes them."""
         return node.values

@@ -97,8 +97,9 @@ class RunFolder:
             return Earlier(load_config(self.path / CONFIG), read_record(self.path / RECORD))
         return None
 
-    def checkpoint_path(self, name: str) -> Path:
-        return self.path / CHECKPOINTS / f"{name}.safetensors"
+    def checkpoint_path(self, member: int, fold: int | None = None) -> Path:
+        prefix = "" if fold is None else f"fold-{fold}-"
+        return self.path / CHECKPOINTS / f"{prefix}member-{member}.safetensors"
 
     def begin(self, config: Config, record: dict[str, Any], afresh: bool) -> None:
         leftovers = [*self.path.glob(".*.partial"), *self.path.glob(f"{CHECKPOINTS}/.*.partial")]

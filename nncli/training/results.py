@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import platform
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nncli import __version__
 from nncli.arrays import Array
 from nncli.evaluation import PARTS, score_part
 from nncli.model import Model, Origin
@@ -84,4 +86,19 @@ def across_folds(folds: list[dict[str, float]]) -> dict[str, Any]:
         "folds": folds,
         "mean": {name: float(values.mean()) for name, values in table.items()},
         "std": {name: float(values.std(ddof=1)) for name, values in table.items()},
+    }
+
+
+def record(plan: Plan, status: str) -> dict[str, Any]:
+    """What `run.json` says of any run, however far it came."""
+    assert plan.dataset
+    return {
+        "status": status,
+        "versions": {
+            "nncli": __version__,
+            "numpy": np.__version__,
+            "python": platform.python_version(),
+        },
+        "data": plan.dataset.fingerprint,
+        "leaks": plan.dataset.leaks,
     }

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import perf_counter
 
 from nncli.errors import Interrupted
 from nncli.planning import Plan
-from nncli.training.checkpoints import load_checkpoint, save_checkpoint
+from nncli.training.checkpoints import Progress, load_checkpoint, save_checkpoint
 from nncli.training.folder import RunFolder
 from nncli.training.results import Fit
 from nncli.training.signals import deferred_signals
@@ -32,7 +31,7 @@ class Observer:
     def warn(self, text: str) -> None:
         pass
 
-    def advanced(self, done: float, trainer: Trainer, label: str) -> None:
+    def advanced(self, done: float, progress: Progress, member: int, fold: int | None) -> None:
         """`done` is the share of all the work."""
 
 
@@ -47,15 +46,15 @@ class Session:
     """The members of the plan in hand. After a failure, the last is as far as it came."""
     _due: float = field(default_factory=lambda: perf_counter() + CHECKPOINT_SECONDS)
 
-    def train(self, plan: Plan, prefix: str = "") -> list[Fit]:
+    def train(self, plan: Plan, fold: int | None = None) -> list[Fit]:
         self.fits = []
         for member in range(plan.config.model.ensemble):
-            self._train_member(plan, member, f"{prefix}member-{member}")
+            self._train_member(plan, member, fold)
             self.finished += 1
         return self.fits
 
-    def _train_member(self, plan: Plan, member: int, name: str) -> None:
-        trainer, path = Trainer(plan, member), self.folder.checkpoint_path(name)
+    def _train_member(self, plan: Plan, member: int, fold: int | None) -> None:
+        trainer, path = Trainer(plan, member), self.folder.checkpoint_path(member, fold)
         if path.exists():
             trainer.restore(load_checkpoint(path))
         self.fits.append(Fit(trainer.progress, trainer.best))
@@ -64,27 +63,24 @@ class Session:
         if trainer.progress.step:
             epoch = len(trainer.progress.history) + 1
             self.observer.note(f"Resuming in epoch {epoch}, after step {trainer.progress.step:,}.")
-        steps, label = plan.epochs * trainer.steps_per_epoch, name if self.networks > 1 else ""
+        steps = plan.epochs * trainer.steps_per_epoch
 
         def pause(trainer: Trainer) -> None:
             done = (self.finished + trainer.progress.step / steps) / self.networks
-            self.observer.advanced(done, trainer, label)
-            # A last step may have overflowed, which only the next loss would show.
-            if (signals or perf_counter() >= self._due) and math.isfinite(
-                trainer.network.values.sum()
-            ):
-                self._save(trainer, name)
+            self.observer.advanced(done, trainer.progress, member, fold)
+            if (signals or perf_counter() >= self._due) and trainer.is_sound():
+                self._save(trainer, path)
             if signals:
                 raise Interrupted(signals[0])
 
         with deferred_signals() as signals:
             trainer.run(pause)
-            self._save(trainer, name)
+            self._save(trainer, path)
         if signals:
             raise Interrupted(signals[0])
 
-    def _save(self, trainer: Trainer, name: str) -> None:
+    def _save(self, trainer: Trainer, path: Path) -> None:
         start = perf_counter()
-        save_checkpoint(trainer.checkpoint(), self.folder.checkpoint_path(name))
+        save_checkpoint(trainer.checkpoint(), path)
         end = perf_counter()
         self._due = end + max(CHECKPOINT_SECONDS, (end - start) / CHECKPOINT_SHARE)

@@ -49,6 +49,7 @@ class Trainer:
             network.gradients,
             network.lr_scales(),
             self.settings.clip_norm,
+            network.hidden_matrices(),
         )
         self.progress = Progress()
         self._share = self.settings.schedule.bind(plan.epochs, self.steps_per_epoch)
@@ -65,6 +66,10 @@ class Trainer:
             arrays["average"] = self.judged.values
         return Checkpoint(self.progress, arrays)
 
+    def is_sound(self) -> bool:
+        """The last step may have overflowed, which only the next loss would show."""
+        return math.isfinite(self.network.values.sum())
+
     def restore(self, checkpoint: Checkpoint) -> None:
         for name, array in self.checkpoint().arrays.items():
             if name not in checkpoint.arrays or checkpoint.arrays[name].shape != array.shape:
@@ -75,11 +80,17 @@ class Trainer:
         self.progress = checkpoint.progress
         self._dropout_rng.bit_generator.state = self.progress.dropout_rng
 
-    def run(self, pause: Callable[[Trainer], None] = lambda trainer: None) -> None:
-        """Train to the end. `pause` is called ten times a second, where a checkpoint is whole."""
+    def run(
+        self, pause: Callable[[Trainer], None] = lambda trainer: None, until: int | None = None
+    ) -> None:
+        """Train to the end, or to the end of the epoch `until`.
+
+        `pause` is called ten times a second, where a checkpoint is whole.
+        """
+        epochs = self.plan.epochs if until is None else min(until, self.plan.epochs)
         self._clock = perf_counter()
         with self.plan.threads(), np.errstate(all="ignore"):
-            while not self.progress.stopped and len(self.progress.history) < self.plan.epochs:
+            while not self.progress.stopped and len(self.progress.history) < epochs:
                 self.train_epoch(pause)
 
     def train_epoch(self, pause: Callable[[Trainer], None] = lambda trainer: None) -> None:

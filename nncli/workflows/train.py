@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-import platform
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from nncli import __version__
 from nncli.config.sections import Config
 from nncli.data.dataset import Source, read_source
 from nncli.errors import ConfigError, DivergedError, InputError, Interrupted
 from nncli.evaluation import PARTS, Requirement
-from nncli.planning import Plan, make_plan
+from nncli.planning import Plan, make_plan, resolve
 from nncli.runs import MODEL, open_run
 from nncli.soundness import check_without_data
 from nncli.training import results
 from nncli.training.folder import RunFolder
 from nncli.training.resuming import continued, extension_note
 from nncli.training.session import Observer, Session
+
+if TYPE_CHECKING:
+    from nncli.executors import Executor
 
 
 @dataclass
@@ -33,6 +32,8 @@ class Request:
     force: bool = False
     require: Sequence[str] = ()
     observer: Observer = field(default_factory=Observer)
+    executor: Executor | None = None
+    """Trains folds and ensemble members side by side, each on one thread."""
 
     def inputs(self) -> list[Path]:
         base = self.config.model.weights_from
@@ -53,6 +54,11 @@ def train(request: Request) -> dict[str, Any]:
         RunFolder(out).check(request.resume, request.force, request.inputs())
     source = read_source(config.data)
     plan = make_plan(config, source)
+    if plan.config.model.ensemble == 1 and not config.data.folds:
+        request = replace(request, executor=None)
+    elif request.executor and config.training.threads == "auto":
+        one_thread = config.replace(training=config.training.replace(threads=1))
+        plan = resolve(one_thread, plan.dataset, plan.base)
     assert plan.dataset
     parts = [part for part in PARTS if getattr(plan.dataset, part) is not None]
     requirements = [each.on(plan.dataset.encoding.task, parts) for each in requirements]
@@ -79,7 +85,7 @@ def _resume_or_train(
         if finished == "finished" and plan.epochs == before:
             observer.note(f"{folder.path} is finished, so there is nothing to train.")
             return earlier.record | {"layers": open_run(folder.path).model.layers()}
-        if finished == "finished" and before and not folder.checkpoint_path("member-0").exists():
+        if finished == "finished" and before and not folder.checkpoint_path(0).exists():
             raise InputError(
                 f"{folder.path} has lost its checkpoint, so it cannot go on. Start a new run "
                 f"from its weights with --set model.weights_from={folder.path}."
@@ -87,42 +93,51 @@ def _resume_or_train(
         if plan.epochs > before:
             observer.note(extension_note(plan, before))
     observer.planned(plan, folder.path)
-    folder.begin(plan.config, _record(plan, "running"), afresh=earlier is None)
-    return _train(plan, folder, observer, folds)
+    folder.begin(plan.config, results.record(plan, "running"), afresh=earlier is None)
+    return _train(request, plan, folder, folds)
 
 
 def _train(
-    plan: Plan, folder: RunFolder, observer: Observer, source: Source | None
+    request: Request, plan: Plan, folder: RunFolder, source: Source | None
 ) -> dict[str, Any]:
     assert plan.config.data
-    folds, members = plan.config.data.folds or 0, plan.config.model.ensemble
-    session = Session(folder, observer, members * (1 + folds))
+    count, members = plan.config.data.folds or 0, plan.config.model.ensemble
+    folds: Iterable[Plan] = (_fold_plan(plan, source, fold) for fold in range(count))
+    if request.executor:
+        from nncli.training.parallel import train_side_by_side
+
+        folds = list(folds)
+        plans = {None: plan, **dict(enumerate(folds))}
+        train_side_by_side(plans, request.executor, folder, request.observer)
+    session = Session(folder, request.observer, members * (1 + count))
     try:
         fits = session.train(plan)
     except (DivergedError, Interrupted) as error:
         _keep_last_good(plan, folder, session.fits, error)
         raise
     model, report = results.finish(plan, fits)
-    if folds:
-        report["cross_validation"] = _cross_validate(plan, session, source, folds)
-    record = _record(plan, "finished") | report
-    folder.publish(plan.config, record, model, results.history_of(fits, members > 1))
+    history = results.history_of(fits, members > 1)
+    try:
+        scores = [
+            results.finish(each, session.train(each, fold), ("test",))[1]["metrics"]["test"]
+            for fold, each in enumerate(folds)
+        ]
+    except (DivergedError, Interrupted) as error:
+        folder.publish(plan.config, results.record(plan, error.kind) | report, model, history)
+        raise
+    record = results.record(plan, "finished") | report
+    if scores:
+        record["cross_validation"] = results.across_folds(scores)
+    folder.publish(plan.config, record, model, history)
     return record | {"layers": model.layers()}
 
 
-def _cross_validate(
-    plan: Plan, session: Session, source: Source | None, folds: int
-) -> dict[str, Any]:
+def _fold_plan(plan: Plan, source: Source | None, fold: int) -> Plan:
     """Each fold is scored by a whole training, preprocessing included, that never saw it."""
     model = plan.config.model
     # A fold may lack a category's rare level, and so have another number of inputs.
     config = plan.config.replace(model=model.replace(input=model.input.replace(units=None)))
-    scores = []
-    for fold in range(folds):
-        fold_plan = make_plan(config, source, fold)
-        fits = session.train(fold_plan, f"fold-{fold}-")
-        scores.append(results.finish(fold_plan, fits, ("test",))[1]["metrics"]["test"])
-    return results.across_folds(scores)
+    return make_plan(config, source, fold)
 
 
 def _keep_last_good(
@@ -130,24 +145,12 @@ def _keep_last_good(
 ) -> None:
     if not fits:
         return
-    record = _record(plan, error.kind) | results.outline(plan, fits) | {"message": str(error)}
+    record = (
+        results.record(plan, error.kind) | results.outline(plan, fits) | {"message": str(error)}
+    )
     history = results.history_of(fits, plan.config.model.ensemble > 1)
     folder.publish(plan.config, record, results.build_model(plan, fits), history)
     if isinstance(error, DivergedError):
         epoch = fits[-1].progress.best_epoch
         kept = f"of epoch {epoch}" if epoch else "the untrained one"
         raise DivergedError(f"{error} The last good model, {kept}, is in {folder.path}.")
-
-
-def _record(plan: Plan, status: str) -> dict[str, Any]:
-    assert plan.dataset
-    return {
-        "status": status,
-        "versions": {
-            "nncli": __version__,
-            "numpy": np.__version__,
-            "python": platform.python_version(),
-        },
-        "data": plan.dataset.fingerprint,
-        "leaks": plan.dataset.leaks,
-    }

@@ -214,6 +214,22 @@ def test_cross_validation_does_not_flatter_a_network_that_memorises(cli, write_c
     assert np.mean(folds) < 0.62
 
 
+def test_folds_and_members_side_by_side_give_the_same_run(cli, flowers):
+    both = (
+        "train",
+        flowers,
+        "--set",
+        "data.folds=2",
+        "--set",
+        "model.ensemble=2",
+        "--json",
+        *QUICK,
+    )
+    alone, together = cli(*both, "--out", "a").json, cli(*both, "--out", "b", "--jobs", 2).json
+    assert alone["cross_validation"] == together["cross_validation"]
+    assert Path("a/model.safetensors").read_bytes() == Path("b/model.safetensors").read_bytes()
+
+
 def test_weights_from_starts_where_a_run_ended(cli, flowers, write_config):
     first = cli("train", flowers, "--out", "first", "--json").json
     config = yaml.safe_load(flowers.read_text()) | {"model": {"weights_from": "first"}}

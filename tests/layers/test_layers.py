@@ -15,6 +15,7 @@ EXAMPLES = {
     "dropout": {"type": "dropout", "rate": 0.3},
     "batchnorm": {"type": "batchnorm", "activation": "silu"},
     "layernorm": {"type": "layernorm", "activation": "tanh"},
+    "scale": {"type": "scale"},
     "residual": {
         "type": "residual",
         "layers": ["layernorm", {"type": "residual", "layers": [TANH]}, "dropout"],
