@@ -6,6 +6,7 @@ from nncli.layers.dense import Dense
 from nncli.layers.dropout import Dropout
 from nncli.layers.norms import BatchNorm, LayerNorm
 from nncli.layers.residual import Residual
+from nncli.layers.scale import Scale
 
 __all__ = [
     "AnyLayer",
@@ -16,6 +17,7 @@ __all__ = [
     "LayerNorm",
     "Node",
     "Residual",
+    "Scale",
     "Signal",
     "Step",
     "Workspace",

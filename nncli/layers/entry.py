@@ -1,4 +1,8 @@
-"""The first stage of every network, which turns a batch of encoded rows into a signal."""
+"""The first stage of every network, which turns a batch of encoded rows into a signal.
+
+Its output holds, in order: the numbers and flags as they are, the one-hot categories, the vectors
+of the embedded categories, and the embeddings of the numbers. Each goes column by column.
+"""
 
 from __future__ import annotations
 
@@ -7,8 +11,9 @@ import numpy as np
 from nncli.activations import IDENTITY, AnyActivation
 from nncli.arrays import Array, aligned_zeros
 from nncli.data.rows import Layout
-from nncli.layers.base import Node, Stage, Step, activated
+from nncli.layers.base import Node, Sample, Shapes, Stage, Step, activated
 from nncli.layers.buffers import Signal, Workspace
+from nncli.layers.embeddings import Embeddings, Lookup, NumberEmbedding
 
 ONE_HOT_LIMIT = 1000
 """Only a category's commonest levels get an input of their own."""
@@ -22,9 +27,60 @@ def input_units(layout: Layout) -> int:
 class Entry(Stage):
     layout: Layout
     activation: AnyActivation = IDENTITY
+    embeddings: Embeddings = Embeddings.model_construct()
+
+    @property
+    def numbers(self) -> NumberEmbedding | None:
+        """The numbers' embedding, if it is asked for and there are numbers."""
+        return self.embeddings.numbers if self.layout.numbers else None
+
+    @property
+    def embedded(self) -> dict[int, int]:
+        """The number of levels of each embedded category, by its position among the categories."""
+        wanted = self.embeddings.categories
+        return {i: n for i, n in enumerate(self.layout.levels) if wanted and n > wanted.above}
+
+    @property
+    def one_hot(self) -> list[int]:
+        """The number of one-hot inputs of each category; 0 for an embedded one."""
+        embedded, levels = self.embedded, enumerate(self.layout.levels)
+        return [0 if i in embedded else min(n, ONE_HOT_LIMIT) for i, n in levels]
+
+    def widths(self) -> tuple[int, int, int, int]:
+        """The sizes of the output's four parts."""
+        layout, categories = self.layout, self.embeddings.categories
+        return (
+            layout.numbers + layout.flags,
+            sum(self.one_hot),
+            len(self.embedded) * categories.units if categories else 0,
+            layout.numbers * self.numbers.units if self.numbers else 0,
+        )
 
     def place(self) -> Node:
-        return Node("input", self, self.layout.columns, input_units(self.layout))
+        return Node("input", self, self.layout.columns, sum(self.widths()))
+
+    def parameters(self, node: Node) -> Shapes:
+        shapes: Shapes = {}
+        if self.embeddings.categories and (levels := self.embedded.values()):
+            shapes["categories"] = (sum(levels) + len(levels), self.embeddings.categories.units)
+        if self.numbers:
+            shapes["numbers"] = (self.layout.numbers, self.numbers.units, self.numbers.bins)
+        return shapes
+
+    def statistics(self, node: Node) -> Shapes:
+        if not self.numbers:
+            return {}
+        return dict.fromkeys(("centers", "slopes"), (self.layout.numbers, self.numbers.bins))
+
+    def lr_scales(self, node: Node) -> dict[str, float]:
+        return dict.fromkeys(self.parameters(node), self.embeddings.lr_scale)
+
+    def floats_per_row(self, node: Node) -> int:
+        return node.n_out + (self.layout.numbers * self.numbers.bins if self.numbers else 0)
+
+    def reset(self, node: Node, rng: np.random.Generator, sample: Sample) -> None:
+        if self.numbers:
+            self.numbers.fit(node, sample()[:, : self.layout.numbers], rng)
 
     def bind(self, node: Node, space: Workspace) -> tuple[Array, Step]:
         """The (rows, columns) array to copy a batch into, and the step that reads it."""
@@ -32,27 +88,40 @@ class Entry(Stage):
         padded = aligned_zeros((space.rows, node.n_in + 1), space.dtype).T
         padded[-1] = 1
         x = Signal(padded, padded[:-1], space.kept("grad", node.n_in), space.input_grad)
-        if self.layout.levels or self.activation.type != "none":
-            step = self._bind_one_hot(node, x, space)
+        if self.layout.levels or self.numbers or self.activation.type != "none":
+            step = self._bind_expansion(node, x, space)
         else:
             step = Step(node, x, x, _nothing, _nothing)
         return x.value.T, activated(step, self.activation, space)
 
-    def _bind_one_hot(self, node: Node, x: Signal, space: Workspace) -> Step:
-        y = space.signal(node.n_out, space.input_grad)
-        plain = self.layout.numbers + self.layout.flags
-        widths = [min(levels, ONE_HOT_LIMIT) for levels in self.layout.levels]
+    def _bind_expansion(self, node: Node, x: Signal, space: Workspace) -> Step:
+        y, ends = space.signal(node.n_out, space.input_grad or bool(node.grads)), self.widths()[:-1]
+        plain, hot, vectors, functions = np.split(y.value, np.cumsum(ends))
+        *_, vectors_grad, functions_grad = np.split(y.grad, np.cumsum(ends))
+        widths = self.one_hot
         column = np.repeat(np.arange(len(widths)), widths)
         level = np.array([[code] for width in widths for code in range(width)], space.dtype)
-        codes, hot = space.array(len(widths)), y.value[plain:]
+        codes = space.array(len(widths))
+        lookups: list[Lookup] = []
+        if (categories := self.embeddings.categories) and self.embedded:
+            lookups.append(categories.bind(node, codes, self.embedded, vectors, vectors_grad))
+        if self.numbers:
+            numbers = plain[: self.layout.numbers]
+            lookups.append(self.numbers.bind(node, numbers, functions, functions_grad, space))
 
         def forward() -> None:
-            y.value[:plain] = x.value[:plain]
-            if widths:
-                codes[...] = x.value[plain:]
+            plain[...] = x.value[: len(plain)]
+            codes[...] = x.value[len(plain) :]
+            if len(hot):
                 np.equal(codes.take(column, 0, hot, "clip"), level, hot)
+            for lookup in lookups:
+                lookup.forward()
 
-        return Step(node, x, y, forward, _nothing)
+        def backward() -> None:
+            for lookup in lookups:
+                lookup.backward()
+
+        return Step(node, x, y, forward, backward)
 
 
 def _nothing() -> None:
