@@ -1,14 +1,15 @@
 """Optimisers, as PyTorch defines them, run over one flat buffer of parameters."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from math import sqrt
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from nncli.arrays import Array, aligned_zeros
-from nncli.options import Auto, Component, Fraction, NonNegative, OneOf, Positive
+from nncli.newton_schulz import orthogonaliser
+from nncli.options import Auto, Component, Count, Fraction, NonNegative, OneOf, Positive
 
 Rule = Callable[[int], float]
 """Takes the step's number, from 1, and turns the gradient into a direction, in place.
@@ -123,6 +124,37 @@ class AdamW(Adam):
     decouples_decay = True
 
 
+class Muon(AdamW):
+    """Moves a hidden layer's weights equally far in every direction; the rest as adamw does.
+
+    A step costs more than Adam's, and far fewer are needed.
+    """
+
+    type: Literal["muon"] = "muon"  # type: ignore[assignment]
+    betas: tuple[Fraction, Fraction] = (0.9, 0.95)
+    """How slowly the means of the gradient and of its square forget. Muon uses the first."""
+    gain: Positive = 5.0
+    """Multiplies the learning rate of the hidden layers' weights."""
+    iterations: Annotated[Count, Field(le=20)] = 3
+    """The Newton-Schulz iterations that orthogonalise a step."""
+    formula = "W ← W − lr·gain·√max(1, n_out/n_in)·orthogonalised(Nesterov momentum)"
+    usual_lr = 4e-3
+
+    def bind_matrix(self, gradient: Array, state: Array) -> Rule:
+        n_in, n_out = gradient.shape
+        momentum = Sgd(momentum=self.betas[0], nesterov=self.betas[0] > 0)
+        accelerate = momentum.bind(gradient.ravel(), state)
+        orthogonalise = orthogonaliser(gradient, self.iterations)
+        factor = self.gain * sqrt(max(1, n_out / n_in))
+
+        def rule(step: int) -> float:
+            accelerate(step)
+            orthogonalise()
+            return factor
+
+        return rule
+
+
 class RmsProp(Optimizer):
     """Divides the gradient by its recent size."""
 
@@ -153,6 +185,14 @@ class RmsProp(Optimizer):
 AnyOptimizer = Annotated[Optimizer, OneOf(Optimizer)]
 
 
+class Matrix(NamedTuple):
+    """Where a hidden layer's weights lie in the flat buffer."""
+
+    start: int
+    n_in: int
+    n_out: int
+
+
 class Updater:
     """An optimiser at work: its state, and the step that every optimiser shares."""
 
@@ -167,6 +207,7 @@ class Updater:
         gradients: Array,
         lr_scales: Array | None = None,
         clip_norm: float | None = None,
+        matrices: Sequence[Matrix] = (),
     ) -> None:
         self.state = aligned_zeros(
             (optimizer.slots, -(-len(parameters) // 16) * 16), gradients.dtype
@@ -174,14 +215,32 @@ class Updater:
         self._gradients, self._clip_norm = gradients, clip_norm
         self._decay, self._decoupled = optimizer.weight_decay, optimizer.decouples_decay
         self._rate = np.zeros((), gradients.dtype)
-        spare = aligned_zeros((self.CHUNK,), gradients.dtype)
+        rules = list(self._rules(optimizer, matrices))
+        spare = aligned_zeros((max(part.stop - part.start for part, _ in rules),), gradients.dtype)
         self._chunks = []
-        for start in range(0, len(parameters), self.CHUNK):
-            part = slice(start, min(start + self.CHUNK, len(parameters)))
-            rule = optimizer.bind(gradients[part], self.state[:, part])
+        for part, rule in rules:
             scales = None if lr_scales is None else lr_scales[part]
-            chunk = parameters[part], gradients[part], rule, scales, spare[: part.stop - start]
+            chunk = parameters[part], gradients[part], rule, scales, spare[: part.stop - part.start]
             self._chunks.append(chunk)
+
+    def _rules(
+        self, optimizer: Optimizer, matrices: Sequence[Matrix]
+    ) -> Iterator[tuple[slice, Rule]]:
+        """Muon takes each matrix whole. All else goes in chunks."""
+        gradients, done = self._gradients, 0
+
+        def chunks(stop: int) -> Iterator[tuple[slice, Rule]]:
+            for start in range(done, stop, self.CHUNK):
+                part = slice(start, min(start + self.CHUNK, stop))
+                yield part, optimizer.bind(gradients[part], self.state[:, part])
+
+        if isinstance(optimizer, Muon):
+            for start, n_in, n_out in matrices:
+                yield from chunks(start)
+                part = slice(start, done := start + n_in * n_out)
+                matrix = gradients[part].reshape(n_in, n_out)
+                yield part, optimizer.bind_matrix(matrix, self.state[:, part])
+        yield from chunks(len(gradients))
 
     def step(self, number: int, lr: float) -> None:
         """Take step `number`, counted from 1. It uses up the gradients."""
