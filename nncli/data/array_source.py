@@ -93,8 +93,8 @@ def _held_out(path: Path, source: Source) -> Records:
 def _records(arrays: Arrays, origin: str, source: Source) -> Records:
     if source.task == "reconstruction":
         return Records(arrays.x)
-    y, gaps = Spool(source.on_disk), []
     matrix = _labelled(arrays, origin)
+    y, gaps = Spool(source.on_disk, matrix.shape[0]), []
     for span in spans(matrix.shape[0], matrix.shape[1], cells=1 << 18):
         block, present = targets_of(
             matrix[span], source.task, source.targets, source.labels, origin
@@ -105,10 +105,10 @@ def _records(arrays: Arrays, origin: str, source: Source) -> Records:
     if not len(absent):
         return Records(arrays.x, y=y.matrix())
     source.notes.append(f"Left out {counted(len(absent), 'row')} of {origin} without a target.")
-    x = Spool(source.on_disk)
+    x = Spool(source.on_disk, matrix.shape[0])
     for span in spans(matrix.shape[0], arrays.x.shape[1], cells=1 << 20):
         x.add(arrays.x[span][~np.isin(np.arange(span.start, span.stop), absent)])
-    return Records(x.matrix(), y=y.matrix())
+    return Records._make([x.matrix(), None, y.matrix(), None, None])
 
 
 def targets_of(

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 
 import numpy as np
 
 from nncli.arrays import Array
+from nncli.data.concurrency import in_parallel
 from nncli.data.matrix import spans
 from nncli.data.source import Records, Source
 from nncli.data.spelling import counted, quoted
@@ -69,7 +71,7 @@ def group_rows(source: Source, notes: list[str]) -> Array:
             )
     if not repeats_by_chance(records):
         words = -(-records.width * records.numbers.dtype.itemsize // 8)
-        hashes = [feature_hashes(records, span) for span in spans(records.rows, words)]
+        hashes = in_parallel(partial(feature_hashes, records), spans(records.rows, words, 1 << 17))
         first = _first_alike(np.concatenate(hashes))
         if repeats := np.count_nonzero(first != np.arange(records.rows)):
             group = _joined(group, first)

@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -94,26 +94,33 @@ def picked(matrix: Matrix, columns: Sequence[int]) -> Matrix:
 class Spool:
     """Collects blocks of rows, in memory or in a temporary file that lasts as long as they do."""
 
-    def __init__(self, on_disk: bool) -> None:
-        self._rows = 0
-        self._file: BinaryIO = io.BytesIO()
+    def __init__(self, on_disk: bool, expected_rows: float) -> None:
+        self._rows, self._room = 0, 0 if on_disk else int(expected_rows * 1.1)
+        self._array: Array | None = None
+        self._path: Path | None = None
         if on_disk:
             descriptor, name = tempfile.mkstemp(prefix="nncli-", suffix=".rows")
-            self._file, self._path = os.fdopen(descriptor, "wb"), Path(name)
+            os.close(descriptor)
+            self._path = Path(name)
             self._remove = weakref.finalize(self, self._path.unlink, missing_ok=True)
 
     def add(self, block: Array) -> None:
-        if block.size:
-            self._file.write(np.ascontiguousarray(block).data)
-        self._rows += len(block)
-        self._row_shape, self._dtype = block.shape[1:], block.dtype
+        if self._array is None:  # room that is never written to costs no memory
+            self._array = np.empty((self._room, *block.shape[1:]), block.dtype)
+        start, self._rows = self._rows, self._rows + len(block)
+        if self._path:
+            with self._path.open("ab") as file:
+                file.write(np.ascontiguousarray(block).ravel().data)
+            return
+        if self._rows > len(self._array):
+            self._array.resize((self._rows * 5 // 4, *block.shape[1:]), refcheck=False)
+        self._array[start : self._rows] = block
 
-    def matrix(self) -> Matrix:
-        shape = (self._rows, *self._row_shape)
-        if isinstance(self._file, io.BytesIO):
-            return np.frombuffer(self._file.getvalue(), self._dtype).reshape(shape)
-        self._file.close()
-        matrix = DiskMatrix(self._path, 0, shape, self._dtype)
+    def matrix(self) -> Matrix | None:
+        """All that was added, or None if nothing was."""
+        if self._array is None or self._path is None:
+            return None if self._array is None else self._array[: self._rows]
+        matrix = DiskMatrix(self._path, 0, (self._rows, *self._array.shape[1:]), self._array.dtype)
         self._remove.detach()
         weakref.finalize(matrix, self._path.unlink, missing_ok=True)
         return matrix

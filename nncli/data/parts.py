@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nncli.arrays import Array
+from nncli.data.concurrency import in_parallel
 from nncli.data.encoder import Encoder
 from nncli.data.encoding import Encoding
 from nncli.data.matrix import CACHE_CELLS, spans
@@ -66,9 +67,12 @@ class Raw:
         rows = self._records.rows
         shapes = (part for part in self.take(slice(0, 1)) if part is not None)
         whole = [np.empty((rows, *part.shape[1:]), part.dtype) for part in shapes]
-        for span in spans(rows, self._records.width, cells=2 * CACHE_CELLS):
+
+        def encode(span: slice) -> None:
             for array, part in zip(whole, self.take(span), strict=False):
                 array[span] = part
+
+        in_parallel(encode, spans(rows, self._records.width, cells=4 * CACHE_CELLS))
         return Encoded(Block(*whole))
 
 

@@ -9,7 +9,6 @@ import polars as pl
 from nncli.data.config import DateOrder
 from nncli.data.tables.cells import Parsed, trimmed
 
-LOOKS_LIKE_DATE = r"\d[-/.:]\d|\d.*\p{L}{3}|\p{L}{3}.*\d"
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
     spelling: number
@@ -17,11 +16,13 @@ _MONTH_NUMBERS = {
     for spelling in (name, name[:3], name[:4])
 }
 _MONTH = f"({'|'.join(_MONTH_NUMBERS)})\\.?"
-_DAY, _YEAR = r"(\d{1,2})(?:st|nd|rd|th|\.)?", r"(\d{4}|\d{2})"
+LOOKS_LIKE_DATE = rf"[0-9][-/:][0-9]|[0-9]\. ?[0-9]+\. ?[0-9]|(?i:{_MONTH}[- /,]*[0-9])"
+EITHER_ORDER = r"^\s*([A-Za-z]+,? )?[0-9][0-9]?[-/][0-9][0-9]?[-/]"
+_DAY, _YEAR = r"([0-9]{1,2})(?:st|nd|rd|th|\.)?", r"([0-9]{4}|[0-9]{2})"
 _TIME = (
-    r"(?:^|[t ,]+)(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:\.\d+)?))? ?"
+    r"(?:^|[t ,]+)(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])(?::(?P<second>[0-5][0-9](?:\.[0-9]+)?))? ?"
     r"(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
-    r"(?:(?P<sign>[-+])(?P<zone_hour>\d\d):?(?P<zone_minute>\d\d)?)?$"
+    r"(?:(?P<sign>[-+])(?P<zone_hour>[0-9][0-9]):?(?P<zone_minute>[0-9][0-9])?)?$"
 )
 _COUNT = r"^([1-7][0-9]{4}|[0-9]{9,10})(\.[0-9]*)?$"
 """A spreadsheet's serial day, or Unix seconds."""
@@ -33,16 +34,16 @@ def _spellings(order: DateOrder | None) -> dict[str, str]:
     """Each pattern of a date, with its rewriting as year|month|day."""
     either = "$3|$1|$2" if order == "month_first" else "$3|$2|$1"
     return {
-        r"^(\d{4})[-/.](\d{1,2})[-/.](\d{1,2})$": "$1|$2|$3",
-        r"^(\d{4})(\d\d)(\d\d)$": "$1|$2|$3",
-        r"^(\d{4})[-/](\d\d)$": "$1|$2|1",
-        rf"^(\d{{1,2}})[-/](\d{{1,2}})[-/]{_YEAR}$": either,
+        r"^([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})$": "$1|$2|$3",
+        r"^([0-9]{4})([0-9][0-9])([0-9][0-9])$": "$1|$2|$3",
+        r"^([0-9]{4})[-/]([0-9][0-9])$": "$1|$2|1",
+        rf"^([0-9]{{1,2}})[-/]([0-9]{{1,2}})[-/]{_YEAR}$": either,
         # Only day-first countries use points. 1.2.10 is left alone, as a version number.
-        r"^(\d{1,2})\. ?(\d{1,2})\. ?(\d{4})$": either if order else "$3|$2|$1",
-        r"^(\d\d)\.(\d\d)\.(\d\d)$": either if order else "$3|$2|$1",
+        r"^([0-9]{1,2})\. ?([0-9]{1,2})\. ?([0-9]{4})$": either if order else "$3|$2|$1",
+        r"^([0-9][0-9])\.([0-9][0-9])\.([0-9][0-9])$": either if order else "$3|$2|$1",
         rf"^{_DAY}[- /]?{_MONTH}[- /,]*{_YEAR}$": "$3|$2|$1",
         rf"^{_MONTH}[- /]{_DAY}[- /,]+{_YEAR}$": "$3|$1|$2",
-        rf"^{_MONTH}[- /,]+(\d{{4}})$": "$2|$1|1",
+        rf"^{_MONTH}[- /,]+([0-9]{{4}})$": "$2|$1|1",
         r"^$": "1970|1|1",
     }
 
@@ -55,7 +56,7 @@ def read_dates(
     if cells.dtype in (pl.Date, pl.Datetime):
         return Parsed(cells.dt.epoch("ms") / 1000, None)
     text = trimmed(cells, missing)
-    if text.str.contains(r"^\d{4}-").all():
+    if text.str.contains(r"^[0-9]{4}-").all():
         for pattern in _ISO:
             if text.drop_nulls().head(1).str.to_datetime(pattern, strict=False).null_count():
                 continue
@@ -81,7 +82,7 @@ def _seconds(text: pl.Series, order: DateOrder | None) -> pl.Series:
     for pattern, rewriting in _spellings(order).items():
         date = date.str.replace(pattern, rewriting)
     parts = date.str.extract_groups(
-        r"^(?P<year>\d+)\|(?P<month>\w+)\|(?P<day>\d+)$"
+        r"^(?P<year>[0-9]+)\|(?P<month>[a-z0-9]+)\|(?P<day>[0-9]+)$"
     ).struct.unnest()
     parts = parts.hstack(text.str.extract_groups(_TIME).struct.unnest())
 

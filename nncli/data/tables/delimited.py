@@ -192,9 +192,7 @@ def _read(
     chunk: bytes, separator: str, width: int, numeric: Collection[int]
 ) -> pl.DataFrame | None:
     schema = {str(at): pl.Float64 if at in numeric else pl.String for at in range(width)}
-    # polars takes the width from the first line, and some first bytes for compression.
-    header = (separator.join(schema) + "\n").encode()
     try:
-        return pl.read_csv(header + chunk, separator=separator, schema=schema)
-    except pl.exceptions.PolarsError:
+        return pl.read_csv(chunk, has_header=False, separator=separator, schema=schema)
+    except (pl.exceptions.PolarsError, OSError):  # some first bytes pass for compression
         return None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from nncli.data.matrix import spans
 from nncli.data.spelling import listed, match_name, quoted
 from nncli.data.tables.delimited import Delimited
 from nncli.data.tables.header import HEAD_ROWS, Expected, check_given, find_header
-from nncli.data.tables.table import BATCH_CELLS, Table
+from nncli.data.tables.table import BATCH_CELLS, Batch, Table
 from nncli.errors import DataError, import_extra, suggestion
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -79,10 +80,22 @@ class Frame(Table):
         return self._rows
 
     def frames(self, plain: Collection[str]) -> Iterator[tuple[pl.DataFrame, Array]]:
-        for span in spans(self._rows, max(8, len(self.names)), 2 * BATCH_CELLS):
+        # polars' own batches read far ahead. A slice does not, but decodes some rows in vain.
+        width = max(8, len(self.names))
+        start, cells = 0, BATCH_CELLS // 8
+        while start < self._rows:
             with _reading(self.origin, pl.exceptions.PolarsError):
-                frame = self._frame[span].collect()
-            yield frame, np.arange(span.start, span.stop) + 1
+                frame = self._frame.slice(start, max(1, cells // width)).collect()
+            for span in spans(frame.height, width, 2 * BATCH_CELLS):
+                yield frame[span], np.arange(span.start, span.stop) + start + 1
+            start, cells = (
+                start + max(1, cells // width),
+                BATCH_CELLS * (3 if self.is_frugal else 12),
+            )
+
+    def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
+        """Every row: no person has added totals or spacing here."""
+        return starmap(self._batch, self.frames(plain))
 
 
 class Sheet(Table):

@@ -8,18 +8,20 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nncli.data.config import DecimalMark, Dialect
+from nncli.data.config import DateOrder, DecimalMark, Dialect
 from nncli.data.encoding import Column
 from nncli.data.spelling import quoted
 from nncli.data.tables.cells import Parsed, as_text, trimmed
-from nncli.data.tables.dates import LOOKS_LIKE_DATE, read_dates
-from nncli.data.tables.numbers import read_numbers, units_of
+from nncli.data.tables.dates import EITHER_ORDER, LOOKS_LIKE_DATE, read_dates
+from nncli.data.tables.numbers import LOOKS_LIKE_NUMBER, read_numbers, units_of
 from nncli.data.tables.table import Batch, Table
 from nncli.errors import DataError
 
 _SAMPLE_ROWS = 2000
-_THOUSANDS = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
+_WITH_UNIT = r"^-?[0-9.,]+ ?[^0-9]*$"
 _MARKS: tuple[DecimalMark, ...] = ("point", "comma")
+_ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first")
 
 
 class Evidence(NamedTuple):
@@ -52,6 +54,7 @@ class Guesser:
     def __init__(self, table: Table, dialect: Dialect, evidence: Mapping[str, Evidence]) -> None:
         self._table, self._dialect, self._evidence = table, dialect, evidence
         self.plain, self.padded, dotted, pointed = _plain_columns(evidence)
+        self._texts: dict[str, pl.Series] = {}
         self._units: dict[str, str | None] = {}
         self._marks: dict[str, list[DecimalMark]] = {}
         """The decimal marks that fit each column of numbers in which the mark matters."""
@@ -76,40 +79,42 @@ class Guesser:
         unit = self._units.get(name)
         return [Column(name=name, type="number", decimal=mark, unit=unit) for mark in marks]
 
-    def dates(self, name: str, usual: Column | None = None) -> list[Column]:
+    def dates(self, name: str, usual: DateOrder | None = None) -> list[Column]:
         cells, missing = self._evidence[name].cells, self._dialect.missing
-        orders = ("day_first", "month_first")
-        parsed = {order: read_dates(cells, order, missing) for order in orders}  # type: ignore[arg-type]
-        fitting: list[str | None] = [order for order in orders if parsed[order].misfits is None]
-        if len(fitting) > 1:
-            order = self._dialect.date_order or (usual and usual.date_order)
-            is_dotted = not as_text(cells).str.contains(r"^\s*\d\d?[-/]").any()
-            if order or is_dotted or parsed[orders[0]].values.equals(parsed[orders[1]].values):
-                fitting = [order or None]
-        return [
-            Column.model_validate({"name": name, "type": "date", "date_order": o}) for o in fitting
-        ]
+        order = self._dialect.date_order or usual
+        if cells.dtype != pl.String or not cells.str.contains(EITHER_ORDER).any():
+            readings = [Column(name=name, type="date", date_order=order)]
+        else:
+            readings = [Column(name=name, type="date", date_order=each) for each in _ORDERS]
+        fitting = [each for each in readings if read(each, cells, missing).misfits is None]
+        return [each for each in fitting if each.date_order == order] or fitting
 
     def may_be_dates(self, name: str) -> bool:
-        cells = self._evidence[name].cells
-        if cells.dtype in (pl.Date, pl.Datetime, pl.Time):
-            return True
-        return cells.dtype == pl.String and _share(cells.str.contains(LOOKS_LIKE_DATE)) > 0.5
+        is_typed = self._evidence[name].cells.dtype in (pl.Date, pl.Datetime, pl.Time)
+        return is_typed or self._share(name, LOOKS_LIKE_DATE) > 0.5
 
     def refuse_near_miss(self, name: str) -> None:
         """Numbers or dates with the odd word among them are a slip, and no category."""
         cells = self._evidence[name].cells
-        if cells.dtype != pl.String or _share(cells.str.contains(r"\d")) < 0.5:
-            return
-        filled = len(trimmed(cells, self._dialect.missing).drop_nulls())
-        for kind in ("number", "date") if self.may_be_dates(name) else ("number",):
+        kinds = {
+            "number": self._share(name, LOOKS_LIKE_NUMBER) > 0.3,
+            "date": self.may_be_dates(name),
+        }
+        for kind in filter(kinds.get, kinds):
             values, misfits = self._closest(name, kind)
-            odd, values = 0 if misfits is None else int(misfits.sum()), values.drop_nulls()
-            is_varied = values.n_unique() > 10 or kind == "date" or (values % 1 != 0).any()
-            units = units_of(cells).drop_nulls()
-            mixes_units = kind == "number" and len(units) and units.n_unique() <= 3
-            mixes_units = mixes_units and _share(cells.str.contains(r"^\s*-?[\d.,]+ ?\D*$")) > 0.9
-            if is_varied and odd and (odd <= max(1, filled / 10) < len(values) or mixes_units):
+            values, odd = (
+                values.drop_nulls(),
+                cells.filter(misfits) if misfits is not None else cells.clear(),
+            )
+            is_varied = (
+                values.n_unique() > 10
+                or (kind == "date" and len(values) > len(odd))
+                or (values % 1 != 0).any()
+            )
+            are_few = len(odd) <= max(1, len(values) / 9) < len(values)
+            are_markers = odd.n_unique() <= 3 and values.n_unique() > 20
+            are_units = self._share(name, _WITH_UNIT) > 0.9 and units_of(cells).n_unique() <= 3
+            if len(odd) and is_varied and (are_few or are_markers or are_units):
                 raise self.misfit(name, kind, training=True)
 
     def misfit(self, name: str, kind: str, training: bool) -> DataError:
@@ -136,6 +141,20 @@ class Guesser:
             f"{doubt}. Set {cure}{'' if training else ' when training, or write it unambiguously'}."
         )
 
+    def _filled(self, name: str) -> pl.Series:
+        if name not in self._texts:
+            self._texts[name] = trimmed(
+                self._evidence[name].cells, self._dialect.missing
+            ).drop_nulls()
+        return self._texts[name]
+
+    def _share(self, name: str, pattern: str) -> float:
+        """The share of a text column's filled cells that match."""
+        if self._evidence[name].cells.dtype != pl.String:
+            return 0.0
+        text = self._filled(name)
+        return float(text.str.contains(pattern).sum()) / len(text) if len(text) else 1.0
+
     def _closest(self, name: str, kind: str) -> Parsed:
         cells, missing = self._evidence[name].cells, self._dialect.missing
         if kind == "date":
@@ -150,10 +169,14 @@ class Guesser:
 
     def _try_numbers(self, name: str) -> None:
         cells, missing = self._evidence[name].cells, self._dialect.missing
-        if (
-            cells.dtype != pl.String
-            or trimmed(cells, missing).str.contains(r"^\D{5}|^[^\diI]+$").any()
-        ):
+        if self._share(name, LOOKS_LIKE_NUMBER) < 1:
+            return
+        is_plain = not self._filled(name).cast(pl.Float64, strict=False).null_count()
+        if is_plain and (
+            not self._share(name, _THOUSANDS) or self._table.separator == ","
+        ):  # plain numbers, but for their gaps
+            self._units[name] = None
+            self._marks |= {name: ["point"]} if self._share(name, r"\.") else {}
             return
         unit = _usual_unit(cells)
         parsed = {
@@ -175,13 +198,9 @@ def misfit_error(
     )
 
 
-def _share(flags: pl.Series) -> float:
-    return float(flags.sum()) / max(1, flags.count())
-
-
 def _usual_unit(cells: pl.Series) -> str | None:
     units = units_of(cells).drop_nulls()
-    is_usual = 2 * len(units) > (~as_text(cells).str.contains(r"^[\s0.,]*$|^\D*$")).sum()
+    is_usual = 2 * len(units) > (~as_text(cells).str.contains(r"^[\s0.,]*$|^[^0-9]*$")).sum()
     return str(units.mode().sort()[0]) if is_usual else None
 
 
@@ -204,7 +223,7 @@ def _plain_columns(evidence: Mapping[str, Evidence]) -> tuple[set[str], ...]:
         .to_frame()
         .select(
             odd=text.cast(pl.Float64, strict=False).is_null(),
-            padded=text.str.contains(r"^0\d+$"),
+            padded=text.str.contains(r"^0[0-9]+$"),
             dotted=has_point,
             pointed=has_point & ~text.str.contains(_THOUSANDS),
         )

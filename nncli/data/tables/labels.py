@@ -36,14 +36,15 @@ class Coder(ABC):
         return len(self._codes) < MOST_SPELLINGS
 
     def codes(self, cells: pl.Series) -> Array:
-        text = as_text(cells).fill_null("")
+        text = as_text(cells).fill_null("") if cells.null_count() else as_text(cells)
         found = text.cast(self._spellings, strict=False)
         if found.null_count() and self._has_room():
             new = text.filter(found.is_null()).unique(maintain_order=True)
             self._codes = np.append(self._codes, np.fromiter(map(self._code, new), np.int32))
             self._spellings = pl.Enum(pl.concat([self._spellings.categories, new]))
             found = text.cast(self._spellings)
-        index = found.to_physical().cast(pl.Int32).fill_null(len(self._codes)).to_numpy()
+        found = found.to_physical()
+        index = (found.fill_null(len(self._codes)) if found.null_count() else found).to_numpy()
         counts = np.bincount(index, minlength=len(self._codes) + 1)[:-1]
         counts[: len(self._counts)] += self._counts
         self._counts = counts

@@ -11,10 +11,10 @@ from nncli.data.spelling import numeric
 from nncli.data.tables.cells import Parsed, as_text, trimmed
 
 _CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|kr\.?)"
-_UNIT = r"(?:%|‰|[\p{L}°][\p{L}°/.23]{0,9})"
+_UNIT = r"(?:%|[A-Za-z[^[:ascii:]]][A-Za-z/.23[^[:ascii:]]]{0,9})"
 _DIGITS = {
-    mark: rf"(?:(?:[1-9]\d{{0,2}}(?:[{group} '’]\d{{2}})*(?:[{group} '’]\d{{3}})+|\d+)"
-    rf"(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][-+]?\d+)?"
+    mark: rf"(?:(?:[1-9][0-9]{{0,2}}(?:[{group} '’][0-9]{{2}})*(?:[{group} '’][0-9]{{3}})+|[0-9]+)"
+    rf"(?:[{point}][0-9]*)?|[{point}][0-9]+)(?:[eE][-+]?[0-9]+)?"
     for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
 }
 _ENDING = rf"(?: ?{_CURRENCY}| ?{_UNIT})?"
@@ -25,6 +25,7 @@ _PATTERNS = {
     mark: "^" + _SIGNED.format(c=_CURRENCY, d=digits, e=_ENDING) + "$"
     for mark, digits in _DIGITS.items()
 }
+LOOKS_LIKE_NUMBER = rf"^(?i:[-+]?inf)|^[-+−–(. ]*{_CURRENCY}?[-+−–(., ]*[0-9０-９]"
 _SWAPS = {"−": "-", "–": "-"}
 
 
@@ -51,7 +52,7 @@ def read_numbers(
 def units_of(cells: pl.Series) -> pl.Series:
     """What follows each number, other than a currency; null if nothing does."""
     unit = _normalised(trimmed(cells)).str.extract(
-        r"^[^\d]*\d(?:[-+\d.,'’ ]|[eE][-+]?\d)*(.*?)\)?$"
+        r"^[^0-9]*[0-9](?:[-+0-9.,'’ ]|[eE][-+]?[0-9])*(.*?)\)?$"
     )
     return unit.set(unit.str.contains(f"^(?:\\)? ?{_CURRENCY})?$"), None)
 
@@ -95,6 +96,6 @@ def _dressed(text: pl.Series, decimal: DecimalMark) -> tuple[pl.Series, pl.Serie
     digits = text.str.extract(_DIGITS[decimal], 0)
     digits = digits.str.replace_many([" ", "'", "’", "," if decimal == "point" else "."], [""])
     size = _plain(digits, decimal).set(~text.str.contains(_PATTERNS[decimal]), None)
-    values = (-size).zip_with(text.str.contains(r"^[^\d]*[-(]|[\d.,]-"), size)
-    has_unit = text.str.contains(r"[^\d.,][^\d]*$|[\p{L}][23]$").any()
+    values = (-size).zip_with(text.str.contains(r"^[^0-9]*[-(]|[0-9.,]-"), size)
+    has_unit = text.str.contains(r"[^0-9.,]$|[A-Za-z][.23]$").any()
     return values, units_of(text) if has_unit else text.clear(len(text))

@@ -61,7 +61,7 @@ def plan_like(
     for name in evidence:
         column = columns[name]
         if column.type == "date":
-            found = guesser.dates(name, column) or [column]
+            found = guesser.dates(name, column.date_order) or [column]
         else:
             found = [_in_unit_of(column, each) for each in guesser.numbers(name, column.decimal)]
         plan.readings[name] = found or [column.replace(decimal=guesser.decimal or column.decimal)]

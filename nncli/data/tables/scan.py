@@ -9,11 +9,12 @@ import numpy as np
 import polars as pl
 
 from nncli.arrays import Array
+from nncli.data.concurrency import one_ahead
 from nncli.data.encoder import LARGEST_NUMBER
 from nncli.data.matrix import Spool
 from nncli.data.source import MOST_CLASSES, Records
 from nncli.data.spelling import identity, quoted
-from nncli.data.tables.cells import Parsed, as_text, trimmed
+from nncli.data.tables.cells import Parsed, trimmed
 from nncli.data.tables.guess import Evidence, read
 from nncli.data.tables.labels import BLANK, OTHER, Coder, key_numbers
 from nncli.data.tables.plan import TRUTH_VALUES, Plan
@@ -45,15 +46,13 @@ class Scan:
         """The number of rows, by what they lack."""
 
     def whole(self) -> Records:
-        spools = [Spool(self._on_disk) for _ in Records._fields]
-        for batch in self.table.batches(self.plan.plain):
+        spools = [Spool(self._on_disk, self.table.estimated_rows()) for _ in Records._fields]
+        for batch in one_ahead(self.table.batches(self.plan.plain)):
             records, _ = self.records(batch)
             for spool, block in zip(spools, records, strict=True):
                 if isinstance(block, np.ndarray):
                     spool.add(block)
-        parts = zip(spools, records, strict=True)
-        matrices = [None if block is None else spool.matrix() for spool, block in parts]
-        return Records._make(matrices)
+        return Records._make(spool.matrix() for spool in spools)
 
     def records(self, batch: Batch) -> tuple[Records, Batch]:
         """The batch's usable rows, read and as they were."""
@@ -93,8 +92,10 @@ class Scan:
         else:
             tries = [read(column, cells, self._missing, self._strict) for column in readings]
         for _, misfits in tries:
-            kept = self.misfits.get(name, Evidence(as_text(cells.clear()), []))
-            if misfits is not None and len(kept.lines) < _MISFITS_KEPT:
+            if misfits is None:
+                continue
+            kept = self.misfits.get(name, Evidence(cells.clear(), []))
+            if len(kept.lines) < _MISFITS_KEPT:
                 at = misfits.arg_true().head(_MISFITS_KEPT).to_numpy()
                 self.misfits[name] = kept.plus(cells.gather(at), batch.lines[at].tolist())
         return tries[0].values

@@ -36,6 +36,8 @@ class Table(ABC):
     line_word = "row"
     separator: str | None = None
     has_header = True
+    is_frugal = True
+    """Whether to spend time to save memory."""
 
     def __init__(self, origin: str, names: Sequence[str]) -> None:
         if len(names) > MOST_COLUMNS:
@@ -58,9 +60,8 @@ class Table(ABC):
         """The rows, without empty ones or a closing row of totals."""
         held = None
         for frame, lines in self.frames(plain):
-            cells = zip(self.names, frame.iter_columns(), strict=True)
-            batch = Batch({name: column.alias("") for name, column in cells}, lines)
-            if self.line_word == "line" and all(c.null_count() for c in batch.cells.values()):
+            batch = self._batch(frame, lines)
+            if all(cells.null_count() for cells in batch.cells.values()):
                 blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
                 batch = batch.where(~blank.to_numpy())
             if len(batch.lines):
@@ -69,6 +70,10 @@ class Table(ABC):
                 held = batch
         if held:
             yield self._without_totals(held)
+
+    def _batch(self, frame: pl.DataFrame, lines: Array) -> Batch:
+        cells = zip(self.names, frame.iter_columns(), strict=True)
+        return Batch({name: column.alias("") for name, column in cells}, lines)
 
     @cached_property
     def first(self) -> Batch | None:

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from nncli.arrays import Array
+from nncli.data.concurrency import one_ahead
 from nncli.data.config import Dialect
 from nncli.data.encoder import LARGEST_NUMBER, Encoder
 from nncli.data.encoding import Column, Encoding
@@ -56,7 +57,7 @@ def table_chunks(
         yield np.empty((0, encoding.layout.columns), encoder.dtype), None, nothing
         return
     del table.first
-    for whole in table.batches(plan.plain):
+    for whole in one_ahead(table.batches(plan.plain)):
         records, batch = scan.records(whole)
         refuse_misfits(scan)
         numbers, codes, y = records.numbers[:], None, None

@@ -39,6 +39,7 @@ def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
     roles = Roles(table, config, encoding)
     size = 8 * table.estimated_rows() * len(table.names)
     on_disk = exceeds_memory(size) if config.stream == "auto" else config.stream
+    table.is_frugal = on_disk
     scan, records = _typed(table, config, roles, on_disk)
     plan = scan.plan
     if not records.rows:

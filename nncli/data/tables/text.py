@@ -12,6 +12,8 @@ from pathlib import Path
 from nncli.errors import DataError
 
 CHUNK_BYTES = 1 << 23
+_FIRST_CHUNK_BYTES = 1 << 20
+"""Small, since the first rows are read twice: to guess their types, and to use them."""
 LONGEST_ROW = 1 << 25
 
 
@@ -48,11 +50,11 @@ class TextFile:
             return
         with self.path.open("rb") as raw:
             file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-            block = file.read(CHUNK_BYTES)
+            block = file.read(size := min(CHUNK_BYTES, _FIRST_CHUNK_BYTES))
             self.share_in_first_chunk = raw.tell() / max(1, self.path.stat().st_size)
             while block:
                 yield block
-                block = file.read(CHUNK_BYTES)
+                block, size = file.read(size), min(CHUNK_BYTES, 2 * size)
 
     def _narrow_blocks(self) -> Iterator[bytes]:
         """Blocks in which a line feed is one byte, as it is not in UTF-16."""

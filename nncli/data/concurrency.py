@@ -1,0 +1,33 @@
+"""Using further cores on large data. NumPy and polars release the interpreter while they work."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from nncli import machine
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MOST_THREADS = 4
+_FEWEST_PIECES = 16
+
+
+def in_parallel(work: Callable[[T], R], pieces: Iterable[T]) -> list[R]:
+    pieces = list(pieces)
+    if len(pieces) < _FEWEST_PIECES or (threads := min(_MOST_THREADS, machine.threads())) < 2:
+        return list(map(work, pieces))
+    pool = ThreadPoolExecutor(threads)
+    try:
+        return list(pool.map(work, pieces))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """`items`, with the next one being made while the caller uses this one."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
