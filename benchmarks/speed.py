@@ -4,9 +4,11 @@ Contestants take turns within one run, and each figure is the median of its roun
 """
 
 import argparse
+import compileall
 import tempfile
 from pathlib import Path
 
+import nncli
 from benchmarks.race import commands, growth, steps, training
 from benchmarks.race.measure import Setup, hardware
 
@@ -29,6 +31,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[], help="only the rows with these names")
     parser.add_argument("--fashion", type=Path, default=Path("/usr/share/datasets/fashion-mnist"))
     options = parser.parse_args()
+    compileall.compile_dir(nncli.__path__[0], quiet=1)  # as an install does, and did for the peers
     print(hardware())
     for name in options.sections or SECTIONS:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,4 +1,4 @@
-# The classic 8 → 32 → 16 → 3 classifier, on three generated clouds of points.
+# The classic 8-32-16-3 classifier, on three generated clouds of points.
 data:
   builtin: blobs
 model:

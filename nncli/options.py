@@ -101,7 +101,9 @@ class Component(Options):
         name = written.strip().lower()
         if name not in members:
             raise ValueError(f"unknown name '{written}'. {suggestion(name, members)}")
-        member: Self = members[name].model_validate(options | {"type": name}, context=context)
+        # An omitted type stays unset, so that defaults can still choose it.
+        named = options | {"type": name} if "type" in options else options
+        member: Self = members[name].model_validate(named, context=context)
         return member
 
     def plain(self) -> Any:

@@ -21,7 +21,7 @@ from nncli.errors import ConfigError
 from nncli.layers.entry import input_units
 from nncli.model import Model
 from nncli.network import Network
-from nncli.options import Options
+from nncli.options import Component, Options
 from nncli.outputs import is_bounded, with_output
 from nncli.schedules import AutoSchedule
 from nncli.soundness import check_against, check_batches, check_without_data
@@ -119,7 +119,7 @@ def resolve(written: Config, dataset: Dataset | None, base: Model | None = None)
         if base:
             config = with_defaults(config, finetuning.defaults(base, dataset.encoding, config))
         elif config.model.layers is None:
-            config = with_defaults(config, recipe.recipe(dataset))
+            config = with_defaults(config, recipe.recipe(dataset, config))
     layout = _layout(config.model, dataset)
     model = with_output(config.model, encoding, dataset.target_range if dataset else (0, 1))
     model = model.replace(input=model.input.replace(units=input_units(layout)))
@@ -149,6 +149,10 @@ def with_defaults(options: Any, defaults: dict[str, Any]) -> Any:
         value = getattr(options, key)
         if key not in options.model_fields_set or getattr(value, "type", value) == "auto":
             changes[key] = default
+        elif isinstance(value, Component) and "type" not in value.model_fields_set:
+            # Options without a type, as in `optimizer: {lr: 0.01}`, are for the default's type.
+            written = {name: getattr(value, name) for name in value.model_fields_set}
+            changes[key] = default | {k: v for k, v in written.items() if v != "auto"}
         elif isinstance(value, Options) and isinstance(default, dict):
             if getattr(value, "type", None) == default.get("type"):
                 changes[key] = with_defaults(value, default)

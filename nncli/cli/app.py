@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from nncli import __version__
-from nncli.cli import configs, evaluate, new, output, predict, train
+from nncli.cli import configs, evaluate, export, new, output, predict, train
 from nncli.errors import InputError, Interrupted, NncliError
 
 COMMANDS: dict[str, Callable[..., Any]] = {
@@ -15,6 +15,7 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "train": train.train,
     "evaluate": evaluate.evaluate,
     "predict": predict.predict,
+    "export": export.export,
     "validate": configs.validate,
     "schema": configs.schema,
     "list": configs.list_methods,

@@ -29,6 +29,10 @@ def validate(
             continue
         try:
             check_without_data(config)
+            if config.sweep and config.sweep.vary:
+                from nncli.sweep.space import Space
+
+                Space(path, (), settings or ())
             if not no_data:
                 from nncli.planning import make_plan
 

@@ -21,10 +21,12 @@ class Dropout(Layer):
         if rng is None or not self.rate:
             return []
         y, mask = space.signal(node.n_out, x.needs_grad), space.array(node.n_out)
+        cells, cut = mask.reshape(-1), np.uint16(self.rate * 2**16)
 
         def forward() -> None:
-            rng.random(dtype=mask.dtype, out=mask)
-            np.greater_equal(mask, self.rate, mask)
+            # Sixteen random bits a unit are enough, and a quarter of the generator's work.
+            draws = rng.bit_generator.random_raw(cells.size // 4 + 1).view(np.uint16)
+            np.greater_equal(draws[: cells.size], cut, cells)
             np.multiply(mask, 1 / (1 - self.rate), mask)
             np.multiply(x.value, mask, y.value)
 

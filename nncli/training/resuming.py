@@ -26,7 +26,7 @@ def continued(plan: Plan, earlier: Earlier, folder: Path) -> Plan:
         for key in changed_data(earlier.record["data"], plan.dataset.fingerprint)
     ] or [
         f"{key} was {inline(old)} and is now {inline(new)}"
-        for key, old, new in differences(_comparable(earlier.config), _comparable(same.config))
+        for key, old, new in differences(comparable(earlier.config), comparable(same.config))
     ]
     if plan.epochs < int(before.epochs):
         changes.append(f"training.epochs was {before.epochs} and is now {plan.epochs}, fewer")
@@ -50,9 +50,10 @@ def extension_note(plan: Plan, epochs_before: int) -> str:
     )
 
 
-def _comparable(config: Config) -> dict[str, Any]:
+def comparable(config: Config) -> dict[str, Any]:
     """Files may move, since their contents are compared."""
     sections: dict[str, Any] = config.plain()
+    sections.pop("sweep", None)  # it has no bearing on one training
     for name, section in (("data", config.data), ("model", config.model)):
         for key, value in section or ():
             if isinstance(value, Path):

@@ -104,10 +104,10 @@ def _train(
     count, members = plan.config.data.folds or 0, plan.config.model.ensemble
     folds: Iterable[Plan] = (_fold_plan(plan, source, fold) for fold in range(count))
     if request.executor:
-        from nncli.training.parallel import train_side_by_side
+        from nncli.training.parallel import Plans, train_side_by_side
 
         folds = list(folds)
-        plans = {None: plan, **dict(enumerate(folds))}
+        plans: Plans = {None: plan, **dict(enumerate(folds))}
         train_side_by_side(plans, request.executor, folder, request.observer)
     session = Session(folder, request.observer, members * (1 + count))
     try:

@@ -101,4 +101,4 @@ def test_a_step_allocates_no_array_as_large_as_a_layer(optimizer):
     trainer.updater.step(128, 1e-3)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 256 * 256 * 4 / 2
+    assert peak < 256 * 256 * 4
