@@ -1,0 +1,58 @@
+"""`nncli export`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from nncli.cli import output
+from nncli.cli.parameters import AsJson, Force, Run, Threshold
+
+MOST_SHOWN = 20
+
+
+def export(
+    run: Run,
+    out: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = Path("model.onnx"),
+    threshold: Threshold = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a trained model, with its preprocessing, as an ONNX file that takes raw columns."""
+    from nncli.errors import import_extra
+    from nncli.files import check_output, replacing
+    from nncli.runs import open_run
+
+    import_extra("onnx", "onnx")
+    from nncli.export.model import input_names, signature, to_onnx
+
+    stored = open_run(run)
+    check_output(out, force, stored.files())
+    model = stored.model
+    if stored.status != "finished":
+        output.warn(f"This run is {stored.status}, so this is not its final model.")
+    exported = to_onnx(model, threshold)
+    with replacing(out) as partial:
+        partial.write_bytes(exported.SerializeToString())
+    for column, name in zip(model.encoding.columns, input_names(model.encoding), strict=False):
+        if name != column.name:
+            output.warn(f"An output is named '{column.name}', so feed that column as '{name}'.")
+    report = {"file": str(out), **signature(exported), "classes": model.encoding.classes}
+    if as_json:
+        output.show_json(report)
+    else:
+        _show(report)
+
+
+def _show(report: dict[str, Any]) -> None:
+    from nncli.cli import tables
+
+    for side in ("input", "output"):
+        grid, values = tables.table(side, "type", "shape"), report[f"{side}s"]
+        for value in values[:MOST_SHOWN]:
+            shape = f"[{', '.join(map(str, value['shape']))}]"
+            grid.add_row(tables.label(value["name"]), value["type"], shape)
+        if len(values) > MOST_SHOWN:
+            grid.add_row(f"… and {len(values) - MOST_SHOWN:,} more")
+        output.show(grid, "")
+    output.show(f"Wrote {report['file']}")

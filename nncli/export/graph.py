@@ -1,0 +1,92 @@
+"""Writing an ONNX graph one operation at a time."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import ArrayLike, DTypeLike
+from onnx import helper, numpy_helper
+
+from nncli import __version__
+
+OPSETS = {"": 20, "ai.onnx.ml": 4}
+"""The oldest with Gelu, the string operations and a LabelEncoder for float64."""
+
+Value = str
+"""The name of a tensor in the graph."""
+
+
+class Graph:
+    def __init__(self, taken: Iterable[str]) -> None:
+        """No inner tensor gets a name that is `taken` by an input or an output."""
+        self.inputs: list[onnx.ValueInfoProto] = []
+        self.outputs: list[onnx.ValueInfoProto] = []
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._names = itertools.filterfalse(
+            set(taken).__contains__, (f"t{number}" for number in itertools.count())
+        )
+
+    def input(self, name: str, dtype: DTypeLike, row_shape: Sequence[int] = ()) -> Value:
+        self.inputs.append(_declared(name, dtype, row_shape))
+        return name
+
+    def output(self, name: str, value: Value, dtype: DTypeLike, row_shape: Sequence[int]) -> None:
+        self._nodes.append(helper.make_node("Identity", [value], [name]))
+        self.outputs.append(_declared(name, dtype, row_shape))
+
+    def op(self, kind: str, *inputs: Value, **attributes: Any) -> Value:
+        outputs = [next(self._names) for _ in range(2 if kind == "StringSplit" else 1)]
+        self._nodes.append(helper.make_node(kind, inputs, outputs, **attributes))
+        return outputs[0]
+
+    def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32) -> Value:
+        self._constants.append(numpy_helper.from_array(np.array(values, dtype), next(self._names)))
+        return self._constants[-1].name
+
+    def ints(self, values: ArrayLike) -> Value:
+        return self.constant(values, np.int64)
+
+    def doubles(self, values: ArrayLike) -> Value:
+        return self.constant(values, np.float64)
+
+    def text(self, values: ArrayLike) -> Value:
+        return self.constant(values, object)
+
+    def cast(self, value: Value, dtype: DTypeLike) -> Value:
+        return self.op("Cast", value, to=_type(dtype))
+
+    def columns(self, value: Value, positions: ArrayLike) -> Value:
+        """value[:, positions]"""
+        return self.op("Gather", value, self.ints(positions), axis=1)
+
+    def as_column(self, value: Value) -> Value:
+        """value[:, None]"""
+        return self.op("Unsqueeze", value, self.ints([1]))
+
+    def side_by_side(self, values: Sequence[Value]) -> Value:
+        return values[0] if len(values) == 1 else self.op("Concat", *values, axis=1)
+
+    def model(self, metadata: dict[str, str]) -> onnx.ModelProto:
+        opsets = [helper.make_opsetid(*entry) for entry in OPSETS.items()]
+        model = helper.make_model(
+            helper.make_graph(self._nodes, "nncli", self.inputs, self.outputs, self._constants),
+            opset_imports=opsets,
+            ir_version=helper.find_min_ir_version_for(opsets),
+            producer_name="nncli",
+            producer_version=__version__,
+        )
+        helper.set_model_props(model, metadata)
+        return model
+
+
+def _type(dtype: DTypeLike) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def _declared(name: str, dtype: DTypeLike, row_shape: Sequence[int]) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, _type(dtype), ["N", *row_shape])
