@@ -1,4 +1,4 @@
-"""Write docs/reference.md from the commands and the config's models: `python -m docs.reference`."""
+"""Write docs/reference.md from the commands and the config's models."""
 
 import inspect
 from collections.abc import Iterator
@@ -13,13 +13,13 @@ from nncli.config.sections import Config
 from nncli.config.writing import inline
 from nncli.options import SWITCH, Component, Options, plain
 
-PAGE = Path(__file__).with_suffix(".md")
+PAGE = Path(__file__).parents[1] / "reference.md"
 
 
 def page() -> str:
     intro = "Every command, config key and method. `make docs` writes this page from the code."
     parts = ["# Reference", intro, "## Commands", *_commands()]
-    parts += ["## Config keys", *_keys(Config, ""), "## Methods", *_methods()]
+    parts += ["## Config keys", *_keys(), "## Methods", *_methods()]
     return "\n\n".join(parts) + "\n"
 
 
@@ -58,9 +58,9 @@ def _default(cls: type[Options], name: str) -> str:
 
 
 def _sections(annotation: Any) -> Iterator[type[Options]]:
-    if inspect.isclass(annotation) and issubclass(annotation, Options):
-        if not issubclass(annotation, Component):
-            yield annotation
+    is_model = inspect.isclass(annotation) and issubclass(annotation, Options)
+    if is_model and not issubclass(annotation, Component):
+        yield annotation
     for argument in get_args(annotation):
         yield from _sections(argument)
 
@@ -73,10 +73,10 @@ def _rows(cls: type[Options], prefix: str) -> Iterator[tuple[str, ...]]:
                 yield from _rows(section, f"{prefix}{name}.")
 
 
-def _keys(cls: type[Options], prefix: str) -> Iterator[str]:
+def _keys() -> Iterator[str]:
     header = ("Key", "Default", "Meaning")
-    yield _table(header, list(_rows(cls, prefix)))
-    for name, field in cls.model_fields.items():
+    yield _table(header, list(_rows(Config, "")))
+    for name, field in Config.model_fields.items():
         for section in _sections(field.annotation):
             yield f"### `{name}`"
             yield _table(header, list(_rows(section, "")))
