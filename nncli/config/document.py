@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,6 +15,8 @@ MAX_BYTES = 4_000_000
 MAX_VALUES = 500_000
 MAX_DEPTH = 40
 NULLS = ("", "~", "null", "Null", "NULL")
+_PASTED_SPACES = re.compile("(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
+"""Text copied from a web page has no-break spaces where YAML needs plain ones."""
 
 Location = tuple[str | int, ...]
 
@@ -38,6 +41,7 @@ class Document:
 def parse(text: str, name: str, scalar: type[str] = str) -> Document:
     """Read one YAML document. Its scalars become `scalar`s, or None."""
     document = Document(name)
+    text = _PASTED_SPACES.sub(lambda match: " " * len(match[0]), text)
     try:
         _Builder(document, yaml.parse(text, yaml.CSafeLoader), scalar).build()
     except yaml.MarkedYAMLError as error:
@@ -45,9 +49,12 @@ def parse(text: str, name: str, scalar: type[str] = str) -> Document:
             raise ConfigError(f"{name}: nested deeper than the limit of {MAX_DEPTH}.") from None
         mark = error.problem_mark or error.context_mark
         line = mark.line if mark else 0
-        indented_by_tab = "\t" in "".join(text.splitlines()[line : line + 1])
-        hint = "Use spaces, not tabs." if indented_by_tab else "Check indents, brackets and quotes."
-        raise ConfigError(f"{name}:{line + 1}: not valid YAML: {error.problem}. {hint}") from None
+        typed = "".join(text.splitlines()[line : line + 1])
+        hint = "Use spaces, not tabs." if "\t" in typed else "Check indents, brackets and quotes."
+        place = f" in '{typed.strip()[:60]}'" if typed.strip() else ""
+        raise ConfigError(
+            f"{name}:{line + 1}: not valid YAML{place}: {error.problem}. {hint}"
+        ) from None
     except (yaml.YAMLError, UnicodeError):
         raise ConfigError(f"{name} is not YAML text. Pass a config file.") from None
     return document

@@ -113,10 +113,11 @@ def required_options(cls: type[Component]) -> list[str]:
 
 def catalogue() -> dict[str, list[dict[str, Any]]]:
     """Every method of every family, with its formula and the defaults of its options."""
-    return {
-        title: [_entry(cls.model_construct(type=name)) for name, cls in family.members().items()]
-        for title, family in FAMILIES.items()
-    }
+    found = {}
+    for title, family in FAMILIES.items():
+        members = sorted(family.members().items(), key=lambda member: member[1].__module__)
+        found[title] = [_entry(cls.model_construct(type=name)) for name, cls in members]
+    return found
 
 
 def _entry(method: Component) -> dict[str, Any]:

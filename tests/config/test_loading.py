@@ -140,7 +140,9 @@ def test_a_mapping_is_as_strict_as_a_file():
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "windows-1252"])
 def test_any_editor_may_save_it(tmp_path, encoding):
-    text = "# °C\r\ndata:\r\n  path: a.csv\r\n  target: Größe\r\ntraining:\r\n  # epochs: 3\r\n"
+    text = (
+        "# °C\r\ndata:\r\n\xa0 path:\xa0a.csv\r\n  target: Größe\r\ntraining:\r\n  # epochs: 3\r\n"
+    )
     (tmp_path / "c.yaml").write_bytes(text.encode(encoding))
     assert load_config(tmp_path / "c.yaml").data.target == ("Größe",)
 

@@ -56,7 +56,7 @@ def test_every_key_has_help(validator):
 def test_list_has_every_method_with_its_formula_in_80_columns(cli):
     families, text = cli("list", "--json").json, cli("list").out
     for title, family in FAMILIES.items():
-        assert [method["name"] for method in families[title]] == list(family.members())
+        assert {method["name"] for method in families[title]} == set(family.members())
         assert all(name in text for name in family.members())
     for title in ("weights", "biases", "activations", "losses", "optimizers"):
         assert all(method["formula"] for method in families[title])
