@@ -59,6 +59,8 @@ def fashion(setup: Setup) -> None:
         "epochs": training["epochs"],
         "lr": float(training["optimizer"]["lr"]),
         "warmup": training["schedule"]["warmup"],
+        "smoothing": training["label_smoothing"],
+        "muon": training["optimizer"]["type"] == "muon",
     }
     outcomes: dict[str, list[Outcome]] = {}
     for seed in range(setup.rounds):

@@ -11,7 +11,9 @@ import numpy as np
 
 def read_job():
     """The job, with x and y, and for images x_test and y_test. `goal` is an accuracy to stop at."""
-    job = SimpleNamespace(lr=1e-3, warmup=None, goal=None, seed=0, x_test=None, centre=True)
+    job = SimpleNamespace(
+        lr=1e-3, warmup=None, goal=None, seed=0, x_test=None, centre=True, smoothing=0.0, muon=False
+    )
     vars(job).update(json.loads(sys.argv[1]))
     if Path(job.data).is_dir():
         (job.x, job.y), (job.x_test, job.y_test) = (_images(job.data, p) for p in ("train", "t10k"))
@@ -45,6 +47,17 @@ def shares(job):
     rising = int(job.warmup * job.steps)
     falling = np.linspace(1, 0, job.steps - rising, endpoint=False)
     return np.concatenate([np.arange(1, rising + 1) / (rising + 1), falling])
+
+
+def muon_step(update, n_in, n_out):
+    """nncli's Muon direction for a hidden layer, from a PyTorch or a JAX matrix."""
+    is_tall = update.shape[0] > update.shape[1]
+    x = update.T if is_tall else update
+    x = x / (((x @ x.T) ** 2).sum() ** 0.25 + 1e-12)
+    for _ in range(3):
+        gram = x @ x.T
+        x = 3.4445 * x + (2.0315 * gram @ gram - 4.7750 * gram) @ x
+    return 5 * max(1, n_out / n_in) ** 0.5 * (x.T if is_tall else x)
 
 
 def scored_rows(job):

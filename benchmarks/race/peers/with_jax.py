@@ -6,7 +6,7 @@ import time
 import jax
 import jax.numpy as jnp
 import numpy as np
-from job import read_job, report, scored_rows, shares
+from job import muon_step, read_job, report, scored_rows, shares
 
 
 @jax.jit
@@ -17,7 +17,10 @@ def logits(layers, x):
 
 
 def loss(layers, x, y):
-    return -jnp.take_along_axis(jax.nn.log_softmax(logits(layers, x)), y[:, None], 1).mean()
+    targets = (
+        jax.nn.one_hot(y, job.widths[-1]) * (1 - job.smoothing) + job.smoothing / job.widths[-1]
+    )
+    return -(jax.nn.log_softmax(logits(layers, x)) * targets).sum(1).mean()
 
 
 def epoch(state, x, y, batches, rates):
@@ -25,11 +28,14 @@ def epoch(state, x, y, batches, rates):
         (layers, mean, square, count), (rows, lr) = state, batch
         grads, count = jax.grad(loss)(layers, x[rows], y[rows]), count + 1
         mean = jax.tree.map(lambda m, g: 0.9 * m + 0.1 * g, mean, grads)
-        square = jax.tree.map(lambda v, g: 0.999 * v + 0.001 * g * g, square, grads)
-        rate = lr * jnp.sqrt(1 - 0.999**count) / (1 - 0.9**count)
-        layers = jax.tree.map(
-            lambda w, m, v: w - rate * m / (jnp.sqrt(v) + 1e-8), layers, mean, square
-        )
+        beta = 0.95 if job.muon else 0.999
+        square = jax.tree.map(lambda v, g: beta * v + (1 - beta) * g * g, square, grads)
+        unbias = jnp.sqrt(1 - beta**count) / (1 - 0.9**count)
+        moves = jax.tree.map(lambda m, v: unbias * m / (jnp.sqrt(v) + 1e-8), mean, square)
+        for index in range(len(layers) - 1 if job.muon else 0):
+            ahead = 0.1 * grads[index][0] + 0.9 * mean[index][0]
+            moves[index] = muon_step(ahead, *ahead.shape), moves[index][1]
+        layers = jax.tree.map(lambda w, move: w - lr * move, layers, moves)
         return (layers, mean, square, count), None
 
     return jax.lax.scan(step, state, (batches, rates))[0]

@@ -1,4 +1,4 @@
-"""scikit-learn's MLP. It has no schedule for Adam, so there the rate is set once an epoch."""
+"""scikit-learn's MLP. It has no Muon, smoothing or schedule: it uses Adam, at a rate per epoch."""
 
 import pickle
 import time

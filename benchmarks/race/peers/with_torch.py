@@ -23,22 +23,45 @@ def adam(parameters, lr=1e-3):
     return torch.optim.Adam(parameters, lr, fused=True)
 
 
-def train_epoch(model, optimizer, x, y, batch, rates=None):
+class WithMuon(torch.optim.Adam):
+    """PyTorch's own Muon computes in bfloat16, which is slow on most processors."""
+
+    def __init__(self, model, lr, direction):
+        matrices = [layer.weight for layer in model[:-1] if isinstance(layer, nn.Linear)]
+        self.velocities = {matrix: torch.zeros_like(matrix) for matrix in matrices}
+        self.direction = direction
+        others = [each for each in model.parameters() if each not in self.velocities]
+        super().__init__(others, lr, betas=(0.9, 0.95), fused=True)
+
+    @torch.no_grad()
+    def step(self):
+        super().step()
+        for matrix, velocity in self.velocities.items():
+            ahead = matrix.grad.add_(velocity.mul_(0.9).add_(matrix.grad), alpha=0.9)
+            matrix.sub_(
+                self.direction(ahead, *matrix.shape[::-1]), alpha=self.param_groups[0]["lr"]
+            )
+            matrix.grad = None
+
+
+def train_epoch(model, optimizer, x, y, batch, rates=None, smoothing=0.0):
     for rows in torch.randperm(len(x)).split(batch):
         if rates:
             optimizer.param_groups[0]["lr"] = next(rates)
         optimizer.zero_grad()
-        nn.functional.cross_entropy(model(x.index_select(0, rows)), y[rows]).backward()
+        logits = model(x.index_select(0, rows))
+        nn.functional.cross_entropy(logits, y[rows], label_smoothing=smoothing).backward()
         optimizer.step()
 
 
 def main():
-    from job import read_job, report, scored_rows, shares
+    from job import muon_step, read_job, report, scored_rows, shares
 
     job = read_job()
     torch.manual_seed(job.seed)
     model = network(job.widths)
-    optimizer, rates = adam(model.parameters(), job.lr), iter((job.lr * shares(job)).tolist())
+    optimizer = WithMuon(model, job.lr, muon_step) if job.muon else adam(model.parameters(), job.lr)
+    rates = iter((job.lr * shares(job)).tolist())
     x, y = torch.from_numpy(job.x), torch.from_numpy(job.y)
 
     @torch.inference_mode()
@@ -52,7 +75,7 @@ def main():
 
     start, epochs = time.perf_counter(), 0
     while epochs < job.epochs and not (epochs and job.goal and accuracy() >= job.goal):
-        train_epoch(model, optimizer, x, y, job.batch, rates)
+        train_epoch(model, optimizer, x, y, job.batch, rates, job.smoothing)
         epochs += 1
     seconds = time.perf_counter() - start
     torch.save(model.state_dict(), "model.pt")
