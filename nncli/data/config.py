@@ -37,7 +37,7 @@ def _share_or_path(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         share = float(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
     except ValueError:
         if isinstance(value, str) and word not in ("", "true", "yes", "on"):
-            return validate(Path(value))
+            return validate(value)
         share = -1
     if not 0 <= share < 1:
         raise ValueError("should be a share of the rows, at least 0 and below 1, or a file's path")
@@ -123,6 +123,8 @@ class DataConfig(Dialect):
     """A column whose rows of one value stay on one side of every split."""
     time: Name | None = None
     """A date or number column to split by: the latest rows are held out."""
+    split_seed: Annotated[int, Field(ge=0, lt=2**64)] | None = None
+    """Fixes the split alone. By default `seed` does."""
     preprocess: AnyCase[Preprocess] = "auto"
     """`standard`: mean 0, std 1. `robust`: median and quartiles, then a smooth clip. `pixels`:
     centred, with one shared spread. `none`: features and target as they are."""

@@ -67,19 +67,23 @@ def load_dataset(
     """Split the data, and fit the preprocessing on its training rows unless `encoding` is given.
 
     Of `encoding`, the part about the target is fitted anew if the task, target or classes are new.
-    A `source` saves reading again. Of `config`, only `preprocess` may then differ from its own.
+    A `source` saves reading again. Of `config`, only `preprocess` and `split_seed` then count.
     """
     source = source or read_source(config, encoding)
     notes, preprocess = list(source.notes), str(config.preprocess)
     if preprocess == "auto":
         preprocess = "pixels" if source.is_image else auto_preprocess
-    split = Split(source, seed, fold, notes)
+    split = Split(source, seed if config.split_seed is None else config.split_seed, fold, notes)
     if encoding is None or not same_targets(encoding, source):
         fitted = fit_encoding(source, split.parts()[0], preprocess, scale_target, notes)
         encoding = fitted if encoding is None else with_features_of(encoding, fitted)
     positive = None if encoding.positive is None else encoding.classes[encoding.positive]
     resolved = source.config.replace(
-        task=source.task, preprocess=preprocess, positive=positive, stream=source.on_disk
+        task=source.task,
+        split_seed=config.split_seed,
+        preprocess=preprocess,
+        positive=positive,
+        stream=source.on_disk,
     )
     return Dataset(resolved, encoding, source, split, dtype, fold is not None, notes)
 

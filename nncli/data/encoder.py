@@ -13,7 +13,7 @@ from nncli.data.matrix import spans
 
 LARGEST_NUMBER = 1e150
 """Beyond this a number counts as infinite, since its square would be."""
-_LARGEST_INPUT = 1e15
+LARGEST_INPUT = 1e15
 
 
 def with_cycles(numbers: Array, cycles: Sequence[tuple[int, float]]) -> Array:
@@ -22,7 +22,8 @@ def with_cycles(numbers: Array, cycles: Sequence[tuple[int, float]]) -> Array:
     if numbers.dtype.kind == "f" and values.size and not np.abs(values).max() < LARGEST_NUMBER:
         values[np.abs(values) >= LARGEST_NUMBER] = np.nan
     angles = [values[:, index] % period * (2 * np.pi / period) for index, period in cycles]
-    waves = [wave(angle) for angle in angles for wave in (np.sin, np.cos)]
+    # Rounded, so that sin(π) is 0 and its noise is not scaled up to a feature.
+    waves = [wave(angle).round(12) for angle in angles for wave in (np.sin, np.cos)]
     return np.column_stack([values, *waves]) if waves else values
 
 
@@ -50,7 +51,7 @@ class Encoder:
                 np.copyto(values, self._fill, where=missing)
             values -= self._center
             values *= self._factor
-            scaled = np.clip(values, -_LARGEST_INPUT, _LARGEST_INPUT, out=values).astype(self.dtype)
+            scaled = np.clip(values, -LARGEST_INPUT, LARGEST_INPUT, out=values).astype(self.dtype)
             if self._clip:
                 scaled /= np.sqrt(1 + np.square(scaled / self._clip))
             out[span, :count] = scaled
@@ -68,7 +69,7 @@ class Encoder:
             targets = with_cycles(targets, ())
             np.copyto(targets, self._fill[: targets.shape[1]], where=np.isnan(targets))
         scaled: Array = (targets - self._target_center) / self._target_scale
-        return np.clip(scaled, -_LARGEST_INPUT, _LARGEST_INPUT).astype(self.dtype)
+        return np.clip(scaled, -LARGEST_INPUT, LARGEST_INPUT).astype(self.dtype)
 
     def _scaled_bytes(self, pixels: Array, center: Array, factor: Array, out: Array) -> Array:
         """Bytes are never missing or large, so they need no detour through float64."""

@@ -54,6 +54,8 @@ def read_inputs(
         if holds_arrays(source):
             arrays = read_arrays(source, test=True, on_disk=True)
             return _array_chunks(encoding, encoder, arrays, str(source), labelled, keep, warn)
+    elif isinstance(source, Arrays):
+        return _array_chunks(encoding, encoder, source, "The array", labelled, keep, warn)
     elif (array := _as_numbers(source, encoding)) is not None:
         arrays = as_arrays(array, None, "The array")
         return _array_chunks(encoding, encoder, arrays, "The array", labelled, keep, warn)

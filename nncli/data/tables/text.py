@@ -10,6 +10,7 @@ from itertools import chain
 from pathlib import Path
 
 from nncli.errors import DataError
+from nncli.files import decode
 
 CHUNK_BYTES = 1 << 23
 _FIRST_CHUNK_BYTES = 1 << 20
@@ -67,9 +68,5 @@ class TextFile:
 
     def _as_utf8(self, chunk: bytes) -> bytes:
         if not chunk.isascii():
-            from bs4.dammit import UnicodeDammit
-
-            encodings = ["utf-8", self._encoding or "windows-1252"]
-            text = UnicodeDammit(chunk, user_encodings=encodings).unicode_markup
-            chunk = (text or "").encode(errors="replace")
+            chunk = decode(chunk, self._encoding or "windows-1252").encode(errors="replace")
         return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
