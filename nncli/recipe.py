@@ -20,16 +20,17 @@ Section = dict[str, Any]
 PREPROCESS = "robust"
 MEMBERS = 5
 """With a fifth of the rows for validation, each row is then held out by exactly one member."""
-DEPTH = 3
+SHAPES = {2000: (96, 2), 30_000: (128, 3), 100_000: (192, 3), math.inf: (256, 3)}
+"""The width and number of hidden layers, up to each number of training rows."""
 EPOCHS = 30
 FEWEST_STEPS = 400
 MOST_WORK = 1.3e12
 """Weights times rows visited, over all members: a few minutes on one core."""
 
 
-def recipe(dataset: Dataset, written: Config | None = None) -> Section:
+def recipe(dataset: Dataset, written: Config) -> Section:
     """Defaults for the `model` and `training` sections; a key in `written` wins over them."""
-    written, rows = written or Config(), len(dataset.train)
+    rows = len(dataset.train)
     model, weights = (_autoencoder if _reconstructs(dataset) else _predictor)(dataset)
     # A large data set loses members first, and then epochs.
     passes = int(MOST_WORK / (weights * rows))
@@ -65,14 +66,14 @@ def _predictor(dataset: Dataset) -> tuple[Section, int]:
     """The network's shape, and about how many weights it has."""
     rows, layout = len(dataset.train), dataset.encoding.layout
     is_image = dataset.config.preprocess == "pixels"
-    width = 256 if is_image or rows > 100_000 else 192 if rows > 30_000 else 128
+    width, depth = next(shape for most, shape in SHAPES.items() if rows <= most)
     numbers: Any = {"bins": 32, "units": 4} if layout.numbers <= 100 else {"bins": 16, "units": 1}
     embeddings = {"numbers": not is_image and layout.numbers <= 400 and numbers, "categories": True}
-    hidden = [{"units": width, "activation": "silu"}, {"type": "dropout", "rate": 0.1}] * DEPTH
+    hidden = [{"units": width, "activation": "silu"}, {"type": "dropout", "rate": 0.1}] * depth
     layers = hidden if is_image else [{"type": "scale", "lr_scale": 3}, *hidden]
     inputs = Entry(layout=layout, embeddings=Embeddings.model_validate(embeddings)).place().n_out
     outputs = len(dataset.encoding.classes or dataset.encoding.targets)
-    weights = width * (inputs + (DEPTH - 1) * width + outputs)
+    weights = width * (inputs + (depth - 1) * width + outputs)
     return {"embeddings": embeddings, "layers": layers}, weights
 
 

@@ -20,26 +20,28 @@ def calibrate(model: Model, dataset: Dataset) -> float:
     It is fitted on rows that the logits' network did not train on.
     """
     judges = [Model(model.encoding, [m]) for m in model.members] if dataset.rotates else [model]
-    logits, labels = [], []
+    logits, labels, weights = [], [], []
     for member, judge in enumerate(judges):
         rows = dataset.rotation(member)[1]
         assert rows is not None
         block = rows.sample(MAX_ROWS // len(judges), stream(0, "calibration"))
         logits.append(judge.logits(block.x))
         labels.append(block.y)
-    factor = _best_factor(model, np.concatenate(logits), np.concatenate(labels))
+        weights.append(np.ones(len(block.y)) if block.weight is None else block.weight)
+    factor = _best_factor(model, *map(np.concatenate, (logits, labels, weights)))
     for network in model.members:
         network.nodes[-1].values["matrix"] *= factor
     return 1 / factor
 
 
-def _best_factor(model: Model, logits: Array, y: Array) -> float:
+def _best_factor(model: Model, logits: Array, y: Array, weights: Array) -> float:
     objective = model.members[0].objective
     # As if one more row had been a toss-up: few rows, all right, do not prove certainty.
     targets = objective.targets(y, smoothing=1 / (len(y) + 1))
     low, high = -math.log(MAX_FACTOR), math.log(MAX_FACTOR)
     for _ in range(12):  # the loss is convex in the factor, so its slope has one zero
         middle = (low + high) / 2
-        slope = np.sum((objective.outputs(logits * math.exp(middle)) - targets) * logits)
+        errors = objective.outputs(logits * math.exp(middle)) - targets
+        slope = np.vecdot(errors, logits) @ weights
         low, high = (low, middle) if slope > 0 else (middle, high)
     return math.exp((low + high) / 2)
