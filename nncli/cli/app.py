@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from nncli import __version__
-from nncli.cli import configs, evaluate, export, new, output, predict, train
+from nncli.cli import configs, evaluate, export, find_lr, new, output, predict, sweep, train
 from nncli.errors import InputError, Interrupted, NncliError
 
 COMMANDS: dict[str, Callable[..., Any]] = {
@@ -16,6 +16,8 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "evaluate": evaluate.evaluate,
     "predict": predict.predict,
     "export": export.export,
+    "find-lr": find_lr.find_lr,
+    "sweep": sweep.sweep,
     "validate": configs.validate,
     "schema": configs.schema,
     "list": configs.list_methods,

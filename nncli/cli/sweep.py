@@ -1,0 +1,113 @@
+"""`nncli sweep`."""
+
+import shlex
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from nncli.cli import output
+from nncli.cli.parameters import AsJson, ConfigFile, Force, Settings
+from nncli.errors import InputError, Interrupted
+
+if TYPE_CHECKING:
+    from nncli.sweep.running import Sweep
+
+MAX_JOBS = 1024
+
+
+def sweep(
+    config: ConfigFile,
+    vary: Annotated[
+        list[str] | None,
+        Option(metavar="KEY=A,B", help="Try each value. Repeat it for every combination."),
+    ] = None,
+    seeds: Annotated[
+        int | None, Option(metavar="N", min=1, help="Trials per setting; 3 by default.")
+    ] = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="The validation metric to rank by.")
+    ] = None,
+    skip_failing: Annotated[
+        bool, Option("--skip-failing", help="Leave out what inspect-init calls failing.")
+    ] = False,
+    stop_hopeless: Annotated[
+        bool, Option("--stop-hopeless", help="Stop the worse half of the settings early.")
+    ] = False,
+    jobs: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=MAX_JOBS, help="Trials at once; by default one per core."),
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Train on this Dask scheduler's workers.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="The sweep's folder; by default a new one in runs/."),
+    ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Keep the trials in --out, and train only the others.")
+    ] = False,
+    settings: Settings = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> int:
+    """Train many settings on several seeds, and rank them."""
+    from nncli.cli.sweep_progress import Narrator
+    from nncli.sweep.report import summarize
+    from nncli.sweep.running import Request, run_sweep
+    from nncli.sweep.space import Space
+
+    flags = {"seeds": seeds, "metric": metric}
+    flags |= {"skip_failing": skip_failing, "stop_hopeless": stop_hopeless}
+    changes = [*(settings or ()), *(f"sweep.{k}={v}" for k, v in flags.items() if v)]
+    space, narrator = Space(config, vary or (), changes), Narrator()
+    request = Request(space, out, jobs, scheduler, resume, force, narrator)
+    try:
+        with ExitStack() as closing:
+            closing.callback(narrator.close)
+            done = run_sweep(request, closing)
+            report = summarize(done) | {"curves": _draw(done)}
+            done.folder.end()
+    except KeyboardInterrupt as stop:
+        if not narrator.folder:
+            raise
+        again = ["nncli", "sweep", str(config), "--out", str(narrator.folder), "--resume"]
+        options: dict[str, Any] = {
+            "vary": vary,
+            "set": settings,
+            "jobs": [jobs],
+            "scheduler": [scheduler],
+        }
+        options |= {name: [value] for name, value in flags.items()}
+        for name, values in options.items():
+            for value in filter(None, values or ()):
+                again += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+        message = f"Stopped. The finished trials are saved. Continue with:\n{shlex.join(again)}"
+        raise Interrupted(getattr(stop, "number", 2), message) from None
+    if as_json:
+        output.show_json(report)
+    else:
+        from nncli.cli.sweep_table import show_ranking
+
+        show_ranking(report)
+    for leak in report["leaks"]:
+        output.warn(f"These scores may be too good to be true. {leak}")
+    if report["best"] is None:
+        output.note("No trial finished, so there is no best setting.", "Error: ", "bold red")
+    return 0 if report["best"] else 1
+
+
+def _draw(done: "Sweep") -> str | None:
+    """The picture is left out where it cannot be drawn, since the ranking stands without it."""
+    from nncli.plots.comparison import plot_comparison
+    from nncli.sweep.curves import learning_curves
+    from nncli.sweep.folder import CURVES
+
+    try:
+        plot_comparison(learning_curves(done), done.folder.path / CURVES)
+    except InputError as error:
+        output.warn(f"The learning curves are not drawn. {error}")
+        return None
+    return str(done.folder.path / CURVES)

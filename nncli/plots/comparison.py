@@ -1,0 +1,88 @@
+"""The learning curves of several settings, overlaid."""
+
+from __future__ import annotations
+
+import itertools
+import textwrap
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nncli.arrays import Array
+from nncli.plots.sheet import sheet
+
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#7b3294", "#8c510a", "#222222", "#a6a400", "#e7298a", "#888888"),
+)
+DASHES = ("-", "-", "-", "--", "-.", ":")
+"""Networks that learn nothing share one line, which dashes let each show through."""
+HEADROOM = 4
+"""How far an axis of errors reaches above the leader's worst."""
+MOST_POINTS = 1000
+
+
+def plot_comparison(comparison: dict[str, Any], path: Path) -> None:
+    columns, curves = comparison["columns"], comparison["curves"]
+    with sheet(path, (12.8, 6.4)) as figure, warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # of epochs that no seed has a score for
+        panels = figure.subplots(1, len(columns), squeeze=False)[0]
+        for axes, column in zip(panels, columns, strict=True):
+            lines = _panel(axes, column, [curve["values"][column] for curve in curves])
+        top = panels[0].get_ylim()[1]
+        labels = [_label(curve, columns[0], top) for curve in curves]
+        figure.legend(lines, labels, loc="outside right center", frameon=False, handlelength=2.6)
+        figure.suptitle(comparison["title"], fontsize="x-large", wrap=True)
+
+
+def _panel(axes: Any, column: str, settings: list[Array]) -> list[Any]:
+    lines = []
+    for place, (values, colour, dashes) in enumerate(
+        zip(settings, COLOURS, itertools.cycle(DASHES))
+    ):
+        epochs = np.unique(np.linspace(1, values.shape[1], MOST_POINTS).round().astype(int))
+        epochs = epochs if values.size else epochs[:0]
+        values = values[:, epochs - 1]
+        style = {"color": colour, "zorder": 3 + len(settings) - place if place < 3 else 2}
+        marker = "o" if len(epochs) == 1 else None
+        mean = np.nanmean(values, axis=0)
+        lines += axes.plot(epochs, mean, linestyle=dashes, linewidth=2.2, marker=marker, **style)
+        if len(values) > 1:
+            low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+            axes.fill_between(epochs, low, high, color=colour, alpha=0.15, linewidth=0)
+    axes.set(xlabel="epoch", title=column.replace("_", " "))
+    axes.xaxis.get_major_locator().set_params(integer=True, nbins=6)
+    axes.grid(alpha=0.25)
+    _frame(axes, column, settings)
+    return lines
+
+
+def _frame(axes: Any, column: str, settings: list[Array]) -> None:
+    """One network that explodes must not flatten all the others."""
+    finite = [values[np.isfinite(values)] for values in settings]
+    if not (finite := [values for values in finite if values.size]):
+        return
+    low, high = min(v.min() for v in finite), max(v.max() for v in finite)
+    if column.endswith(("loss", "rmse", "mae")) and low > 0:
+        high = min(high, HEADROOM * finite[0].max())
+        if high > 5 * low:
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter("{x:g}")
+            if high < 300 * low:
+                axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
+            axes.tick_params(axis="y", which="minor", labelleft=False)
+        axes.set_ylim(low / 1.1, high * 1.1)
+    elif column.endswith("r2") and low < 0 < high:
+        axes.set_ylim(max(low, -1) - 0.05, high + 0.05)
+
+
+def _label(curve: dict[str, Any], column: str, top: float) -> str:
+    values, formula = curve["values"][column], curve["formula"].partition(";")[0]
+    remark = curve["remark"]
+    if not remark and values.size and not (values <= top).any():
+        remark = f"{column.partition('_')[2]} off the chart"
+    name = f"{curve['name']} = {formula}" if formula else curve["name"]
+    lines = textwrap.wrap(name, 34, max_lines=2 if remark else 3, placeholder="…")
+    return "\n".join([*lines, f"({remark})"] if remark else lines)

@@ -1,0 +1,1 @@
+"""Comparing settings: many runs on one split, ranked."""

@@ -1,0 +1,137 @@
+"""The learning-rate range test: one short training, at a rate that rises with every step.
+
+Its lowest loss only brackets a good rate, so a few short trainings around it settle which.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from nncli.arrays import stream
+from nncli.config.sections import Config
+from nncli.data.rows import Block
+from nncli.errors import ConfigError, InputError
+from nncli.planning import Plan, make_plan, resolve
+from nncli.training.trainer import Trainer
+from nncli.training.weighting import class_weights, weighted
+
+PROBE_ROWS = 512
+POINTS = 100
+SMOOTHING = 5
+BLOW_UP = 4.0
+"""The rise ends once the loss is this many times the first."""
+CANDIDATES = (1 / 30, 1 / 10, 1 / 3, 1, 3)
+"""Multiples of the rate with the lowest loss."""
+LEAST_GAIN = 0.02
+"""A smaller share of the loss is no learning, and no reason to risk a higher rate."""
+
+
+def find_lr(config: Config, low: float, high: float, steps: int) -> dict[str, Any]:
+    """What `find-lr --json` prints."""
+    if config.data is None:
+        raise ConfigError("find-lr needs a `data` section, with a `path` or a `builtin`.")
+    if not 0 < low < high < math.inf:
+        raise InputError(f"The rates should rise from above 0, not go from {low:g} to {high:g}.")
+    configured = make_plan(config)
+    # With `lr: auto`, layers may get an `lr_scale`, which they lose once a rate is written.
+    training = config.training.replace(optimizer=configured.config.training.optimizer)
+    plan = resolve(config.replace(training=training), configured.dataset, configured.base)
+    with plan.threads(), np.errstate(all="ignore"):
+        first = _Attempt(plan).loss()
+        rates, losses = _rise(plan, np.geomspace(low, high, steps).tolist(), BLOW_UP * first)
+        lowest = _lowest(rates, losses) if rates and math.isfinite(first) else None
+        candidates = [float(f"{lowest * each:.2g}") for each in CANDIDATES] if lowest else []
+        tried = {rate: _loss_after(plan, rate, steps) for rate in candidates if rate <= high}
+    return {
+        "lr": _choose(tried, first),
+        "optimizer": training.optimizer.type,
+        "first_loss": first,
+        "lowest_at": lowest,
+        "steps": steps,
+        "curve": [{"lr": lr, "loss": loss} for lr, loss in zip(rates, losses, strict=True)],
+        "tried": [{"lr": lr, "loss": loss} for lr, loss in tried.items()],
+    }
+
+
+def _rise(plan: Plan, rates: list[float], limit: float) -> tuple[list[float], list[float]]:
+    attempt, every = _Attempt(plan), math.ceil(len(rates) / POINTS)
+    curve = {}
+    for start in range(0, len(rates), every):
+        attempt.train(stretch := rates[start : start + every])
+        if math.isfinite(loss := attempt.loss()):
+            curve[stretch[-1]] = loss
+        if not loss <= limit:
+            break
+    return list(curve), list(curve.values())
+
+
+def _lowest(rates: list[float], losses: list[float]) -> float:
+    padded = np.pad(losses, SMOOTHING // 2, "edge")
+    return rates[int(np.convolve(padded, np.ones(SMOOTHING), "valid").argmin())]
+
+
+def _loss_after(plan: Plan, rate: float, steps: int) -> float:
+    """The config's schedule is laid over the steps, so a warm-up counts as it will in training."""
+    attempt = _Attempt(plan)
+    epochs = max(1, min(plan.epochs, steps))
+    share = plan.config.training.schedule.bind(epochs, math.ceil(steps / epochs))
+    attempt.train(rate * share(step) for step in range(steps))
+    return loss if math.isfinite(loss := attempt.loss()) else math.inf
+
+
+def _choose(tried: dict[float, float], first: float) -> float | None:
+    """The lowest rate that does about as well as any, since longer trainings favour lower ones."""
+    best = min(tried.values(), default=math.inf)
+    if not best < (1 - LEAST_GAIN) * first:
+        return None
+    return min(rate for rate, loss in tried.items() if loss <= best + LEAST_GAIN * (first - best))
+
+
+class _Attempt:
+    """A training from the weights that `train` starts from, with its optimiser and its batches."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._trainer, self._step = plan, Trainer(plan), 0
+        network, seed = self._trainer.network, plan.config.seed
+        self._objective, self._batches = network.objective, self._full_batches()
+        self._run = network.bind(self._trainer.batch_size, stream(seed, "dropout", 0))
+        self._batch_loss = self._objective.bind(self._run.logits.value, self._run.logits.grad)
+        sample = self._trainer.rows.sample(PROBE_ROWS, stream(seed, "probe"))
+        self._sample, self._masks = next(self._weighted([sample])), stream(seed, "probe masks")
+        self._same_masks = self._masks.bit_generator.state
+        self._probe = network.bind(len(sample.x), self._masks)
+
+    def train(self, rates: Iterable[float]) -> None:
+        smoothing = self._plan.config.training.label_smoothing
+        for rate, (x, y, weight) in zip(rates, self._batches, strict=False):
+            self._run.forward(x)
+            self._batch_loss(self._objective.targets(y, smoothing), weight)
+            self._run.backward()
+            self._step += 1
+            self._trainer.updater.step(self._step, rate)
+
+    def loss(self) -> float:
+        """On the same training rows and dropout masks every time: a batch's own is too noisy."""
+        x, y, weight = self._sample
+        self._masks.bit_generator.state = self._same_masks
+        self._probe.forward(x)
+        return self._objective.mean_loss(self._probe.logits.value.T, y, weight)
+
+    def _weighted(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        plan = self._plan
+        assert plan.dataset
+        return iter(weighted(blocks, class_weights(plan.config.training, plan.dataset)))
+
+    def _full_batches(self) -> Iterator[Block]:
+        size = self._trainer.batch_size
+        for epoch in itertools.count():
+            order = stream(self._plan.config.seed, "order", 0, epoch)
+            for x, y, weight in self._weighted(self._trainer.rows.blocks(size, order)):
+                for start in range(0, len(x) - size + 1, size):
+                    rows = slice(start, start + size)
+                    yield Block(x[rows], y[rows], None if weight is None else weight[rows])

@@ -1,0 +1,121 @@
+"""Ranking settings over their seeds, and telling which differences are more than chance."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nncli.metrics import LOWER_IS_BETTER
+from nncli.sweep.criterion import Criterion, cost
+from nncli.sweep.settings import Setting
+
+SIGNIFICANCE = 0.05
+
+Leg = dict[str, Any]
+"""How a trial stood at a pause or at its end: `status`, `reason`, `metrics`, `epochs`…"""
+
+
+@dataclass(eq=False)
+class Trial:
+    setting: Setting
+    seed: int
+    now: Leg = field(default_factory=lambda: {"status": "waiting", "metrics": {}})
+    legs: list[Leg] = field(default_factory=list)
+    """All that its folder knows of, which after a resume is ahead of `now`."""
+
+    @property
+    def status(self) -> str:
+        return str(self.now["status"])
+
+
+@dataclass
+class Standing:
+    setting: Setting
+    trials: list[Trial]
+    criterion: Criterion
+    is_tied: bool = False
+    """Whether neither it nor any setting above it can be told apart from the leader."""
+
+    def scores(self, metric: str) -> list[float]:
+        scored = (trial.now["metrics"] for trial in self.trials if trial.now["metrics"])
+        return [self.criterion.score(metrics, metric) for metrics in scored]
+
+    def costs(self) -> list[float]:
+        return [cost(self.criterion.metric, score) for score in self.scores(self.criterion.metric)]
+
+    def mean(self, metric: str) -> float:
+        scores = self.scores(metric)
+        return sum(scores) / len(scores) if scores else math.nan
+
+    def std(self, metric: str) -> float:
+        scores = self.scores(metric)
+        return math.sqrt(_variance(scores)) if len(scores) > 1 else math.nan
+
+    @property
+    def share_standing(self) -> float:
+        """The share of its seeds that have finished, or still may."""
+        return sum(t.status in ("finished", "paused") for t in self.trials) / len(self.trials)
+
+    def may_equal(self, other: Standing) -> bool:
+        """Whether the seeds' luck could explain the gap between the two."""
+        if len(self.trials) < 2 or min(self.share_standing, other.share_standing) < 1:
+            return False
+        metric = self.criterion.metric
+        scores = [self.scores(metric), other.scores(metric)]
+        # Errors spread in proportion to their size, which would hide that a huge one is worse.
+        if metric in LOWER_IS_BETTER and all(score > 0 for each in scores for score in each):
+            scores = [list(map(math.log, each)) for each in scores]
+        return p_value(*scores) >= SIGNIFICANCE
+
+
+def rank(groups: list[list[Trial]], criterion: Criterion) -> list[Standing]:
+    """The best first. Each group is one setting's trials."""
+    standings = sorted((Standing(g[0].setting, g, criterion) for g in groups), key=_order)
+    for standing in itertools.takewhile(standings[0].may_equal, standings[1:]):
+        standing.is_tied = True
+    return standings
+
+
+def _order(standing: Standing) -> tuple[float, ...]:
+    """A mean over the surviving seeds alone would flatter, so losing a seed costs the lead."""
+    _, *metrics = standing.criterion
+    stopped_in = [trial.now["leg"] for trial in standing.trials if trial.status == "stopped"]
+    return (
+        -standing.share_standing,
+        -max(stopped_in, default=-1),
+        *(cost(metric, standing.mean(metric)) for metric in metrics),
+    )
+
+
+def hopeless(groups: list[list[Trial]], criterion: Criterion) -> list[Trial]:
+    """The paused trials of those in the worse half whose best seed trails the leader's worst."""
+    running = [standing for standing in rank(groups, criterion) if standing.share_standing]
+    worse = running[math.ceil(len(running) / 2) :]
+    behind = [standing for standing in worse if min(standing.costs()) > max(running[0].costs())]
+    return [trial for standing in behind for trial in standing.trials if trial.status == "paused"]
+
+
+def p_value(first: list[float], second: list[float]) -> float:
+    """Welch's two-sided test: the chance of so large a gap between two equally good settings."""
+    gap = abs(sum(first) / len(first) - sum(second) / len(second))
+    errors = [_variance(scores) / len(scores) for scores in (first, second)]
+    if not (math.isfinite(gap) and 0 < sum(errors) < math.inf):
+        return float(gap == 0)
+    weights = [error / sum(errors) for error in errors]
+    freedom = 1 / (weights[0] ** 2 / (len(first) - 1) + weights[1] ** 2 / (len(second) - 1))
+    # With t = √freedom · tan(angle), Student's density becomes cos(angle) ** (freedom − 1).
+    start = math.atan(gap / math.sqrt(sum(errors) * freedom))
+    tail, whole = (
+        np.trapezoid(np.cos(angles) ** (freedom - 1), angles)
+        for angles in (np.linspace(low, math.pi / 2, 2000) for low in (start, 0))
+    )
+    return float(tail / whole)
+
+
+def _variance(scores: list[float]) -> float:
+    mean = sum(scores) / len(scores)
+    return sum((score - mean) * (score - mean) for score in scores) / (len(scores) - 1)

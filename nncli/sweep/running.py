@@ -1,0 +1,162 @@
+"""From a space of settings to a folder of runs, and their ranking."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nncli import machine
+from nncli.errors import InputError
+from nncli.executors import Executor, open_executor
+from nncli.planning import Plan
+from nncli.runs import MODEL
+from nncli.sweep import trial as worker
+from nncli.sweep.criterion import Criterion, choose_criterion
+from nncli.sweep.folder import SweepFolder
+from nncli.sweep.ranking import Standing, Trial, hopeless, rank
+from nncli.sweep.settings import Setting, plan_settings
+from nncli.sweep.space import Space
+from nncli.training.folder import RunFolder
+
+PAUSES = (0.25, 0.5)
+"""The shares of their epochs at which trials are compared, if hopeless ones are to stop."""
+WORKER_BYTES, BYTES_PER_PARAMETER = 80e6, 60
+
+
+class Observer:
+    """Hears how a sweep goes. This one keeps quiet."""
+
+    def warn(self, text: str) -> None:
+        pass
+
+    def began(self, sweep: Sweep, workers: int) -> None:
+        pass
+
+    def leg_began(self, sweep: Sweep) -> None:
+        """The trials that are left now train on to their next pause, or to the end."""
+
+    def advanced(self, sweep: Sweep, trial: Trial) -> None:
+        """`trial` has just paused or ended."""
+
+
+@dataclass
+class Request:
+    space: Space
+    out: Path | None = None
+    jobs: int | None = None
+    scheduler: str | None = None
+    resume: bool = False
+    force: bool = False
+    observer: Observer = field(default_factory=Observer)
+
+    def inputs(self) -> list[Path]:
+        paths = {self.space.path}
+        for _, config in self.space.variants:
+            paths.update(config.data.files() if config.data else ())
+            if base := config.model.weights_from:
+                paths.update((base, base / MODEL))
+        return list(paths)
+
+
+@dataclass
+class Sweep:
+    folder: SweepFolder
+    criterion: Criterion
+    groups: list[list[Trial]]
+    """Each setting's trials, one per seed."""
+    shares: tuple[float, ...]
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [trial for group in self.groups for trial in group]
+
+    def standings(self) -> list[Standing]:
+        return rank(self.groups, self.criterion)
+
+
+def run_sweep(request: Request, closing: ExitStack) -> Sweep:
+    """Bad input writes nothing. The folder stays locked until `closing` closes."""
+    space, out, search = request.space, request.out, request.space.search
+    if request.resume and out is None:
+        raise InputError("--resume needs the sweep's folder. Add --out DIR.")
+    if out:
+        SweepFolder(out).check(request.resume, request.force, request.inputs())
+    jobs = request.jobs
+    if request.scheduler is None:
+        jobs = min(jobs or machine.cores(), len(space.variants) * len(space.seeds))
+    with ExitStack() as working:
+        executor = working.enter_context(open_executor(jobs, request.scheduler))
+        settings, shared = plan_settings(space, request.observer.warn)
+        criterion = choose_criterion(search.metric, [setting.plan for setting in settings])
+        if executor.is_remote:
+            _check_portable(shared)
+        elif not request.jobs and (room := _jobs_that_fit(settings)) < executor.workers():
+            working.close()
+            executor = working.enter_context(open_executor(room))
+        folder = RunFolder(out) if out else RunFolder.new(f"{space.path.stem}-sweep")
+        closing.enter_context(folder.locked())
+        groups = [[Trial(setting, seed) for seed in space.seeds] for setting in settings]
+        shares = (*PAUSES, 1.0) if search.stop_hopeless and len(groups) > 1 else (1.0,)
+        sweep = Sweep(SweepFolder(folder.path), criterion, groups, shares)
+        sweep.folder.check(request.resume, request.force, request.inputs())
+        sweep.folder.begin(sweep.trials, shares, afresh=request.force and not request.resume)
+        request.observer.began(sweep, executor.workers())
+        executor.share(shared)
+        if search.skip_failing:
+            _skip_failing(sweep, executor)
+        # No trial's fate depends on which others happened to finish first.
+        for leg, share in enumerate(shares):
+            _run_leg(sweep, leg, executor, request.observer)
+            for trial in hopeless(groups, criterion) if share < 1 else ():
+                reason = f"It was in the worse half after {share:.0%} of its epochs."
+                trial.now = trial.now | {"status": "stopped", "reason": reason}
+    return sweep
+
+
+def _jobs_that_fit(settings: list[Setting]) -> int:
+    largest = max(each.parameters * each.plan.config.model.ensemble for each in settings)
+    return max(1, int(machine.memory() // (WORKER_BYTES + BYTES_PER_PARAMETER * largest)))
+
+
+def _check_portable(shared: list[Plan]) -> None:
+    if any(plan.dataset and plan.dataset.config.stream for plan in shared):
+        raise InputError(
+            "This data is streamed from this machine's disk, which a cluster's workers cannot "
+            "read. Leave --scheduler out, or send it all with --set data.stream=false."
+        )
+
+
+def _task(trial: Trial) -> worker.Task:
+    plan = trial.setting.plan
+    written, config = (each.replace(seed=trial.seed) for each in (plan.written, plan.config))
+    return worker.Task(trial.setting.data, written, config)
+
+
+def _skip_failing(sweep: Sweep, executor: Executor) -> None:
+    """A setting is judged by its first seed, so that its seeds train or are skipped together."""
+    tasks = (_task(group[0]) for group in sweep.groups)
+    for index, reason in executor.map(worker.why_failing, tasks):
+        for trial in sweep.groups[index] if reason else ():
+            trial.now = trial.now | {"status": "skipped", "reason": reason}
+
+
+def _run_leg(sweep: Sweep, leg: int, executor: Executor, observer: Observer) -> None:
+    due = []
+    for trial in sweep.trials:
+        if trial.status in ("waiting", "paused"):
+            if leg < len(trial.legs):
+                trial.now = trial.legs[leg]
+            else:
+                due.append(trial)
+    observer.leg_began(sweep)
+    due.sort(key=lambda trial: -trial.setting.work)  # so that no long one is left running alone
+    tasks = (
+        _task(trial)._replace(share=sweep.shares[leg], checkpoints=sweep.folder.checkpoints(trial))
+        for trial in due
+    )
+    for index, trained in executor.map(worker.train, tasks):
+        trial = due[index]
+        sweep.folder.save(trial, _task(trial).config, trained)
+        trial.now = trial.legs[leg]
+        observer.advanced(sweep, trial)
