@@ -1,7 +1,7 @@
 """The default model, for a config without `model.layers`.
 
-It depends on the task and on the numbers of rows and columns alone. docs/default-model.md gives the
-reasons for its parts, and benchmarks/tables.py measures it.
+It depends only on the task, the numbers of rows and columns, and the rarest class's share.
+docs/default-model.md gives the reasons for its parts, and benchmarks/tables.py measures it.
 """
 
 from __future__ import annotations
@@ -41,13 +41,14 @@ def recipe(dataset: Dataset, written: Config) -> Section:
     epochs = max(min(EPOCHS, passes // members), 2, math.ceil(FEWEST_STEPS / steps_per_epoch))
     if asked.epochs != "auto":
         epochs = asked.epochs
-    validated, has_logits = dataset.validation is not None, _has_logits(dataset, written)
+    validated = dataset.validation is not None
+    calibrates = validated and _has_logits(dataset, written)
     return {
         "model": {
             **model,
             "init": {"weights": "lecun_normal", "biases": "zeros"},
             "ensemble": members,
-            "calibrate": has_logits and validated,
+            "calibrate": calibrates,
         },
         "training": {
             "optimizer": {"type": "muon", "lr": 0.015, "weight_decay": 0.25},
@@ -55,7 +56,7 @@ def recipe(dataset: Dataset, written: Config) -> Section:
             "batch_size": batch_size,
             "schedule": {"type": "linear", "warmup": 0.05},
             "early_stopping": validated and {"patience": max(10, epochs * 2 // 5)},
-            "label_smoothing": 0.05 if has_logits and validated else 0,
+            "label_smoothing": _smoothing(dataset) if calibrates else 0,
             # The average spans the last twentieth of the steps.
             "averaging": {"decay": round(1 - 1 / (2 + epochs * steps_per_epoch / 20), 6)},
         },
@@ -95,6 +96,13 @@ def _has_logits(dataset: Dataset, written: Config) -> bool:
     loss = with_output(written.model, dataset.encoding, dataset.target_range).loss
     has_labels = dataset.encoding.task in ("classification", "multilabel")
     return has_labels and bool(loss and loss.fused_with)
+
+
+def _smoothing(dataset: Dataset) -> float:
+    """It gives a class at most a tenth of its own share; calibration could not undo more."""
+    choices = len(dataset.encoding.classes) or 2
+    rarest = float(min(dataset.target_mean.min(), 1 - dataset.target_mean.max()))
+    return round(min(0.05, choices * rarest / 10), 4)
 
 
 def _batch_size(rows: int) -> int:

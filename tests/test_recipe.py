@@ -79,6 +79,12 @@ def test_more_columns_get_less_embedding(tmp_path, shape, inputs):
     assert planned(arrays(tmp_path, x, np.arange(40) % 2)).start.nodes[0].n_out == inputs
 
 
+@pytest.mark.parametrize("every, smoothing", [(2, 0.05), (100, 0.002)])
+def test_label_smoothing_does_not_drown_a_rare_class(tmp_path, every, smoothing):
+    x, y = np.random.default_rng(0).normal(size=(1000, 2)), np.arange(1000) % every == 0
+    assert planned(arrays(tmp_path, x, y.astype(int))).config.training.label_smoothing == smoothing
+
+
 def test_pixels_get_no_embedding(tmp_path):
     x = np.random.default_rng(0).integers(256, size=(40, 8, 8), dtype=np.uint8)
     assert planned(arrays(tmp_path, x, np.arange(40) % 2)).start.nodes[0].n_out == 64
