@@ -4,6 +4,7 @@ Every figure comes from a process of its own, so that its peak memory is its own
 """
 
 import argparse
+import io
 import json
 import multiprocessing
 import resource
@@ -12,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -66,14 +68,14 @@ def peak_mb() -> float:
     return peak / (1e6 if sys.platform == "darwin" else 1e3 / 1.024)
 
 
-def measured(job: Callable[[Path], object], path: Path) -> tuple[float, float]:
-    """Seconds, and the peak megabytes beyond those of the libraries."""
+def measured(job: Callable[[Path], object], path: Path) -> tuple[float, float, float]:
+    """Seconds, processor seconds, and the peak megabytes beyond those of the libraries."""
     import nncli.data.dataset
     import nncli.data.tables.table_source  # noqa: F401
 
-    before, start = peak_mb(), time.perf_counter()
+    before, start, used = peak_mb(), time.perf_counter(), time.process_time()
     job(path)
-    return time.perf_counter() - start, peak_mb() - before
+    return time.perf_counter() - start, time.process_time() - used, peak_mb() - before
 
 
 def polars_read(path: Path) -> object:
@@ -91,15 +93,11 @@ def nncli_load(path: Path) -> object:
 
 def command(*arguments: object) -> tuple[float, float]:
     """Seconds and peak megabytes of one nncli command, less the interpreter's start."""
-    import contextlib
-    import io
-
     start = time.perf_counter()
     from nncli.cli.app import run
 
-    with contextlib.redirect_stderr(io.StringIO()) as errors:
-        with contextlib.redirect_stdout(io.StringIO()):
-            status = run([str(argument) for argument in arguments])
+    with redirect_stderr(io.StringIO()) as errors, redirect_stdout(io.StringIO()):
+        status = run([str(argument) for argument in arguments])
     if status:
         raise RuntimeError(errors.getvalue())
     return time.perf_counter() - start, peak_mb()
@@ -114,7 +112,7 @@ def small_model(folder: Path, data: Path, **keys: object) -> Path:
     config = {
         "data": {"path": str(data), "target": "y", "validation": 0.05, **keys},
         "model": {"layers": [{"units": 32, "activation": "relu"}]},
-        "training": {"epochs": 1, "batch_size": 512},
+        "training": {"epochs": 1, "batch_size": 512, "threads": 1},
     }
     (folder / "config.yaml").write_text(json.dumps(config))
     return folder / "config.yaml"
@@ -129,10 +127,11 @@ def load(folder: Path, rows: int, repeats: int) -> None:
             [apart(measured, job, path) for job in (polars_read, nncli_load)]
             for _ in range(repeats)
         ]
-        (theirs, _), (ours, memory) = map(min, zip(*runs, strict=True))
+        theirs, ours = ([*map(min, zip(*side, strict=True))] for side in zip(*runs, strict=True))
         print(
-            f"  {name:14} polars {theirs:5.2f} s, nncli {ours:5.2f} s ({ours / theirs:.1f}x), "
-            f"peak {memory:,.0f} MB ({memory / size:.1f}x)"
+            f"  {name:14} {ours[0]:.2f} s against polars' {theirs[0]:.2f} s "
+            f"({ours[0] / theirs[0]:.1f}x; processor time {ours[1] / theirs[1]:.1f}x), "
+            f"peak {ours[2]:,.0f} MB ({ours[2] / size:.1f}x)"
         )
         path.unlink()
 
@@ -141,7 +140,7 @@ def predict(folder: Path, rows: int, repeats: int) -> None:
     print("The predict command, by the rows in a CSV file")
     apart(write_table, path := folder / "rows.csv", 2000)
     apart(command, "train", small_model(folder, path), "--out", folder / "model")
-    for count in (rows // 10, rows, 2 * rows):
+    for count in (rows // 4, rows) if repeats > 1 else (rows,):
         apart(write_table, path, count)
         arguments = ("predict", folder / "model", path, "--out", folder / "out.csv", "--force")
         seconds, memory = min(apart(command, *arguments) for _ in range(repeats))
@@ -152,7 +151,7 @@ def predict(folder: Path, rows: int, repeats: int) -> None:
 def stream(folder: Path, rows: int, repeats: int) -> None:
     print(f"The train command with data.stream, one epoch, against a cap of {CAP_MB} MB")
     for name, write in (("x.npy", write_arrays), ("x.parquet", write_table)):
-        for count in (2 * rows, 8 * rows):
+        for count in (2 * rows, 8 * rows) if repeats > 1 else (rows,):
             apart(write, folder if write is write_arrays else folder / name, count)
             config = small_model(folder, folder / name, stream=True)
             seconds, memory = apart(command, "train", config, "--out", folder / "run", "--force")

@@ -12,7 +12,7 @@ def sales(tmp_path):
     rng = np.random.default_rng(0)
     churn = rng.random(200) < 0.3
     rows = [
-        f"c{n},{rng.normal(left):.3f},{'abc'[n % 3]},{'2024-03-01' * left},{'yes' if left else 'no'}"
+        f"c{n},{rng.normal(left):.3f},{'abc'[n % 3]},{'2024-03-01' * left},{left}"
         for n, left in enumerate(churn.tolist())
     ]
     path = tmp_path / "my sales.csv"

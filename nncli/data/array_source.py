@@ -12,7 +12,7 @@ from nncli.data.config import DataConfig, Dialect
 from nncli.data.encoding import numbered
 from nncli.data.matrix import Matrix, Spool, exceeds_memory, spans
 from nncli.data.rows import Task
-from nncli.data.source import MOST_CLASSES, Records, Source, are_classes, spelled
+from nncli.data.source import MOST_CLASSES, Records, Source, are_classes, distinct, spelled
 from nncli.data.spelling import counted
 from nncli.errors import DataError
 
@@ -68,14 +68,14 @@ def _found_task(matrix: Matrix) -> Task:
     if y.dtype.kind in "US":
         return "classification"
     y = y[np.isfinite(y).all(axis=1)]
-    distinct = np.unique(y).astype(float)
+    values = distinct(y).astype(float)
     if width > 1:
-        if not set(distinct) <= {0, 1}:
+        if not set(values) <= {0, 1}:
             return "regression"
         return "classification" if np.all(y.sum(axis=1) == 1) else "multilabel"
-    counts_from_zero = y.dtype.kind in "iu" and np.array_equal(distinct, range(len(distinct)))
-    is_index = counts_from_zero and len(distinct) <= min(1000, len(y) // 3)
-    return "classification" if is_index or are_classes(distinct, len(y)) else "regression"
+    counts_from_zero = y.dtype.kind in "iu" and np.array_equal(values, range(len(values)))
+    is_index = counts_from_zero and len(values) <= min(1000, len(y) // 3)
+    return "classification" if is_index or are_classes(values, len(y)) else "regression"
 
 
 def _held_out(path: Path, source: Source) -> Records:
@@ -126,10 +126,8 @@ def targets_of(
         return y.astype(np.float64), present
     if y.shape[1] > 1 and (is_text or not np.all(np.count_nonzero(y, axis=1) == 1)):
         raise DataError(f"{origin}: y has several columns and is not one-hot. Check data.task.")
-    distinct, codes = np.unique(
-        y.argmax(axis=1) if y.shape[1] > 1 else y[:, 0], return_inverse=True
-    )
-    names = [spelled(value) for value in distinct.tolist()]
+    values, codes = np.unique(y.argmax(axis=1) if y.shape[1] > 1 else y[:, 0], return_inverse=True)
+    names = [spelled(value) for value in values.tolist()]
     known = {label: code for code, label in enumerate(dict.fromkeys(labels + names))}
     if len(known) > MOST_CLASSES:
         raise DataError(

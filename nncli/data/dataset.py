@@ -15,6 +15,7 @@ from nncli.data.encoder import Encoder
 from nncli.data.encoding import Encoding
 from nncli.data.fingerprint import check_readable, fingerprint_of, text_fingerprint
 from nncli.data.fitting import fit_encoding, same_targets, with_features_of
+from nncli.data.groups import overlap_notes
 from nncli.data.leaks import find_leaks
 from nncli.data.parts import Encoded, Part, Raw, class_indices
 from nncli.data.rows import Rows
@@ -50,6 +51,7 @@ def read_source(config: DataConfig, encoding: Encoding | None = None) -> Source:
     for role, records in {"path": source.main, **source.held_out}.items():
         if not records.rows:
             raise DataError(f"{paths.get(role, config.path)} has no row with a target.")
+    source.notes += overlap_notes(source)
     return source
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from nncli.arrays import Array
 from nncli.data.concurrency import in_parallel
 from nncli.data.matrix import spans
-from nncli.data.source import Records, Source
+from nncli.data.source import Records, Source, distinct
 from nncli.data.spelling import counted, quoted
 
 _LARGEST_GROUP = 0.2
@@ -22,8 +22,7 @@ def mixed(words: Array) -> Array:
     """SplitMix64's finaliser: every bit of the result depends on every bit of the word."""
     words = (words ^ words >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     words = (words ^ words >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    words ^= words >> np.uint64(31)
-    return words
+    return np.asarray(words ^ words >> np.uint64(31))
 
 
 def row_hashes(block: Array) -> Array:
@@ -44,13 +43,32 @@ def feature_hashes(records: Records, rows: slice) -> Array:
     return hashes if records.codes is None else mixed(hashes) ^ row_hashes(records.codes[rows])
 
 
+def all_hashes(records: Records) -> Array:
+    words = -(-records.width * records.numbers.dtype.itemsize // 8)
+    pieces = spans(records.rows, words, 1 << 17)
+    return np.concatenate(in_parallel(partial(feature_hashes, records), pieces))
+
+
+def overlap_notes(source: Source) -> list[str]:
+    """Say so if a validation or test file, which is used as it is, repeats training rows."""
+    if source.on_disk or source.is_image or not source.held_out or repeats_by_chance(source.main):
+        return []
+    known, notes = np.sort(all_hashes(source.main)), []
+    for role, records in source.held_out.items():
+        hashes = all_hashes(records)
+        if count := np.count_nonzero(known.take(known.searchsorted(hashes), mode="clip") == hashes):
+            notes.append(f"{count:,} of the {records.rows:,} {role} rows are also in data.path.")
+    return notes
+
+
 def repeats_by_chance(records: Records) -> bool:
     """Whether the features allow so few different rows that repeats are no copies."""
     if records.width > math.log2(records.rows + 1) + 8:
         return False
     features = records.features(np.arange(0, records.rows, 1 + records.rows // 5000))
-    counts = [len(np.unique(column)) for column in features.T]
-    return max(counts) <= _FEW_VALUES and math.prod(counts) <= records.rows
+    counts = [len(distinct(column)) for column in features.T]
+    amounts = counts[: records.numbers.shape[1]]
+    return max(amounts, default=0) <= _FEW_VALUES and math.prod(counts) <= records.rows
 
 
 def group_rows(source: Source, notes: list[str]) -> Array:
@@ -70,9 +88,7 @@ def group_rows(source: Source, notes: list[str]) -> Array:
                 "To split by it all the same, set data.group."
             )
     if not repeats_by_chance(records):
-        words = -(-records.width * records.numbers.dtype.itemsize // 8)
-        hashes = in_parallel(partial(feature_hashes, records), spans(records.rows, words, 1 << 17))
-        first = _first_alike(np.concatenate(hashes))
+        first = _first_alike(all_hashes(records))
         if repeats := np.count_nonzero(first != np.arange(records.rows)):
             group = _joined(group, first)
             notes.append(

@@ -71,7 +71,7 @@ def robust(numbers: Summary) -> Scale:
 def pixels(numbers: Summary) -> Scale:
     """One spread for all, so that the nearly blank border of an image is not blown up."""
     mean, std = numbers.moments()
-    return Scale(mean, mean, np.full_like(std, np.sqrt(np.mean(np.square(std)))))
+    return Scale(mean, mean, np.full_like(std, np.sqrt(std @ std / max(1, len(std)))))
 
 
 def unscaled(numbers: Summary) -> Scale:

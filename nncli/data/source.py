@@ -87,10 +87,15 @@ class Source:
     fingerprint: dict[str, str] = field(default_factory=dict)
 
 
-def are_classes(distinct: Array, rows: int) -> bool:
+def distinct(values: Array) -> Array:
+    """`np.unique`, which without an option would spend 20 ms importing `numpy.ma`."""
+    return np.unique(values, return_counts=True)[0]
+
+
+def are_classes(values: Array, rows: int) -> bool:
     """Whether a numeric target with these distinct values names classes, not amounts."""
-    few = len(distinct) <= max(2, min(MOST_WHOLE_NUMBER_CLASSES, rows // 3))
-    return few and bool(np.all(distinct == np.round(distinct)))
+    few = len(values) <= max(2, min(MOST_WHOLE_NUMBER_CLASSES, rows // 3))
+    return few and bool(np.all(values == np.round(values)))
 
 
 def spelled(value: object) -> str:

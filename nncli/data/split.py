@@ -105,7 +105,8 @@ class Split:
             np.minimum.at(first, labels, slots)
             np.maximum.at(last, labels, slots)
         if len(moved := last[(last >= 0) & (~trained | (first == last))]):
-            self._slots[np.isin(self._slots, moved)] = self._always_trains
+            is_moved = np.bincount(moved, minlength=len(trains)) > 0
+            self._slots[is_moved[self._slots]] = self._always_trains
             self._count()
 
     def _selection(self, slots: Array) -> Selection | None:

@@ -202,5 +202,6 @@ def test_data_too_large_for_memory_goes_to_disk_and_is_cleaned_up(
 
 
 def test_arrays_need_no_table_library():
-    code = "import sys, nncli.data.dataset, nncli.data.inputs; print({'polars', 'bs4'} & {*sys.modules})"
+    code = "import sys, nncli.data.dataset, nncli.data.inputs\n"
+    code += "print({'polars', 'bs4'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -94,6 +94,7 @@ def test_files_as_validation_and_test_rows(load, write, whole, reread, people):
     path = write(other, "other.csv")
     dataset = load(people, validation=path, test=path)
     assert (len(dataset.train), dataset.rotates) == (60, False)
+    assert "8 of the 9 test rows are also in data.path." in dataset.notes
     assert dataset.fingerprint["test"] != dataset.fingerprint["path"]
     x, y, _ = reread(dataset, path, labelled=True)
     for part in (dataset.validation, pickle.loads(pickle.dumps(dataset)).test):

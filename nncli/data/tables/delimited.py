@@ -9,7 +9,6 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
@@ -19,16 +18,13 @@ import polars as pl
 from nncli.arrays import Array
 from nncli.data.config import Dialect
 from nncli.data.spelling import counted
-from nncli.data.tables.header import HEAD_ROWS, Expected, check_given, find_header, usual_width
+from nncli.data.tables.header import HEAD_ROWS, Expected, check_given, find_header
+from nncli.data.tables.separators import Row, csv_rows, first_rows, found_separator, is_one_column
 from nncli.data.tables.table import BATCH_CELLS, Table
 from nncli.data.tables.text import LONGEST_ROW, TextFile
 from nncli.errors import DataError
 
 _QUOTE, _LINE_FEED = b'"\n'
-csv.field_size_limit(max(LONGEST_ROW, csv.field_size_limit()))
-
-Row = tuple[int, int, list[str]]
-"""A row's first line, its last line, and its cells."""
 
 
 class Delimited(Table):
@@ -44,8 +40,11 @@ class Delimited(Table):
                 "for UTF-16 without a byte-order mark, set data.encoding."
             )
         head = [line.decode() + "\n" for line in chunk.split(b"\n", HEAD_ROWS)[:HEAD_ROWS]]
-        self.separator = dialect.separator or _found_separator(head, len(dialect.columns))
-        rows = _first_rows(head, self.separator)
+        if is_one_column(head, expected):
+            self.separator = "\x1f"  # in no text, so that spaces and commas stay in the cells
+        else:
+            self.separator = dialect.separator or found_separator(head, len(dialect.columns))
+        rows = first_rows(head, self.separator)
         if not rows:
             list(self._rows(head, 1))  # raises, if a quote is to blame
             raise DataError(f"{path} is empty. It needs a header and rows.")
@@ -65,8 +64,8 @@ class Delimited(Table):
         chunks, line, rest = self._text.chunks(), self._skipped + 1, b""
         first = next(chunks).split(b"\n", self._skipped)[-1]
         for piece in chain([first], chunks):
-            chunk = rest + piece
-            ends = None if self.separator == " " else _row_ends(chunk, self.separator)
+            chunk = rest + (_single_spaced(piece) if self.separator == " " else piece)
+            ends = _row_ends(chunk, self.separator)
             if ends is None or len(rest) > LONGEST_ROW:
                 yield from self._judged(chain([chunk], chunks), line)
                 return
@@ -106,21 +105,22 @@ class Delimited(Table):
     def _judged(self, chunks: Iterable[bytes], line: int) -> Iterator[tuple[pl.DataFrame, Array]]:
         text = (part.decode() + "\n" for chunk in chunks for part in chunk.split(b"\n")[:-1])
         rows, width = self._rows(text, line), len(self.names)
+        empty = [None] * width
         while some := list(islice(rows, max(1, BATCH_CELLS // 4 // width))):
             for start, _, cells in some:
-                if len(cells) != width:
+                if len(cells) not in (0, width):
                     raise DataError(
                         f"{self.place(start)} has {counted(len(cells), 'cell')}, but the table has "
                         f"{counted(width, 'column')}. Mend or remove that line; a value with the "
                         "separator in it needs quotes."
                     )
-            columns = zip(*(cells for _, _, cells in some), strict=True)
+            columns = zip(*(cells or empty for _, _, cells in some), strict=True)
             frame = pl.DataFrame([pl.Series(str(at), c, pl.String) for at, c in enumerate(columns)])
             yield frame, np.array([start for start, _, _ in some])
 
     def _rows(self, lines: Iterable[str], line: int) -> Iterator[Row]:
         try:
-            yield from _rows(lines, self.separator, line)
+            yield from csv_rows(lines, self.separator, line)
         except csv.Error as error:
             raise DataError(
                 f"{self.place(error.args[0])} has a quote that is not closed properly. "
@@ -128,48 +128,12 @@ class Delimited(Table):
             ) from None
 
 
-def _rows(lines: Iterable[str], separator: str, line: int) -> Iterator[Row]:
-    """The rows that are not empty. A `csv.Error` holds the line that its row starts on."""
-    if separator == " ":
-        lines = (text.replace("\t", " ").strip(" \n") + "\n" for text in lines)
-    else:
-        padding = re.compile(f'" +(?=[{re.escape(separator)}\n])')
-        lines = (padding.sub('"', text) if '" ' in text else text for text in lines)
-    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), line
-    try:
-        for cells in reader:
-            if any(cell.strip(" \t\x1a") for cell in cells):
-                yield start, line + reader.line_num - 1, cells
-            start = line + reader.line_num
-    except csv.Error:
-        raise csv.Error(start) from None
-
-
-def _first_rows(head: list[str], separator: str) -> list[Row]:
-    rows: list[Row] = []
-    with suppress(csv.Error):
-        rows.extend(_rows(head, separator, 1))
-    return rows
-
-
-def _found_separator(head: list[str], width: int) -> str:
-    """The mark that gives the most rows one number of cells: `width`, if any does."""
-    marks = [mark for mark in "\t;|," if any(mark in line for line in head)]
-    filled = sum(bool(line.strip(" \t;|,\n")) for line in head)
-
-    def regularity(mark: str) -> float:
-        rows = [cells for _, _, cells in _first_rows(head, mark) if len(cells) > 1]
-        usual, share = usual_width(rows) if rows else (0, 0)
-        return share * len(rows) / max(1, filled) if width in (0, usual) else 0
-
-    scores = {mark: regularity(mark) for mark in marks}
-    best = max(scores, key=scores.__getitem__, default=",")
-    # Columns lined up with spaces may have the odd tab between them too.
-    is_aligned = best == "\t" and all(re.search(r"\S  +\S", line) for line in head if line.strip())
-    score = scores.get(best, 0)
-    if (score < 0.5 or is_aligned) and regularity(" ") >= max(0.9 if score else 0.6, score):
-        return " "
-    return _found_separator(head, 0) if width > 1 and not score else best
+def _single_spaced(chunk: bytes) -> bytes:
+    """`chunk` with one space for each run of blanks, and none at either end of a line."""
+    data = np.frombuffer(chunk.replace(b"\t", b" "), np.uint8)
+    is_blank = data == ord(" ")
+    is_spare = is_blank & np.roll(is_blank | (data == _LINE_FEED), 1)
+    return bytes(data[~is_spare].data).replace(b" \n", b"\n")
 
 
 def _row_ends(chunk: bytes, separator: str) -> tuple[Array, int] | None:

@@ -106,11 +106,8 @@ class Sheet(Table):
             book = fastexcel.read_excel(path)
             name, text = _chosen_sheet(book, dialect.sheet, expected, path)
             text = _in_full_precision(text, _cells(book, name, "float"))
-        filled = np.flatnonzero(
-            text.select(pl.any_horizontal(pl.all().str.strip_chars() != ""))
-            .to_series()
-            .fill_null(False)
-        )
+        text = text.select(pl.when(pl.all().str.strip_chars() != "").then(pl.all()).name.keep())
+        filled = np.flatnonzero(text.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
         rows = [[cell or "" for cell in row] for row in text[filled[:HEAD_ROWS]].rows()]
         header = find_header(rows, expected)
         check_given(dialect.columns, header, str(path))
@@ -119,14 +116,15 @@ class Sheet(Table):
         self.note_title(header.title_rows)
         if dialect.sheet is None and name != book.sheet_names[0]:
             self.notes.append(f"Read the sheet {quoted(name)}.")
-        self._text, self._filled = text, filled[header.start :]
+        self._skipped = int(filled[header.start - 1]) + 1 if header.start else 0
+        self._text = text[self._skipped :]
 
     def estimated_rows(self) -> float:
-        return len(self._filled)
+        return self._text.height
 
     def frames(self, plain: Collection[str]) -> Iterator[tuple[pl.DataFrame, Array]]:
-        for span in spans(len(self._filled), len(self.names), BATCH_CELLS):
-            yield self._text[self._filled[span]], self._filled[span] + 1
+        for span in spans(self._text.height, len(self.names), BATCH_CELLS):
+            yield self._text[span], np.arange(span.start, span.stop) + self._skipped + 1
 
 
 def _check_size(path: Path) -> None:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from nncli.data.config import DateOrder, DecimalMark, Dialect
@@ -13,33 +11,14 @@ from nncli.data.encoding import Column
 from nncli.data.spelling import quoted
 from nncli.data.tables.cells import Parsed, as_text, trimmed
 from nncli.data.tables.dates import EITHER_ORDER, LOOKS_LIKE_DATE, read_dates
+from nncli.data.tables.evidence import THOUSANDS, Evidence, number_traits
 from nncli.data.tables.numbers import LOOKS_LIKE_NUMBER, read_numbers, units_of
-from nncli.data.tables.table import Batch, Table
+from nncli.data.tables.table import Table
 from nncli.errors import DataError
 
-_SAMPLE_ROWS = 2000
-_THOUSANDS = r"^[-+]?[1-9][0-9]{0,2}\.[0-9]{3}$"
 _WITH_UNIT = r"^-?[0-9.,]+ ?[^0-9]*$"
 _MARKS: tuple[DecimalMark, ...] = ("point", "comma")
 _ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first")
-
-
-class Evidence(NamedTuple):
-    """A sample of a column, plus the cells that did not fit an earlier guess."""
-
-    cells: pl.Series
-    lines: Sequence[int]
-
-    def plus(self, cells: pl.Series, lines: Sequence[int]) -> Evidence:
-        return Evidence(pl.concat([as_text(self.cells), as_text(cells)]), [*self.lines, *lines])
-
-
-def sample_of(batch: Batch) -> dict[str, Evidence]:
-    rows = len(batch.lines)
-    if rows > _SAMPLE_ROWS:  # in runs, so that neighbouring rows show their repeated ids
-        batch = batch.where(np.arange(rows) // 20 % -(-rows // _SAMPLE_ROWS) == 0)
-    lines = batch.lines.tolist()
-    return {name: Evidence(cells, lines) for name, cells in batch.cells.items()}
 
 
 def read(column: Column, cells: pl.Series, missing: Sequence[str], strict: bool = True) -> Parsed:
@@ -53,7 +32,7 @@ class Guesser:
 
     def __init__(self, table: Table, dialect: Dialect, evidence: Mapping[str, Evidence]) -> None:
         self._table, self._dialect, self._evidence = table, dialect, evidence
-        self.plain, self.padded, dotted, pointed = _plain_columns(evidence)
+        self.plain, self.padded, dotted, pointed = number_traits(evidence)
         self._texts: dict[str, pl.Series] = {}
         self._units: dict[str, str | None] = {}
         self._marks: dict[str, list[DecimalMark]] = {}
@@ -173,7 +152,7 @@ class Guesser:
             return
         is_plain = not self._filled(name).cast(pl.Float64, strict=False).null_count()
         if is_plain and (
-            not self._share(name, _THOUSANDS) or self._table.separator == ","
+            not self._share(name, THOUSANDS) or self._table.separator == ","
         ):  # plain numbers, but for their gaps
             self._units[name] = None
             self._marks |= {name: ["point"]} if self._share(name, r"\.") else {}
@@ -202,40 +181,3 @@ def _usual_unit(cells: pl.Series) -> str | None:
     units = units_of(cells).drop_nulls()
     is_usual = 2 * len(units) > (~as_text(cells).str.contains(r"^[\s0.,]*$|^[^0-9]*$")).sum()
     return str(units.mode().sort()[0]) if is_usual else None
-
-
-def _plain_columns(evidence: Mapping[str, Evidence]) -> tuple[set[str], ...]:
-    """The columns of plain numbers; those of them that are codes such as 007; those with a
-    point; and those with a point that cannot mark thousands. All at once, for wide tables."""
-    texts = {name: cells for name, (cells, _) in evidence.items() if cells.dtype == pl.String}
-    typed = {
-        name
-        for name, (cells, _) in evidence.items()
-        if cells.dtype.is_numeric() or cells.dtype in (pl.Duration, pl.Null)
-    }
-    if not texts:
-        return typed, set(), set(), set()
-    text, starts = pl.first(), np.cumsum([0, *map(len, texts.values())])[:-1]
-    has_point = text.str.contains(".", literal=True)
-    flags = (
-        pl.concat(texts.values())
-        .fill_null("0")
-        .to_frame()
-        .select(
-            odd=text.cast(pl.Float64, strict=False).is_null(),
-            padded=text.str.contains(r"^0[0-9]+$"),
-            dotted=has_point,
-            pointed=has_point & ~text.str.contains(_THOUSANDS),
-        )
-    )
-    odd, padded, dotted, pointed = (
-        {
-            name
-            for name, has in zip(
-                texts, np.logical_or.reduceat(flag.to_numpy(), starts), strict=True
-            )
-            if has
-        }
-        for flag in flags
-    )
-    return typed | (texts.keys() - odd), padded - dotted, dotted, pointed

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from nncli.data.encoding import numbered
-from nncli.data.spelling import MISSING, NUMERAL, counted, name_key, tidy
+from nncli.data.spelling import MISSING, NUMERAL, counted, name_key
 from nncli.errors import DataError
 
 HEAD_ROWS = 200
@@ -42,18 +42,18 @@ def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> Header:
     """`rows` are the first that are not empty."""
     width = usual_width(rows)[0]
     wanted = set(map(name_key, expected.names))
-    top = [[tidy(cell) for cell in row] for row in rows[:_TITLE_ROWS]]
+    top = [[cell.strip() for cell in row] for row in rows[:_TITLE_ROWS]]
     filled = [sum(map(bool, row)) for row in top]
     matches = [sum(name_key(cell) in wanted for cell in row) for row in top]
     by_width = {len(names): names for names in reversed(expected.headless)}
     # A header has the expected names and is a full row, unlike "Target: price" in a title.
     full = [at for at, count in enumerate(filled) if 2 * count >= max(filled)]
-    named = [at for at in full if matches[at] and not _is_data(top[at], top[at + 1 :], True)]
+    named = [at for at in full if matches[at] and _is_header(top, at, wanted)]
     if named:
         most = max(matches[at] for at in named)
         named = [at for at in named if matches[at] == most]
         start = next((at for at in named[:2] if len(top[at]) == width), named[0])
-        if not expected.headless or (start == full[0] or most > 1):
+        if not expected.headless or most >= min(2, width):
             return Header(_padded(top[start], rows[start + 1 :]), start + 1, start, True)
     start = next((at for at in full if len(top[at]) == width and filled[at] > 1), full[0])
     if width in by_width:
@@ -98,6 +98,14 @@ def _is_data(row: Sequence[str], below: Sequence[Sequence[str]], may_count: bool
     if may_count and all(map(str.isdigit, cells)) and len(set(row)) == len(row):
         return False
     return bool(cells) and all(map(_is_numeral, cells))
+
+
+def _is_header(rows: list[list[str]], at: int, wanted: set[str]) -> bool:
+    """Whether the wanted names in row `at` are names there, and not values that happen to match."""
+    row, below = rows[at], rows[at + 1 :]
+    elsewhere = {cell for other in rows[:at] + below if len(other) == len(row) for cell in other}
+    words = (cell for cell in row if name_key(cell) in wanted and not _is_numeral(cell))
+    return any(word not in elsewhere for word in words) or not _is_data(row, below, may_count=True)
 
 
 def _padded(names: list[str], below: Sequence[Sequence[str]]) -> list[str]:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from nncli.arrays import Array
-from nncli.data.spelling import MISSING, TRUTH, Lookup, identity, tidy
+from nncli.data.spelling import MISSING, MISSING_NUMBER, NUMERAL, TRUTH, Lookup, identity, tidy
 from nncli.data.tables.cells import as_text, trimmed
 
 MOST_SPELLINGS = 150_000
@@ -32,13 +32,10 @@ class Coder(ABC):
     @abstractmethod
     def _code(self, spelling: str) -> int: ...
 
-    def _has_room(self) -> bool:
-        return len(self._codes) < MOST_SPELLINGS
-
     def codes(self, cells: pl.Series) -> Array:
         text = as_text(cells).fill_null("") if cells.null_count() else as_text(cells)
         found = text.cast(self._spellings, strict=False)
-        if found.null_count() and self._has_room():
+        if found.null_count() and len(self._codes) < MOST_SPELLINGS:
             new = text.filter(found.is_null()).unique(maintain_order=True)
             self._codes = np.append(self._codes, np.fromiter(map(self._code, new), np.int32))
             self._spellings = pl.Enum(pl.concat([self._spellings.categories, new]))
@@ -56,7 +53,11 @@ class Dictionary(Coder):
 
     def __init__(self, sample: pl.Series, missing: Iterable[str]) -> None:
         self._missing = MISSING | set(map(identity, missing))
-        self._keeps_na = "na" not in map(str.lower, missing) and _are_codes(sample)
+        texts = set(map(tidy, as_text(sample).drop_nulls().unique().to_list()))
+        others = [text for text in texts if text.lower() not in MISSING_NUMBER]
+        if others and all(map(NUMERAL.fullmatch, others)):
+            self._missing |= {marker for marker in MISSING_NUMBER if not marker.isalpha()}
+        self._keeps_na = "na" not in map(str.lower, missing) and _are_codes(others)
         self._by_identity: dict[str, int] = {"": BLANK}
         super().__init__()
 
@@ -94,10 +95,10 @@ class Known(Coder):
         self._added: dict[str, int] = {}
         super().__init__()
 
-    def _has_room(self) -> bool:
-        if not super()._has_room():  # start afresh, so that memory stays flat
+    def codes(self, cells: pl.Series) -> Array:
+        if len(self._codes) >= MOST_SPELLINGS:  # start afresh, so that memory stays flat
             super().__init__()
-        return True
+        return super().codes(cells)
 
     def _code(self, spelling: str) -> int:
         if (code := self._lookup(spelling)) != self._lookup.unknown:
@@ -110,10 +111,8 @@ class Known(Coder):
         return self._added[identity(spelling)]
 
 
-def _are_codes(sample: pl.Series) -> bool:
+def _are_codes(others: list[str]) -> bool:
     """Whether NA would be one more code among these, as Namibia's or North America's is."""
-    spellings = map(tidy, as_text(sample).drop_nulls().unique().to_list())
-    others = [text for text in spellings if text.lower() not in MISSING]
     codes = [text for text in others if re.fullmatch("[A-Z]{2,5}", text)]
     codes = [text for text in codes if text.lower() not in TRUTH]
     return 2 * len(codes) > len(others) or sum(len(text) == 2 for text in codes) > 1

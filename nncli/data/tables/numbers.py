@@ -62,6 +62,8 @@ def _from_text(
 ) -> Parsed:
     values = _plain(text, decimal)
     if values.null_count() > text.null_count():
+        if not unit and not trimmed(text.filter(values.is_null()), missing).count():
+            return Parsed(values, None)
         text = trimmed(text, missing)
         values = _plain(text, decimal)
     units = None

@@ -12,10 +12,11 @@ import polars as pl
 from nncli.data.config import DataConfig
 from nncli.data.encoding import Column, Encoding
 from nncli.data.rows import Task
-from nncli.data.source import are_classes
+from nncli.data.source import are_classes, distinct
 from nncli.data.spelling import TRUTH, listed, quoted
 from nncli.data.tables.cells import trimmed
-from nncli.data.tables.guess import Evidence, Guesser, read
+from nncli.data.tables.evidence import Evidence
+from nncli.data.tables.guess import Guesser, read
 from nncli.data.tables.ids import is_id
 from nncli.data.tables.table import Table
 from nncli.errors import DataError
@@ -147,7 +148,7 @@ class Planner:
             return "classification" if column.is_coded else "regression"
         values = read(column, self._evidence[name].cells, self._config.missing).values.to_numpy()
         values = values[np.isfinite(values)]
-        is_label = are_classes(np.unique(values), len(values)) and not column.unit
+        is_label = are_classes(distinct(values), len(values)) and not column.unit
         return "classification" if is_label else "regression"
 
     def _is_binary(self, name: str) -> bool:

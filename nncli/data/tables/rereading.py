@@ -9,8 +9,9 @@ from nncli.data.config import Dialect
 from nncli.data.encoding import Column
 from nncli.data.rows import Task
 from nncli.data.spelling import listed, match_name, name_key, quoted
+from nncli.data.tables.evidence import sample_of
 from nncli.data.tables.formats import open_table
-from nncli.data.tables.guess import Guesser, misfit_error, read, sample_of
+from nncli.data.tables.guess import Guesser, misfit_error, read
 from nncli.data.tables.header import Expected
 from nncli.data.tables.plan import Plan, plain_columns
 from nncli.data.tables.scan import Scan

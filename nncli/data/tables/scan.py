@@ -15,7 +15,8 @@ from nncli.data.matrix import Spool
 from nncli.data.source import MOST_CLASSES, Records
 from nncli.data.spelling import identity, quoted
 from nncli.data.tables.cells import Parsed, trimmed
-from nncli.data.tables.guess import Evidence, read
+from nncli.data.tables.evidence import Evidence
+from nncli.data.tables.guess import read
 from nncli.data.tables.labels import BLANK, OTHER, Coder, key_numbers
 from nncli.data.tables.plan import TRUTH_VALUES, Plan
 from nncli.data.tables.table import Batch, Table
@@ -87,6 +88,8 @@ class Scan:
 
     def _values(self, batch: Batch, name: str) -> pl.Series:
         cells, readings = batch.cells[name], self.plan.readings[name]
+        if name in self.plan.plain and not self._missing and isinstance(cells.dtype, pl.Float64):
+            return cells
         if readings[0].type == "boolean":
             tries = [_truths(cells, self._missing)]
         else:

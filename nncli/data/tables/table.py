@@ -58,17 +58,20 @@ class Table(ABC):
 
     def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
         """The rows, without empty ones or a closing row of totals."""
-        held = None
+        held, gaps = None, list[int]()
         for frame, lines in self.frames(plain):
             batch = self._batch(frame, lines)
             if all(cells.null_count() for cells in batch.cells.values()):
                 blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
                 batch = batch.where(~blank.to_numpy())
+                gaps = gaps or lines[blank.to_numpy()][:1].tolist()
             if len(batch.lines):
                 if held:
                     yield held
                 held = batch
         if held:
+            if gaps and gaps[0] < held.lines[-1]:  # they shift the rows of a prediction
+                self._note(f"Skipped empty rows, the first in {self.line_word} {gaps[0]}.")
             yield self._without_totals(held)
 
     def _batch(self, frame: pl.DataFrame, lines: Array) -> Batch:
@@ -116,10 +119,12 @@ class Table(ABC):
         is_total = cells.dtype == pl.String and _TOTAL.fullmatch(cells[-1].strip())
         if not is_total or len(cells) < 3 or (cells == cells[-1]).sum() > 1:
             return batch
-        note = f"Left out the totals in {self.place(batch.lines[-1])}."
-        if note not in self.notes:
-            self.notes.append(note)
+        self._note(f"Left out the totals in {self.line_word} {batch.lines[-1]}.")
         return batch.where(batch.lines < batch.lines[-1])
+
+    def _note(self, note: str) -> None:
+        if note not in self.notes:  # a table may be read more than once
+            self.notes.append(note)
 
     def note_title(self, rows: int) -> None:
         if rows:

@@ -15,10 +15,10 @@ from nncli.data.array_files import holds_arrays
 from nncli.data.config import DataConfig, Dialect
 from nncli.data.encoding import Encoding
 from nncli.data.matrix import Matrix, exceeds_memory, picked
-from nncli.data.source import MOST_WHOLE_NUMBER_CLASSES, Records, Source
+from nncli.data.source import MOST_WHOLE_NUMBER_CLASSES, Records, Source, distinct
 from nncli.data.spelling import counted, listed, numeric, quoted
+from nncli.data.tables.evidence import Evidence, sample_of
 from nncli.data.tables.formats import open_table
-from nncli.data.tables.guess import Evidence, sample_of
 from nncli.data.tables.header import Expected
 from nncli.data.tables.ids import is_named_like_id
 from nncli.data.tables.labels import Dictionary, Known
@@ -139,15 +139,13 @@ def _repeating_keys(scan: Scan, records: Records, roles: Roles, on_disk: bool) -
     """The keys that the split goes by, with their positions: the group, then the finest id."""
     if roles.time or records.keys is None:
         return {roles.time: 0} if roles.time else {}
-    distinct = {}
+    counts = {}
     for name, key in zip(scan.plan.keys, records.keys[: 10**6 if on_disk else None].T, strict=True):
         key = key[~np.isnan(key)]
-        count = len(np.unique(key, return_counts=True)[1])
+        count = len(distinct(key))
         if name == roles.group or count < len(key):
-            distinct[name] = np.inf if name == roles.group else count
-    return {
-        name: scan.plan.keys.index(name) for name in sorted(distinct, key=lambda n: -distinct[n])
-    }
+            counts[name] = np.inf if name == roles.group else count
+    return {name: scan.plan.keys.index(name) for name in sorted(counts, key=lambda n: -counts[n])}
 
 
 def _rows_left_out(scan: Scan) -> list[str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from nncli.errors import DataError
 from nncli.files import decode
 
-CHUNK_BYTES = 1 << 23
+CHUNK_BYTES = 1 << 22
 _FIRST_CHUNK_BYTES = 1 << 20
 """Small, since the first rows are read twice: to guess their types, and to use them."""
 LONGEST_ROW = 1 << 25

@@ -105,6 +105,20 @@ def test_columns_may_be_named_with_numbers_or_patterns(load):
     assert load(table).encoding.features == ("^a.*$", "*", "ab")
 
 
+def test_a_header_of_wavelengths_is_a_header(load):
+    table = {"400.5": np.arange(9) / 2, "401.5": np.arange(9) / 3, "y": list("abc") * 3}
+    assert load(table).encoding.features == ("400.5", "401.5")
+    with pytest.raises(DataError, match="no header"):
+        load("1.5,n\n2.5,y\n3.5,y\n4.5,n\n")
+
+
+def test_one_column_keeps_its_spaces_and_empty_rows_are_reported(load, reread):
+    dataset = load({"city": ["New York", "San Jose"] * 5, "y": [0, 1] * 5})
+    x, _, (warning,) = reread(dataset, "city\nSan Jose\n\nNew York\nNew York\n\n")
+    assert x.tolist() == [[1], [0], [0]]
+    assert "line 3" in warning
+
+
 def test_another_encoding_can_be_named(load):
     text = "город,y\n" + "Москва,1\nОмск,0\n" * 5
     assert load(text.encode("cp1251"), encoding="cp1251").encoding.features == ("город",)

@@ -148,6 +148,14 @@ def test_the_task_goes_by_the_whole_target(load, small_chunks, targets, task):
     assert load({"a": np.arange(300) / 7} | targets, target=list(targets)).config.task == task
 
 
+def test_more_values_than_are_listed(load, reread, small_chunks, monkeypatch):
+    monkeypatch.setattr("nncli.data.tables.labels.MOST_SPELLINGS", 50)
+    table = {"a": [f"v{n}" if n % 4 == 3 else "usual" for n in range(900)], "y": [0, 1] * 450}
+    dataset = load(table)
+    assert dataset.encoding.columns[0].levels == ("usual",)
+    assert reread(dataset, table)[0][:, 0].tolist() == [0, 0, 0, 1] * 225
+
+
 def test_many_levels_are_capped(load):
     dataset = load(
         {"a": [f"v{n % 6000}" for n in range(18_000)], "b": range(18_000), "y": [0, 1] * 9000}
