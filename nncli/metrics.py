@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from nncli.arrays import Array
+from nncli.roc import Ranking
 
 MetricName = Literal[
     "loss",
@@ -49,44 +50,20 @@ class Tally:
         raise NotImplementedError
 
 
-class Ranking:
-    """Keeps each class's scores for ROC AUC, the one metric that sums cannot give."""
-
-    MAX_SCORES = 20_000_000
-
-    def __init__(self, wanted: bool) -> None:
-        self.room = self.MAX_SCORES if wanted else 0
-        self.truths: list[Array] = []
-        self.scores: list[Array] = []
-
-    def add(self, truth: Array, scores: Array) -> None:
-        """Both are (classes, rows). Past `MAX_SCORES`, the AUC is that of the rows kept."""
-        if self.room > 0:
-            self.room -= scores.size
-            self.truths.append(truth)
-            self.scores.append(scores.copy())
-
-    def mean_auc(self) -> float:
-        if not self.scores:
-            return math.nan
-        classes = zip(np.hstack(self.truths), np.hstack(self.scores), strict=True)
-        return _mean([roc_auc(truth, scores) for truth, scores in classes])
-
-
 class ClassTally(Tally):
     """Precision, recall, F1 and AUC are the positive class's, or else the mean over classes."""
 
     def __init__(self, classes: int, positive: int | None, auc: bool = True) -> None:
         self.confusion = np.zeros((classes, classes), np.int64)
         self.scored = slice(None) if positive is None else slice(positive, positive + 1)
-        self.ranking, self.surprise = Ranking(auc), 0.0
+        self.ranking, self.surprise = Ranking() if auc else None, 0.0
 
     def add(self, y: Array, prediction: Array, probabilities: Array | None) -> None:
         assert probabilities is not None
         self.rows += len(y)
         np.add.at(self.confusion, (y, prediction), 1)
         self.surprise += _surprise(probabilities[np.arange(len(y)), y])
-        if self.ranking.room > 0:
+        if self.ranking:
             classes = np.arange(len(self.confusion))[self.scored, None]
             self.ranking.add(y == classes, probabilities.T[self.scored])
 
@@ -97,7 +74,7 @@ class ClassTally(Tally):
             "accuracy": int(hits.sum()) / self.rows,
             "balanced_accuracy": float((hits[actual > 0] / actual[actual > 0]).mean()),
             **_retrieval(hits[self.scored], actual[self.scored], predicted[self.scored]),
-            "roc_auc": self.ranking.mean_auc(),
+            "roc_auc": _mean(self.ranking.areas() if self.ranking else []),
             "log_loss": self.surprise / self.rows,
         }
 
@@ -107,7 +84,7 @@ class LabelTally(Tally):
 
     def __init__(self, labels: int, auc: bool = True) -> None:
         self.counts = np.zeros((3, labels), np.int64)
-        self.ranking, self.surprise, self.exact = Ranking(auc), 0.0, 0
+        self.ranking, self.surprise, self.exact = Ranking() if auc else None, 0.0, 0
 
     def add(self, y: Array, prediction: Array, probabilities: Array | None) -> None:
         assert probabilities is not None
@@ -116,7 +93,8 @@ class LabelTally(Tally):
         self.counts += [(truth & said).sum(axis=0), truth.sum(axis=0), said.sum(axis=0)]
         self.exact += int((truth == said).all(axis=1).sum())
         self.surprise += _surprise(np.where(truth, probabilities, 1 - probabilities))
-        self.ranking.add(truth.T, probabilities.T)
+        if self.ranking:
+            self.ranking.add(truth.T, probabilities.T)
 
     def metrics(self) -> Metrics:
         hits, actual, predicted = self.counts
@@ -125,7 +103,7 @@ class LabelTally(Tally):
             "accuracy": 1 - int((actual + predicted - 2 * hits).sum()) / cells,
             "exact_match": self.exact / self.rows,
             **_retrieval(hits, actual, predicted),
-            "roc_auc": self.ranking.mean_auc(),
+            "roc_auc": _mean(self.ranking.areas() if self.ranking else []),
             "log_loss": self.surprise / cells,
         }
 
@@ -189,15 +167,6 @@ class ReconstructionTally(NumberTally):
             "r2": 1 - float(self.squared.sum()) / variation if variation > 0 else math.nan,
             "accuracy": self.right / (self.rows * len(self.squared)),
         }
-
-
-def roc_auc(truth: Array, scores: Array) -> float:
-    """The chance that a positive row outscores a negative one, with ties counting half."""
-    positives, negatives = np.sort(scores[truth]), np.sort(scores[~truth])
-    if not (positives.size and negatives.size):
-        return math.nan
-    beaten = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
-    return int(beaten.sum()) / (2 * positives.size * negatives.size)
 
 
 def _retrieval(hits: Array, actual: Array, predicted: Array) -> Metrics:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -154,9 +155,17 @@ class Network:
 
     def with_values(self, values: Array) -> Network:
         """A network of the same shape that holds a copy of `values`."""
-        other = Network(self.architecture, self.layout, self.values.dtype)
-        other.values[...] = values
-        return other
+        return _holding(values, self.architecture, self.layout)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Copying or pickling the views one by one would cut them off from the buffer."""
+        return _holding, (self.values, self.architecture, self.layout)
+
+
+def _holding(values: Array, architecture: Architecture, layout: Layout) -> Network:
+    network = Network(architecture, layout, values.dtype)
+    network.values[...] = values
+    return network
 
 
 def count_values(nodes: list[Node]) -> tuple[int, int]:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
+from nncli import roc
 from nncli.metrics import ClassTally, LabelTally, NumberTally, ReconstructionTally
 
 
@@ -37,6 +38,15 @@ def test_classification_matches_scikit_learn(classes, positive):
         }
     )
     assert (tally.confusion == reference.confusion_matrix(y, said)).all()
+
+
+def test_auc_from_histograms_is_close_to_the_exact_one(monkeypatch):
+    rng = np.random.default_rng(0)
+    y = np.sort(rng.integers(2, size=5000))
+    p = np.append(1 / (1 + np.exp(rng.normal(3 - 2 * y[1:], 3))), 1.0)
+    monkeypatch.setattr(roc, "EXACT_SCORES", 100)
+    found = in_uneven_blocks(ClassTally(2, 1), y, y, np.column_stack([1 - p, p]))["roc_auc"]
+    assert found == pytest.approx(reference.roc_auc_score(y, p), abs=1e-4)
 
 
 def test_multilabel_matches_scikit_learn():

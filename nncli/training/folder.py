@@ -125,7 +125,7 @@ class RunFolder:
         write_text(self.path / HISTORY, _as_csv(history))
         self._describe(config, record)
         if finished:
-            (self.path / PENDING).unlink()
+            (self.path / PENDING).unlink(missing_ok=True)
 
     def _describe(self, config: Config, record: dict[str, Any]) -> None:
         write_text(self.path / CONFIG, to_yaml(config, self.path))

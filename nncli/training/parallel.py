@@ -42,7 +42,7 @@ def train_side_by_side(
         raise InputError(
             "A cluster cannot read streamed data. Set data.stream: false, or use --jobs."
         )
-    # A copy of a plan leaves its drawn network behind, whose views would not survive the trip.
+    # A copy of a plan leaves its drawn network behind, which each worker can draw again.
     executor.share({fold: replace(plan) for fold, plan in plans.items()})
     epochs, members = plans[None].epochs, plans[None].config.model.ensemble
     done = {(fold, member): 0.0 for fold in plans for member in range(members)}

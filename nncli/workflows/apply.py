@@ -24,6 +24,7 @@ from nncli.runs import StoredRun, changed_data
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset
 
+SMALL_MODEL = 100_000
 Warn = Callable[[str], None]
 
 
@@ -123,4 +124,7 @@ def _own_rows(run: StoredRun, rows: Any) -> Dataset | None:
 
 
 def _threads(model: Model) -> Any:
-    return machine.blas_threads(useful_threads(model.members[0].nodes, PREDICT_ROWS))
+    """A small model is quicker than its reader, and leaves the other cores to that."""
+    first = model.members[0]
+    is_small = first.values.size * len(model.members) < SMALL_MODEL
+    return machine.blas_threads(1 if is_small else useful_threads(first.nodes, PREDICT_ROWS))
