@@ -1,0 +1,1 @@
+"""nncli from Python. Users import these names from the package itself."""

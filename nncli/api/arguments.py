@@ -1,0 +1,69 @@
+"""What Python callers pass, as the rest of the package takes it; and what they are told."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import traceback
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nncli.arrays import Array
+from nncli.config.loading import config_from, load_config
+from nncli.config.sections import Config
+from nncli.errors import InputError
+
+PathLike = str | os.PathLike[str]
+ConfigLike = PathLike | Mapping[str, Any]
+
+
+def as_config(config: ConfigLike, settings: Mapping[str, Any] | None) -> tuple[Config, Path | None]:
+    """The config, and its file if it has one."""
+    changes = [f"{key}={_as_json(value)}" for key, value in (settings or {}).items()]
+    if isinstance(config, Mapping):
+        return config_from(config, changes), None
+    return load_config(Path(config), changes), Path(config)
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def as_numbers(values: ArrayLike, what: str, gaps: bool = False) -> Array:
+    try:
+        array = np.asarray(values)
+        array = array if array.dtype.kind == "f" else array.astype(np.float64)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"{what} should be an array of numbers, with rows of one length."
+        ) from None
+    if not (gaps or np.isfinite(array).all()):
+        raise InputError(f"{what} should be finite, but there is a NaN or an infinity.")
+    return array
+
+
+def as_targets(y: ArrayLike) -> Array:
+    """A data frame's column of text arrives as Python objects, and a missing cell as NaN."""
+    array = np.atleast_1d(np.asarray(y))
+    if array.dtype != object:
+        return array
+    try:
+        if not any(isinstance(cell, str) for cell in array.flat):
+            return array.astype(np.float64)
+    except TypeError:
+        pass
+    return np.array([c if isinstance(c, str) else "" for c in array.flat]).reshape(array.shape)
+
+
+def warn(text: str) -> None:
+    """Warn at the line that called into the package, however deep the cause lies."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in frames)
+    level = next((at for at, name in enumerate(callers) if not name.startswith("nncli.")), 0)
+    warnings.warn(text, UserWarning, stacklevel=level + 1)

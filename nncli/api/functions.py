@@ -1,0 +1,43 @@
+"""The commands as functions. They print nothing, and raise `nncli.errors.NncliError`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from nncli.api.arguments import ConfigLike, PathLike, as_config, warn
+from nncli.api.trained import Run, TrainedModel
+from nncli.training.session import Observer
+from nncli.workflows import train as workflow
+
+
+class _Warner(Observer):
+    def warn(self, text: str) -> None:
+        warn(text)
+
+
+def train(
+    config: ConfigLike,
+    out: PathLike | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    force: bool = False,
+) -> Run:
+    """Train a config, given as a file or a dict, into `out` or a new folder under runs/.
+
+    `settings` change it as `--set` does: {"training.epochs": 5}.
+    """
+    folder = None if out is None else Path(out)
+    request = workflow.Request(*as_config(config, settings), folder, resume, force)
+    request.observer = _Warner()
+    report = workflow.train(request)
+    for leak in report["leaks"]:
+        warn(f"These scores may be too good to be true. {leak}")
+    return Run(report)
+
+
+def load(path: PathLike) -> TrainedModel:
+    """Open a run's folder or a model file."""
+    return TrainedModel(path)

@@ -1,0 +1,200 @@
+"""A network made of layer objects, on the engine that the commands use."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nncli import network as engine
+from nncli.api.arguments import PathLike, as_numbers
+from nncli.api.layers import AnyLayer, HiddenLayer, InputLayer, Method, Stack
+from nncli.api.targets import Targets
+from nncli.arrays import Array, stream
+from nncli.config.loading import config_from
+from nncli.errors import InputError
+from nncli.files import check_output
+from nncli.model import Model
+from nncli.modelfile import save_model
+from nncli.optimizers import Updater
+from nncli.planning import Plan, make_plan
+from nncli.statistics import describe_start
+from nncli.training import results
+from nncli.training.trainer import Trainer
+
+_ASSIGNED = {"init": "assigned", "formula": "", "expected_mean": None, "expected_std": None}
+
+
+class Network:
+    """Joins layers, attaching any that are not yet, and draws their weights from `seed`.
+
+    Weights that were assigned, edited or trained are kept. Inputs are used as they are, unscaled.
+    """
+
+    def __init__(
+        self,
+        layers: Sequence[AnyLayer],
+        seed: int = 0,
+        *,
+        optimizer: Method = "adam",
+        dtype: str = "float32",
+    ) -> None:
+        self.layers = tuple(layers)
+        stack = self._stack = Stack.of(self.layers, seed, {"optimizer": optimizer, "dtype": dtype})
+        before: list[InputLayer | HiddenLayer] = [stack.first, *stack.hidden]
+        for previous, layer in zip(before, stack.dense, strict=True):
+            layer.attach_after(previous)
+        self._allocate()
+        self._targets, self._steps = Targets(self._engine.objective), 0
+        self._initial: Array | None = None
+
+    def _allocate(self) -> None:
+        """Make the buffers, and move the layers' parameters into them."""
+        plan = self._plan = make_plan(config_from(self._stack.config()))
+        net = self._engine = plan.start.with_values(plan.start.values)
+        for at, layer in enumerate(self._stack.dense, start=1):
+            layer.move_in(self._stack, net.nodes[at], plan.start.nodes[at])
+        self._updater = Updater(
+            plan.config.training.optimizer,
+            net.parameters,
+            net.gradients,
+            net.lr_scales(),
+            matrices=net.hidden_matrices(),
+        )
+        self._pass: engine.Pass | None = None
+        self._next = "forward"
+
+    def __getstate__(self) -> tuple[dict[str, Any], Array, Array]:
+        """A copied view is no view any more, so a copy or a pickle makes its buffers anew."""
+        bound = dict.fromkeys(("_plan", "_engine", "_updater", "_pass"))
+        return vars(self) | bound, self._engine.values, self._updater.state
+
+    def __setstate__(self, state: tuple[dict[str, Any], Array, Array]) -> None:
+        vars(self).update(state[0])
+        self._allocate()
+        self._engine.values[...], self._updater.state[...] = state[1:]
+
+    def __repr__(self) -> str:
+        return f"Network({list(self.layers)}, seed={self._stack.seed})"
+
+    def forward(self, x: ArrayLike) -> Array:
+        """The (rows, outputs) activated outputs for (rows, inputs) numbers, or for one row."""
+        rows = self._rows(x)
+        if self._pass is None or len(self._pass.batch) != len(rows):
+            self._pass = self._engine.bind(len(rows), stream(self._stack.seed, "dropout", 0))
+        with self._plan.threads():
+            self._pass.forward(rows)
+        self._next = "backward"
+        return np.ascontiguousarray(self._engine.objective.outputs(self._pass.logits.value.T))
+
+    def backward(self, y: ArrayLike) -> float:
+        """The mean loss of the last `forward` against `y`. Fills each layer's `dW` and `dBias`."""
+        if self._pass is None or self._next != "backward":
+            raise InputError("Call forward(x) before each backward(y).")
+        objective, logits = self._engine.objective, self._pass.logits
+        targets = objective.targets(self._targets.read(y, len(self._pass.batch)))
+        with self._plan.threads():
+            loss = objective.bind(logits.value, logits.grad)(targets, None)
+            self._pass.backward()
+        self._next = "step"
+        return loss
+
+    def step(self, lr: float | None = None) -> None:
+        """One step of the optimiser, at its own learning rate or at `lr`."""
+        if self._next != "step":
+            raise InputError("Call forward(x) and then backward(y) before each step().")
+        self._remember_start()
+        self._steps += 1
+        self._updater.step(self._steps, self._plan.lr if lr is None else lr)
+        self._engine.gradients.fill(0)
+        self._next = "forward"
+
+    def fit(
+        self,
+        x: ArrayLike,
+        y: ArrayLike | None = None,
+        *,
+        lr: float | None = None,
+        validation: float = 0,
+        **training: Any,
+    ) -> dict[str, Any]:
+        """Train from the present weights, and return the metrics and the `history`.
+
+        `training` takes the keys of a config's `training` section. `validation` is the share of
+        rows to hold out. Without `y`, the network learns to reconstruct `x`.
+        """
+        rows = self._rows(x)
+        if "dtype" in training:
+            raise InputError("A network keeps its dtype. Pass it to Network(…) instead.")
+        training = self._stack.training | training
+        if lr is not None:
+            method = training["optimizer"]
+            named = method if isinstance(method, Mapping) else {"type": method}
+            training["optimizer"] = {**named, "lr": lr}
+        plan = self._training_plan(rows, y, float(validation), training)
+        self._remember_start()
+        trainer = Trainer(plan)
+        try:
+            trainer.run()
+        finally:  # after a divergence or Ctrl-C too, the last good weights are kept
+            self._engine.values[...], self._next = trainer.best, "forward"
+        model, report = results.finish(plan, [results.Fit(trainer.progress, trainer.best)])
+        self._targets.fitted = model.encoding, model.guess
+        return report | {"history": trainer.progress.history}
+
+    def inspect(self) -> list[dict[str, Any]]:
+        """Each dense layer's statistics now and at the start, as in `nncli inspect --json`."""
+        reports = self._model().layers()
+        for layer, report in zip(self._stack.dense, reports, strict=True):
+            for name, parameter in layer.parameters.items():
+                if parameter.drawn is None:
+                    report[name] |= _ASSIGNED
+        return reports
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write a model file for `nncli.load` and for `predict`, `inspect` and `export`."""
+        check_output(Path(path), force)
+        if not np.isfinite(self._engine.values).all():
+            raise InputError("Some weights are not finite. Train again with a lower learning rate.")
+        save_model(self._model(), Path(path))
+
+    def _rows(self, x: ArrayLike) -> Array:
+        array, inputs = as_numbers(x, "x"), self._stack.first.length
+        if array.ndim < 2 and inputs > 1:
+            array = array[None]
+        if not array.size or array.size != len(array := np.atleast_1d(array)) * inputs:
+            raise InputError(
+                f"x has the shape {array.shape}, but the network takes (rows, {inputs})."
+            )
+        return np.ascontiguousarray(array.reshape(-1, inputs))
+
+    def _training_plan(
+        self, x: Array, y: ArrayLike | None, validation: float, training: dict[str, Any]
+    ) -> Plan:
+        data = {"path": "arrays", "validation": validation, "preprocess": "none"}
+        config = config_from(self._stack.config() | {"data": data, "training": training})
+        # The output as it is now, whatever the task would suggest.
+        objective, model = self._engine.objective, config.model
+        output = model.output.replace(activation=objective.activation)
+        config = config.replace(model=model.replace(output=output, loss=objective.loss))
+        assert config.data
+        plan = make_plan(config, self._targets.source(x, y, config.data))
+        plan.start.values[...] = self._engine.values
+        return plan
+
+    def _remember_start(self) -> None:
+        if self._initial is None:
+            self._initial = self._engine.values.copy()
+
+    def _model(self) -> Model:
+        plan = make_plan(config_from(self._stack.config()))  # a layer's method may have changed
+        now = engine.Network(plan.config.model, plan.layout, self._engine.values.dtype)
+        now.values[...] = self._engine.values
+        start = describe_start(
+            now if self._initial is None else now.with_values(self._initial), now
+        )
+        encoding, guess = self._targets.described(self._stack.first.length)
+        return Model(encoding, [now], start, guess)
