@@ -6,9 +6,9 @@ the tables, so it alone decides which spellings are one value.
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -63,7 +63,7 @@ def _spellings(values: Sequence[str]) -> Iterator[str]:
             yield from (value.replace(".", ","), f"{value}.0", f"{value},0", f"{value},00")
         if not value.isascii():
             for change in (str, str.lower, str.upper, str.title, str.capitalize, str.casefold):
-                yield from (change(value), unicodedata.normalize("NFD", change(value)))
+                yield from (normalize(form, change(value)) for form in ("NFC", "NFD", "NFKC"))
 
 
 def _key(text: str, words: int) -> str:

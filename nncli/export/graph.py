@@ -73,8 +73,10 @@ class Graph:
 
     def model(self, metadata: dict[str, str]) -> onnx.ModelProto:
         opsets = [helper.make_opsetid(*entry) for entry in OPSETS.items()]
+        used = {name for node in self._nodes for name in node.input}
+        constants = [each for each in self._constants if each.name in used]  # or runtimes warn
         model = helper.make_model(
-            helper.make_graph(self._nodes, "nncli", self.inputs, self.outputs, self._constants),
+            helper.make_graph(self._nodes, "nncli", self.inputs, self.outputs, constants),
             opset_imports=opsets,
             ir_version=helper.find_min_ir_version_for(opsets),
             producer_name="nncli",

@@ -8,13 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nncli.data.encoder import LARGEST_NUMBER
+from nncli.data.encoder import LARGEST_INPUT, LARGEST_NUMBER
 from nncli.data.encoding import Encoding, Scaling
 from nncli.data.spelling import numeric
 from nncli.export.categories import codes
 from nncli.export.graph import Graph, Value
-
-_LARGEST_INPUT = 1e15
 
 
 class Encoded(NamedTuple):
@@ -55,12 +53,13 @@ def _scaled(graph: Graph, raw: Value, scaling: Scaling) -> Value:
         phase = op("Where", op("Less", phase, doubles(0)), op("Add", phase, doubles(period)), phase)
         angle = op("Mul", phase, doubles(math.tau / period))
         # Runtimes have Sin for float64 more often than Cos.
-        waves += [op("Sin", angle), op("Sin", op("Add", angle, doubles(math.pi / 2)))]
+        wave = op("Sin", op("Add", angle, doubles([0, math.pi / 2])))
+        waves.append(op("Div", op("Round", op("Mul", wave, doubles(1e12))), doubles(1e12)))
     values = graph.side_by_side([raw, *waves])
     is_present = _is_present(graph, values)
     x = op("Sub", op("Where", is_present, values, doubles(scaling.fill)), doubles(scaling.center))
     x = op("Mul", x, doubles(1 / np.array(scaling.scale)))
-    x = graph.cast(op("Clip", x, doubles(-_LARGEST_INPUT), doubles(_LARGEST_INPUT)), np.float32)
+    x = graph.cast(op("Clip", x, doubles(-LARGEST_INPUT), doubles(LARGEST_INPUT)), np.float32)
     if scaling.clip:
         ratio = op("Div", x, graph.constant(scaling.clip))
         x = op("Div", x, op("Sqrt", op("Add", op("Mul", ratio, ratio), graph.constant(1))))
