@@ -131,7 +131,7 @@ class Guesser:
         """The share of a text column's filled cells that match."""
         if self._evidence[name].cells.dtype != pl.String:
             return 0.0
-        text = self._filled(name)
+        text = self._filled(name).str.normalize("NFKC")
         return float(text.str.contains(pattern).sum()) / len(text) if len(text) else 1.0
 
     def _closest(self, name: str, kind: str) -> Parsed:

@@ -25,7 +25,7 @@ _PATTERNS = {
     mark: "^" + _SIGNED.format(c=_CURRENCY, d=digits, e=_ENDING) + "$"
     for mark, digits in _DIGITS.items()
 }
-LOOKS_LIKE_NUMBER = rf"^(?i:[-+]?inf)|^[-+−–(. ]*{_CURRENCY}?[-+−–(., ]*[0-9０-９]"
+LOOKS_LIKE_NUMBER = rf"^(?i:[-+]?inf)|^[-+−–(. ]*{_CURRENCY}?[-+−–(., ]*[0-9]"
 _SWAPS = {"−": "-", "–": "-"}
 
 
