@@ -1,6 +1,6 @@
 """How a dense layer's weights and biases start. Importing a module adds its methods."""
 
-from nncli.initializers import biases, classic, scaled, structured
+from nncli.initializers import biases, classic, mirrored, scaled, structured
 from nncli.initializers.base import AnyInitializer, AutoWeights, Initializer, Site
 from nncli.initializers.biases import AnyBiasInitializer, AutoBiases, BiasInitializer
 
@@ -14,6 +14,7 @@ __all__ = [
     "Site",
     "biases",
     "classic",
+    "mirrored",
     "scaled",
     "structured",
 ]

@@ -10,6 +10,7 @@ import numpy as np
 from nncli.arrays import Array
 from nncli.initializers.base import Site
 from nncli.initializers.distributions import Distribution, Fixed, Moments, Normal, Uniform
+from nncli.initializers.response import at_zero
 from nncli.initializers.scaled import NormalOptions, UniformOptions
 from nncli.options import Component, OneOf
 
@@ -125,3 +126,24 @@ class UniformBiases(UniformOptions, BiasInitializer):
 
     def law(self, site: Site) -> Distribution:
         return Uniform(self.low, self.high)
+
+
+class CenteredBiases(BiasInitializer):
+    """Cancels the mean of the inputs, such as the ½ around which sigmoids vary."""
+
+    type: Literal["centered"] = "centered"
+    mean: float | None = None
+    """The inputs' mean. Left out, the value at 0 of the activation that they came through."""
+
+    def formula(self, site: Site | None = None) -> str:
+        return f"−{self._mean(site):.3g}·ΣW" if site else "−mean·ΣW"
+
+    def moments(self, site: Site) -> None:
+        return None
+
+    def draw(self, site: Site, weights: Array, rng: np.random.Generator) -> Array:
+        totals: Array = weights.sum(axis=1, dtype=np.float64)
+        return -self._mean(site) * totals
+
+    def _mean(self, site: Site) -> float:
+        return at_zero(site.source) if self.mean is None else self.mean

@@ -53,3 +53,31 @@ class Eye(Initializer):
 
     def draw(self, site: Site, rng: np.random.Generator) -> Array:
         return self.gain * np.eye(*site.shape)
+
+
+class Lsuv(Initializer):
+    """Orthogonal, then rescaled on a batch, layer by layer (Mishkin and Matas 2016)."""
+
+    type: Literal["lsuv"] = "lsuv"
+    std: Positive = 1.0
+    """The standard deviation of each layer's values before its activation."""
+    needs_data = True
+
+    def formula(self, site: Site | None = None) -> str:
+        return f"c·Q, std(Wx+b) = {self.std:g}"
+
+    def moments(self, site: Site) -> None:
+        return None
+
+    def draw(self, site: Site, rng: np.random.Generator) -> Array:
+        return orthogonal(site.shape, rng)
+
+    def adjust(self, weights: Array, biases: Array, inputs: Array) -> None:
+        products = (weights @ inputs).astype(np.float64)
+        for _ in range(10):
+            spread = (products + biases[:, None]).std() / self.std
+            # No scale of the weights helps once the biases alone are too far apart.
+            if not 0 < spread < np.inf or abs(spread - 1) < 0.01 or biases.std() >= self.std:
+                return
+            products /= spread
+            weights /= spread
