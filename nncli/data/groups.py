@@ -81,7 +81,7 @@ def group_rows(source: Source, notes: list[str]) -> Array:
         is_asked_for = name == source.config.group
         if is_asked_for or np.bincount(joined).max() <= max(10, _LARGEST_GROUP * records.rows):
             group = joined
-            notes.append(f"Rows that share a {quoted(name)} stay on one side of the split.")
+            notes.append(f"Rows with the same {quoted(name)} stay on one side of the split.")
         else:
             notes.append(
                 f"{quoted(name)} links too many rows to keep them together. "

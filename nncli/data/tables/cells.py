@@ -26,7 +26,8 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.String:
         return cells
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary, pl.Duration):
-        return pl.Series([None if cell is None else str(cell) for cell in cells], dtype=pl.String)
+        texts = [None if cell is None else str(cell) for cell in cells.to_list()]
+        return pl.Series(texts, dtype=pl.String)
     return cells.cast(pl.String)
 
 

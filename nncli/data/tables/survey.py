@@ -131,5 +131,6 @@ class Survey:
 
 def _shown(value: float, column: Column) -> str:
     if column.type == "date" and np.isfinite(value):
-        return str(np.datetime64(int(value), "s").astype("datetime64[D]"))
+        day, _, clock = str(np.datetime64(int(value), "s")).partition("T")
+        return clock if 0 <= value < 86_400 else day
     return f"{value:.7g}{column.unit or ''}"
