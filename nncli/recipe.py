@@ -68,8 +68,12 @@ def _predictor(dataset: Dataset) -> tuple[Section, int]:
     rows, layout = len(dataset.train), dataset.encoding.layout
     is_image = dataset.config.preprocess == "pixels"
     width, depth = next(shape for most, shape in SHAPES.items() if rows <= most)
-    numbers: Any = {"bins": 32, "units": 4} if layout.numbers <= 100 else {"bins": 16, "units": 1}
-    embeddings = {"numbers": not is_image and layout.numbers <= 400 and numbers, "categories": True}
+    numbers: Any = {"bins": 48, "units": 4} if layout.numbers <= 100 else {"bins": 16, "units": 1}
+    embeddings = {
+        "numbers": not is_image and layout.numbers <= 400 and numbers,
+        "categories": True,
+        "lr_scale": 2,
+    }
     hidden = [{"units": width, "activation": "silu"}, {"type": "dropout", "rate": 0.1}] * depth
     layers = hidden if is_image else [{"type": "scale", "lr_scale": 3}, *hidden]
     inputs = Entry(layout=layout, embeddings=Embeddings.model_validate(embeddings)).place().n_out
