@@ -68,7 +68,7 @@ def sweep(
         with ExitStack() as closing:
             closing.callback(narrator.close)
             done = run_sweep(request, closing)
-            report = summarize(done) | {"curves": _draw(done)}
+            report: dict[str, Any] = summarize(done) | {"curves": _draw(done)}
             done.folder.end()
     except KeyboardInterrupt as stop:
         if not narrator.folder:
@@ -81,8 +81,8 @@ def sweep(
             "scheduler": [scheduler],
         }
         options |= {name: [value] for name, value in flags.items()}
-        for name, values in options.items():
-            for value in filter(None, values or ()):
+        for name, given in options.items():
+            for value in filter(None, given or ()):
                 again += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
         message = f"Stopped. The finished trials are saved. Continue with:\n{shlex.join(again)}"
         raise Interrupted(getattr(stop, "number", 2), message) from None

@@ -33,7 +33,7 @@ class Narrator(Observer):
         seeds = counted(len(sweep.groups[0]), "seed")
         output.note(
             f"{counted(len(sweep.groups), 'setting')} × {seeds} = {counted(len(trials), 'trial')}"
-            f"{f', {workers} at a time' if workers else ''}, in {self.folder}"
+            f"{f', {workers} at a time' if workers else ''}\nSaving to {self.folder}"
         )
         if kept := sum(bool(t.legs) and t.legs[-1]["status"] != "paused" for t in trials):
             output.note(f"Resuming: {kept:,} of them are done already.")
@@ -53,14 +53,15 @@ class Narrator(Observer):
     def advanced(self, sweep: Sweep, trial: Trial) -> None:
         (part, metric, _), result = sweep.criterion, trial.status
         if metrics := trial.now["metrics"]:
-            result = f"{part} {metric} {sweep.criterion.score(metrics, metric):.4g}"
+            rows = "val" if part == "validation" else part
+            result = f"{rows} {metric} {sweep.criterion.score(metrics, metric):.4g}"
         if trial.status == "paused":
             result += f" at epoch {trial.now['epochs']:,}"
         else:
             self._ended += 1
         total = str(len(self._done))
-        text = f"{self._ended:{len(total)}}/{total}  {caption(trial.setting.values)}"
-        text += f", seed {trial.seed}: {result}"
+        text = f"{self._ended:{len(total)}}/{total}  {result}: {caption(trial.setting.values)}"
+        text += f", seed {trial.seed}"
         if self._bar:
             gain = _done(sweep, trial) - self._done[trial]
             self._bar.update(
@@ -86,7 +87,7 @@ def _bar() -> Progress:
 
     text = Column(no_wrap=True, overflow="ellipsis", ratio=1)
     return progress.Progress(
-        progress.BarColumn(14),
+        progress.BarColumn(12),
         progress.TimeElapsedColumn(),
         progress.TextColumn("{task.description}", markup=False, table_column=text),
         console=output.console(sys.stderr),

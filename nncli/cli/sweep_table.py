@@ -12,7 +12,7 @@ from nncli.cli import output
 from nncli.cli.tables import label, number, table
 from nncli.sweep.ranking import SIGNIFICANCE
 from nncli.sweep.report import caption, short_names, trouble
-from nncli.sweep.space import spelled
+from nncli.sweep.values import spelled
 
 Report = dict[str, Any]
 MOST_ROWS, MOST_REASONS, MOST_KEY_COLUMNS = 30, 6, 4

@@ -5,10 +5,11 @@ from __future__ import annotations
 import itertools
 import logging
 import pickle
+import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -29,15 +30,27 @@ class Cluster(Executor):
         self._dask = import_extra("distributed", "cluster")
         self._address, self._jobs, self._data = address, jobs, None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are told below
-        try:
-            if not address.strip():
-                raise ValueError("Dask would start a cluster of its own")
-            self._client = self._dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, TypeError, RuntimeError, AssertionError):
+        self._client = self._connect()
+        if self._client is None:
             raise InputError(
                 f"No Dask scheduler answers at '{address}'. Give the address that `dask scheduler` "
                 "prints, such as tcp://127.0.0.1:8786, or leave --scheduler out to work here."
-            ) from None
+            )
+
+    def _connect(self) -> Any:
+        """In a thread, since Dask would wait for ever on a port that accepts and says nothing."""
+        clients = []
+
+        def attempt() -> None:
+            with suppress(Exception):
+                options = {"timeout": CONNECT_SECONDS, "set_as_default": False}
+                clients.append(self._dask.Client(self._address, **options))
+
+        if self._address.strip():  # without an address, Dask would start a cluster of its own
+            thread = threading.Thread(target=attempt, daemon=True)
+            thread.start()
+            thread.join(CONNECT_SECONDS)
+        return clients[0] if clients else None
 
     def workers(self) -> int:
         with self._connected():

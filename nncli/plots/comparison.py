@@ -81,7 +81,7 @@ def _frame(axes: Any, column: str, settings: list[Array]) -> None:
 def _label(curve: dict[str, Any], column: str, top: float) -> str:
     values, formula = curve["values"][column], curve["formula"].partition(";")[0]
     remark = curve["remark"]
-    if not remark and values.size and not (values <= top).any():
+    if not remark and values.size and not (np.nanmean(values, axis=0) <= top).any():
         remark = f"{column.partition('_')[2]} off the chart"
     name = f"{curve['name']} = {formula}" if formula else curve["name"]
     lines = textwrap.wrap(name, 34, max_lines=2 if remark else 3, placeholder="…")

@@ -44,6 +44,13 @@ def choose_criterion(wanted: str, plans: list[Plan]) -> Criterion:
             "A sweep ranks on validation rows, and there are none. Add --set data.validation=0.2, "
             "or rank on the training rows with --metric train.loss."
         )
+    sizes = {plan.config.model.ensemble for plan in plans}
+    if part == "validation" and len(sizes) > 1 and any(dataset.rotates for dataset in datasets):
+        raise InputError(
+            "These settings differ in model.ensemble, but only an ensemble's first member can be "
+            "scored: the others train on the validation rows. Set data.validation to a file, or "
+            "give all settings one model.ensemble."
+        )
     tasks = sorted({dataset.encoding.task for dataset in datasets})
     if len(tasks) > 1:
         raise InputError(f"No metric compares a {' with a '.join(tasks)}. Set one data.task.")

@@ -5,15 +5,13 @@ from __future__ import annotations
 import json
 import shutil
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from nncli.config.sections import Config
 from nncli.errors import InputError
 from nncli.files import check_output, to_json, write_text
-from nncli.network import Network
-from nncli.runs import CHECKPOINTS, PENDING
+from nncli.runs import CHECKPOINTS
 from nncli.sweep.ranking import Leg, Trial
 from nncli.sweep.trial import Trained
 from nncli.training import results
@@ -81,19 +79,14 @@ class SweepFolder:
         if trained.model:
             status = "stopped" if trained.status == "paused" else trained.status
             record = results.record(plan, status) | report
-            network = Network(config.model, plan.layout, config.training.dtype)
-            model = replace(trained.model, members=[*map(network.with_values, trained.members)])
-            folder = RunFolder(path)
-            if not (path / PENDING).exists():
-                folder.begin(config, results.record(plan, "running"), afresh=True)
             for member, checkpoint in enumerate(trained.checkpoints):
                 save_checkpoint(checkpoint, self._checkpoint(trial, member))
-            folder.publish(config, record, model, list(trained.history))
+            RunFolder(path).publish(config, record, trained.model, list(trained.history))
         # Through JSON, so that a leg is the same whether it is fresh or read back.
         trial.legs.append(json.loads(to_json(_leg(trained, len(trial.legs)))))
         write_text(path / LEGS, to_json({"legs": trial.legs}))
         if trained.status == "finished":
-            shutil.rmtree(path / CHECKPOINTS)
+            shutil.rmtree(path / CHECKPOINTS, ignore_errors=True)
 
     def _checkpoint(self, trial: Trial, member: int) -> Path:
         return RunFolder(self.run(trial)).checkpoint_path(member)

@@ -14,7 +14,7 @@ from nncli.files import write_text
 from nncli.sweep.folder import BEST, RESULTS
 from nncli.sweep.ranking import Standing, Trial
 from nncli.sweep.running import Sweep
-from nncli.sweep.space import spelled
+from nncli.sweep.values import spelled
 
 Report = dict[str, Any]
 
@@ -117,7 +117,7 @@ def short_names(keys: list[str]) -> list[str]:
 
 def caption(values: dict[str, Any]) -> str:
     """A setting in few words."""
-    if len(values) == 1:
+    if len(values) == 1 and isinstance(next(iter(values.values())), str | dict):
         return spelled(*values.values())
     pairs = zip(short_names(list(values)), values.values(), strict=True)
     return ", ".join(f"{name}={spelled(value)}" for name, value in pairs) or "as written"

@@ -109,7 +109,7 @@ def run_sweep(request: Request, closing: ExitStack) -> Sweep:
         for leg, share in enumerate(shares):
             _run_leg(sweep, leg, executor, request.observer)
             for trial in hopeless(groups, criterion) if share < 1 else ():
-                reason = f"It was in the worse half after {share:.0%} of its epochs."
+                reason = f"Scored after {share:.0%} of the epochs, and in the worse half then."
                 trial.now = trial.now | {"status": "stopped", "reason": reason}
     return sweep
 

@@ -19,7 +19,8 @@ from nncli.network import count_values
 from nncli.outputs import is_bounded
 from nncli.planning import Plan, make_plan, resolve
 from nncli.soundness import check_without_data
-from nncli.sweep.space import Space, Values, refused, spelled
+from nncli.sweep.space import Space, refused
+from nncli.sweep.values import Values, spelled
 from nncli.training.resuming import comparable
 
 

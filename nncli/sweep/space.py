@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nncli.arrays import stream
-from nncli.config.document import parse
 from nncli.config.loading import parse_config, read_text
 from nncli.config.search import MAX_TRIALS, Range, Search
 from nncli.config.sections import Config
 from nncli.config.writing import inline
 from nncli.errors import ConfigError
+from nncli.sweep.values import Values, parse_vary, spelled, typed
 
 DEFAULT_SAMPLES = 20
 PATH_KEYS = ("data.path", "data.validation", "data.test", "model.weights_from")
@@ -27,9 +26,6 @@ FIXED = {
     "data.folds": "all trials share one split",
     "training.threads": "every trial has one thread",
 }
-
-Values = dict[str, Any]
-"""A value for each varied key."""
 
 
 class Variant(NamedTuple):
@@ -44,7 +40,7 @@ class Space:
         self.path, self._text, self._settings = path, read_text(path), settings
         self.config = parse_config(self._text, str(path), path.parent, settings)
         self.search = self.config.sweep or Search()
-        self._grid = _grid(vary)
+        self._grid = parse_vary(vary)
         self._section = {
             key: self._anchored(key, values)
             for key, values in self.search.vary.items()
@@ -59,7 +55,7 @@ class Space:
         for key, (fixed, reason) in itertools.product(self._grid | self._section, FIXED.items()):
             if key == fixed or key.startswith(f"{fixed}."):
                 raise ConfigError(f"{key} cannot be varied: {reason}. Leave it out.")
-        self._check_values()
+        self._check()
         self.variants = [Variant(typed(each), self._with(each)) for each in self._combinations()]
 
     def _seeds(self) -> list[int]:
@@ -79,8 +75,12 @@ class Space:
             for value in values
         ]
 
-    def _check_values(self) -> None:
+    def _check(self) -> None:
         for key, values in (self._grid | self._section).items():
+            if key.partition(".")[0] not in Config.model_fields:
+                paths = _keys(self.config.plain())
+                if whole := next((path for path in paths if path.endswith(f".{key}")), None):
+                    raise ConfigError(f"{key} is not a whole key. Did you mean '{whole}'?")
             if isinstance(values, list) and len({inline(typed(v)) for v in values}) < len(values):
                 raise ConfigError(f"{key} has the same value twice. Remove one.")
 
@@ -151,18 +151,12 @@ def refused(values: Values, message: str) -> ConfigError:
     return ConfigError(f"With {setting}:\n{message}" if values else message)
 
 
-def _grid(vary: Sequence[str]) -> dict[str, list[Any]]:
-    grid = {}
-    for text in vary:
-        key, _, listed = (part.strip() for part in text.partition("="))
-        if not (listed and all(key.split("."))):
-            raise ConfigError(f"--vary {text}: should be KEY=A,B, as in training.epochs=5,10.")
-        if key in grid:
-            raise ConfigError(f"--vary {key} is given twice. Put all its values in one list.")
-        grid[key] = parse(f"[{listed}]", f"--vary {key}").value
-        if not (isinstance(grid[key], list) and grid[key]):
-            raise ConfigError(f"--vary {text}: the values are no list. Check the brackets.")
-    return grid
+def _keys(value: Any, prefix: str = "") -> Iterator[str]:
+    """Every dotted key in a plain value."""
+    if isinstance(value, dict | list):
+        for name, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield f"{prefix}{name}"
+            yield from _keys(item, f"{prefix}{name}.")
 
 
 def _draw(values: list[Any] | Range, whole: bool, rng: np.random.Generator) -> Any:
@@ -181,22 +175,3 @@ def _draw(values: list[Any] | Range, whole: bool, rng: np.random.Generator) -> A
 
 def _number(value: float) -> float:
     return int(value) if value.is_integer() else value
-
-
-def typed(value: Any) -> Any:
-    """Typed text as the number or switch that it spells, for reports."""
-    if isinstance(value, dict):
-        return {key: typed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [typed(item) for item in value]
-    if not isinstance(value, str):
-        return value
-    with suppress(ValueError):
-        return int(value) if str(int(value)) == value else value  # 007 is a name
-    with suppress(ValueError):
-        return float(value) if math.isfinite(float(value)) else value
-    return {"true": True, "false": False}.get(value.lower(), value)
-
-
-def spelled(value: Any) -> str:
-    return value if isinstance(value, str) else inline(value).replace(".0e", "e")

@@ -6,7 +6,6 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from nncli.arrays import Array
 from nncli.config.sections import Config
 from nncli.errors import ConfigError, DivergedError
 from nncli.model import Model
@@ -34,8 +33,6 @@ class Trained(NamedTuple):
     """`finished`, `paused`, `diverged`, or `failed` if there never was a network."""
     report: dict[str, Any]
     model: Model | None = None
-    """Without its members, since a network is made of views, which do not survive pickling."""
-    members: tuple[Array, ...] = ()
     history: tuple[dict[str, Any], ...] = ()
     checkpoints: tuple[Checkpoint, ...] = ()
 
@@ -64,8 +61,7 @@ def train(shared: list[Plan], task: Task) -> Trained:
     return Trained(
         status,
         report,
-        replace(model, members=[]),
-        tuple(network.values for network in model.members),
+        model,
         tuple(results.history_of(fits, plan.config.model.ensemble > 1)),
         tuple(checkpoints) if status == "paused" else (),
     )

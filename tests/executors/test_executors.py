@@ -83,3 +83,6 @@ def test_an_unreachable_scheduler_is_bad_input(monkeypatch):
         for address in (f"tcp://127.0.0.1:{port}", f"nonsense://127.0.0.1:{port}", ""):
             with pytest.raises(InputError, match="No Dask scheduler answers"):
                 open_executor(None, address)
+        deaf.listen()  # now it accepts, and says nothing
+        with pytest.raises(InputError, match="No Dask scheduler answers"):
+            open_executor(None, f"tcp://127.0.0.1:{port}")

@@ -85,6 +85,7 @@ def test_the_section_survives_being_written_out(write_config, tmp_path):
         (["training.epocs=1,2"], "", "Did you mean 'epochs'"),
         (["model.init.weights=he,xavir"], "", "Did you mean 'xavier'"),
         (["model.layers.3.units=4,8"], "", "entries 0 to 0"),
+        (["lr=1,2"], "", f"Did you mean '{LR}'"),
         (["training.epochs"], "", "should be KEY=A,B"),
         (["training.epochs=1,,2"], "", "--vary training.epochs"),
         ([f"{LR}=0.1,1e-1"], "", "same value twice"),

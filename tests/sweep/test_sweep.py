@@ -180,7 +180,8 @@ def test_a_killed_worker_of_a_cluster_changes_no_number(sweep, tmp_path):
 
 
 def test_failing_settings_are_skipped(sweep, trained):
-    pytest.importorskip("nncli.diagnosis")
+    if not hasattr(pytest.importorskip("nncli.diagnosis"), "diagnose"):
+        pytest.skip("no diagnosis")
     vary = ["--vary", "model.init.weights=zeros,he_normal", "--set", "model.init.biases=zeros"]
     skipped, kept = sweep(*vary, "--seeds", 1, "--skip-failing", "--json").json["trials"]
     assert (skipped["status"], skipped["run"], kept["status"]) == ("skipped", None, "finished")
@@ -212,6 +213,7 @@ def test_the_metric_means_the_same_in_all_trials(sweep, options, metric, part):
         ("--metric acuracy", "Did you mean 'accuracy'"),
         ("--vary model.loss=crossentropy,mse --metric loss", "cannot be compared"),
         ("--set data.validation=0", "--metric train.loss"),
+        ("--vary model.ensemble=1,2", "first member"),
         ("--resume", "--out DIR"),
         (
             "--set model.layers.0.weights=he --set model.output.weights=he "
