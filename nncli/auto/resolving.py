@@ -63,7 +63,9 @@ def describe_choices(written: Config, resolved: Config, layout: Layout) -> list[
             phrases.append(f"{part} {', '.join(names)}")
     if written.training.optimizer.lr == "auto":
         scales = sorted(layer.lr_scale for layer in chosen)
-        shares = "" if scales[0] == scales[-1] else f" with lr_scale {scales[0]:g} to {scales[-1]:g}"
+        shares = (
+            "" if scales[0] == scales[-1] else f" with lr_scale {scales[0]:g} to {scales[-1]:g}"
+        )
         phrases.append(f"lr {resolved.training.optimizer.lr:g}{shares}")
     return phrases
 

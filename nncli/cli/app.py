@@ -1,5 +1,7 @@
 """The list of commands, and what every failure looks like."""
 
+import errno
+import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -7,7 +9,18 @@ from typing import Annotated, Any
 import typer
 
 from nncli import __version__
-from nncli.cli import configs, evaluate, export, find_lr, new, output, predict, sweep, train
+from nncli.cli import (
+    configs,
+    evaluate,
+    export,
+    find_lr,
+    inspect,
+    new,
+    output,
+    predict,
+    sweep,
+    train,
+)
 from nncli.errors import InputError, Interrupted, NncliError
 
 COMMANDS: dict[str, Callable[..., Any]] = {
@@ -15,6 +28,9 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "train": train.train,
     "evaluate": evaluate.evaluate,
     "predict": predict.predict,
+    "inspect-init": inspect.inspect_init,
+    "inspect": inspect.inspect,
+    "plot": inspect.plot,
     "export": export.export,
     "find-lr": find_lr.find_lr,
     "sweep": sweep.sweep,
@@ -33,6 +49,9 @@ def run(arguments: list[str]) -> int:
         command = f"{arguments[0]} " if arguments and arguments[0] in COMMANDS else ""
         failure = InputError(f"{error.format_message()} See `nncli {command}--help`.")
         return output.fail(failure, "--json" in arguments)
+    except OSError as error:  # while writing the help
+        output.silence(sys.stdout)
+        return output.fail(_explained(error), as_json=False)
 
 
 def build() -> typer.Typer:
@@ -71,11 +90,17 @@ def _reporting_failures(command: Callable[..., Any]) -> Callable[..., Any]:
         except MemoryError:
             failure = NncliError("Out of memory. Use a smaller network or batch, or data.stream.")
         except OSError as error:
-            place = f"{error.filename}: " if error.filename else ""
-            failure = NncliError(
-                f"{place}{error.strerror or error}. Files written earlier are whole. "
-                "Check the disk's space and permissions, and run this again."
-            )
+            failure = _explained(error)
         return output.fail(failure, options.get("as_json", False))
 
     return guarded
+
+
+def _explained(error: OSError) -> NncliError:
+    cause = f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}."
+    if error.errno in (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENOENT):
+        return InputError(f"{cause} Check the path.")
+    return NncliError(
+        f"{cause} Files written earlier are whole. Check the disk's space and permissions, and "
+        "run this again."
+    )

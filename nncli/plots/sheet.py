@@ -1,18 +1,52 @@
-"""A figure that ends up in a file."""
+"""A figure that ends up in a file, and the look that all share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from nncli.errors import import_extra
-from nncli.files import replacing
+import numpy as np
+
+from nncli.errors import InputError, import_extra
+from nncli.files import check_output, replacing
+
+FORMATS = (".png", ".svg")
+STYLE = {
+    "text.parse_math": False,  # names from the data stay text
+    "font.size": 11,
+    "axes.titlesize": 12,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "svg.hashsalt": "nncli",
+}
+
+
+def check_picture(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse, before any work, a picture that could not be drawn or saved."""
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path}: a picture's name should end in {' or '.join(FORMATS)}.")
+    check_output(path, force, inputs)
+    import_extra("matplotlib", "plot")
 
 
 @contextmanager
 def sheet(path: Path, inches: tuple[float, float]) -> Iterator[Any]:
-    with import_extra("matplotlib", "plot").rc_context({"text.parse_math": False, "font.size": 12}):
+    with import_extra("matplotlib", "plot").rc_context(STYLE), np.errstate(all="ignore"):
         figure = import_extra("matplotlib.figure", "plot").Figure(inches, layout="constrained")
         yield figure
+        for axes in figure.axes:
+            for axis in (axes.xaxis, axes.yaxis):
+                if axis.get_scale() == "log":
+                    _label_plainly(axis)
         with replacing(path) as partial:
-            figure.savefig(partial, format=path.suffix[1:], dpi=125)
+            figure.savefig(partial, format=path.suffix[1:].lower(), dpi=125)
+
+
+def _label_plainly(axis: Any) -> None:
+    """A log axis labels itself in mathtext, which is switched off."""
+    low, high = sorted(axis.get_view_interval())
+    is_short = high < 10 * low
+    axis.set_major_formatter(lambda value, _: f"{value:g}")
+    axis.set_minor_formatter(lambda value, _: f"{value:g}" if is_short else "")

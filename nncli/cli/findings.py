@@ -1,0 +1,56 @@
+"""The verdict, its findings and the cure, for the terminal."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from nncli.cli.output import printable
+from nncli.cli.tables import folded
+from nncli.config.writing import inline
+
+STYLES = {"healthy": "bold green", "warning": "bold yellow", "failing": "bold red"}
+_MEANINGS = {
+    "healthy": "nothing stands in the way of learning",
+    "warning": "this network may learn slowly or badly",
+    "failing": "this network will not learn",
+}
+
+
+def verdict(report: dict[str, Any]) -> Group:
+    word, training = report["verdict"], report["training"]
+    how = f"in {training['steps']:,} steps of {training['optimizer']} at {training['lr']:g}"
+    headline = Text.assemble((word.capitalize(), STYLES[word]), f": {_MEANINGS[word]} {how}.")
+    return Group(*_chosen(report), headline, *_findings(report["findings"]))
+
+
+def cure(fix: dict[str, Any], written: Path | None) -> Group:
+    if not fix["changes"]:
+        sound = fix["verdict"] == "healthy"
+        return Group("Nothing to change." if sound else "No other start or rate does better.")
+    lines: list[Any] = [Text(printable(f"Changed in {written}" if written else "Changed"), "bold")]
+    for change in folded(fix["changes"], 12):
+        if isinstance(change, int):
+            lines.append(f"  ⋮ {change:,} more")
+        else:
+            lines.append(f"  {change['key']}: {inline(change['from'])} → {inline(change['to'])}")
+    if not fix["comments_kept"]:
+        lines.append("The comments could not be kept.")
+    now = Text.assemble("The verdict is now: ", (fix["verdict"], STYLES[fix["verdict"]]), ".")
+    return Group(*lines, *_chosen(fix), now, *_findings(fix["findings"]))
+
+
+def _chosen(report: dict[str, Any]) -> list[Text]:
+    return [Text(f"auto chose: {'; '.join(report['auto'])}.", "dim")] if report["auto"] else []
+
+
+def _findings(findings: list[dict[str, Any]]) -> list[Table]:
+    grid = Table.grid(padding=(0, 1))
+    for finding in findings:
+        grid.add_row(Text(" •", STYLES[finding["severity"]]), finding["message"])
+        grid.add_row("", Text.assemble(("Fix: ", "bold"), finding["fix"]))
+    return [grid] if findings else []

@@ -1,0 +1,162 @@
+"""`nncli inspect-init`, `inspect` and `plot`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from nncli.cli import output
+from nncli.cli.parameters import AsJson, Force, Run, Settings
+from nncli.errors import InputError
+
+if TYPE_CHECKING:
+    from nncli.workflows.inspection import Inspection
+
+DEFAULT_CONFIG = Path("config.yaml")
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw it, as .png or .svg.")]
+
+
+def _flag(metavar: str, text: str) -> Any:
+    return Option(metavar=metavar, help=text, rich_help_panel="A network without a file")
+
+
+def inspect_init(
+    config: Annotated[
+        Path | None, Argument(metavar="[CONFIG]", help="A YAML config; by default ./config.yaml.")
+    ] = None,
+    check: Annotated[bool, Option("--check", help="Exit 1 if the network will not learn.")] = False,
+    fix: Annotated[bool, Option("--fix", help="Print a config that cures the findings.")] = False,
+    write: Annotated[bool, Option("--write", help="With --fix, edit the file in place.")] = False,
+    compare: Annotated[
+        str | None, Option(metavar="A,B", help="Set these weight methods side by side.")
+    ] = None,
+    plot: Plot = None,
+    layers: Annotated[str | None, _flag("N,N,…", "Widths, from input to output.")] = None,
+    activation: Annotated[str | None, _flag("NAME", "The hidden layers' activation.")] = None,
+    weights: Annotated[str | None, _flag("NAME", "The method for all weights.")] = None,
+    biases: Annotated[str | None, _flag("NAME", "The method for all biases.")] = None,
+    settings: Settings = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> int:
+    """Say before training whether a network will learn, why not, and how to cure it."""
+    from nncli.diagnosis.report import report as report_of
+    from nncli.files import write_text
+
+    inspection = _inspection(config, [layers, activation, weights, biases], settings or [])
+    if write and not (fix and inspection.path):
+        raise InputError("--write edits a config file with the cure. Pass the file, and --fix.")
+    if plot:
+        from nncli.plots.sheet import check_picture
+
+        check_picture(plot, force, inspection.inputs())
+    report = report_of(inspection.diagnosis)
+    if compare is not None:
+        report["comparison"] = inspection.compare(compare)
+    if fix:
+        report["fix"] = inspection.fix()
+    if write and inspection.path and report["fix"]["changes"]:
+        write_text(inspection.path, report["fix"]["config"])
+    if plot:
+        from nncli.plots.start import plot_start
+
+        plot_start(report, plot)
+    if as_json:
+        output.show_json(report)
+    else:
+        _show(report, inspection.path if write else None)
+    if plot:
+        output.note(f"Drew {plot}")
+    # Once the file is cured, the check is of what it now holds.
+    return int(check and (report["fix"] if write else report)["verdict"] == "failing")
+
+
+def _inspection(path: Path | None, flags: list[str | None], settings: list[str]) -> Inspection:
+    from nncli.workflows.inspection import EXAMPLE, EXAMPLE_LAYERS, Inspection, described
+
+    if any(flag is not None for flag in flags):
+        if path:
+            raise InputError(
+                "--layers, --activation, --weights and --biases describe a network without a "
+                f"file. To change {path}, use --set KEY=VALUE or --compare."
+            )
+        defaults = [EXAMPLE_LAYERS, "relu", "auto", "auto"]
+        if flags[0] is None:
+            output.note(f"No --layers, so these are the example's: {EXAMPLE_LAYERS}.")
+        given = (
+            default if flag is None else flag for flag, default in zip(flags, defaults, strict=True)
+        )
+        return Inspection(described(*given), None, settings)
+    if path or DEFAULT_CONFIG.exists():
+        return Inspection.of_file(path or DEFAULT_CONFIG, settings)
+    output.note(f"There is no {DEFAULT_CONFIG} here, so this is the 8→32→16→3 example.")
+    return Inspection(EXAMPLE, None, settings)
+
+
+def _show(report: dict[str, Any], written: Path | None) -> None:
+    from nncli.cli import findings, layer_tables
+
+    if "fix" in report:
+        shown = (
+            [layer_tables.comparison(report["comparison"]), ""] if "comparison" in report else []
+        )
+        for part in (*shown, findings.verdict(report), "", findings.cure(report["fix"], written)):
+            output.console(sys.stderr).print(part)
+        if not written:
+            with output.binary_stdout() as stdout:
+                stdout.write(report["fix"]["config"].encode())
+    elif "comparison" in report:
+        output.show(layer_tables.comparison(report["comparison"]))
+    else:
+        tables = layer_tables.start(report["layers"]), "", layer_tables.signals(report)
+        output.show(*tables, "", findings.verdict(report))
+
+
+def inspect(run: Run, plot: Plot = None, force: Force = False, as_json: AsJson = False) -> None:
+    """Show a trained network's weights beside its first ones, and how far each layer moved."""
+    from nncli.runs import open_run
+
+    stored = open_run(run)
+    layers = stored.model.layers()
+    if plot:
+        from nncli.plots.sheet import check_picture
+        from nncli.plots.trained import plot_movement
+
+        check_picture(plot, force, stored.files())
+        plot_movement(layers, plot)
+    if as_json:
+        output.show_json({"layers": layers})
+    else:
+        from nncli.cli import layer_tables
+
+        output.show(layer_tables.movement(layers))
+    if plot:
+        output.note(f"Drew {plot}")
+
+
+def plot(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run's folder.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="A .png or .svg; by default RUN/curves.png.")
+    ] = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Draw a run's learning curves."""
+    from nncli.plots.sheet import check_picture
+    from nncli.plots.trained import plot_history
+    from nncli.runs import open_run
+
+    stored = open_run(run)
+    if not (history := stored.history()):
+        raise InputError(f"{run} has no finished epoch to draw. Train it for one or more.")
+    path = out or run / "curves.png"
+    check_picture(path, force or out is None, stored.files())  # the run's own picture is redrawn
+    plot_history(history, path)
+    if as_json:
+        output.show_json({"plot": str(path)})
+    else:
+        output.show(f"Drew {path}")

@@ -1,0 +1,164 @@
+"""Per-layer tables of a network before and after training. Each fits 80 columns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from nncli.cli.findings import STYLES
+from nncli.cli.tables import folded, number, table
+
+Layer = dict[str, Any]
+BARS = " ▁▂▃▄▅▆▇█"
+
+
+def sparkline(summary: dict[str, Any], width: int = 8) -> Text:
+    """A histogram from the least value to the greatest."""
+    counts = summary["histogram"]
+    size = len(counts) // width
+    bins = [sum(counts[start : start + size]) for start in range(0, len(counts), size)]
+    return Text("".join(BARS[math.ceil(8 * count / (max(bins) or 1))] for count in bins), "cyan")
+
+
+def start(layers: list[Layer]) -> Group:
+    parts: list[Any] = [Text("Weights", "bold"), _drawn(layers, "weights")]
+    parts += [_formulas(layers, "weights"), ""]
+    if any(layer["biases"]["zero_fraction"] < 1 for layer in layers):
+        parts += [Text("Biases", "bold"), _drawn(layers, "biases"), _formulas(layers, "biases")]
+    else:
+        parts.append(Text.assemble(("Biases", "bold"), " are all 0."))
+    return Group(*parts)
+
+
+def _drawn(layers: list[Layer], part: str) -> Table:
+    def cells(layer: Layer) -> list[Any]:
+        drawn, shape = layer[part], layer["shape"][: 2 if part == "weights" else 1]
+        numbers = (number(drawn[key], 2) for key in ("mean", "std", "expected_std", "min", "max"))
+        return ["×".join(map(str, shape)), drawn["init"], *numbers, sparkline(drawn)]
+
+    size = "out×in" if part == "weights" else "n"
+    headers = "layer", size, "init", "mean", "std", "theory", "min", "max", "shape"
+    return _filled(table(*headers, left=3), layers, cells)
+
+
+def signals(report: dict[str, Any]) -> Group:
+    def cells(layer: Layer) -> list[Any]:
+        values, gradients = layer["activations"], layer["gradients"]
+        return [
+            "logits" if layer["name"] == "output" else layer["activation"].removesuffix("_relu"),
+            *(number(values[key], 2) for key in ("mean", "std")),
+            sparkline(values, 6),
+            _share(values["dead"] + values["saturated"]),
+            _share(values["duplicate"]),
+            _fixed(values["correlation"], 2),
+            _fixed(values["effective_rank"], 0),
+            *(number(gradients[key], 2) for key in ("rms", "update_ratio")),
+        ]
+
+    headers = "layer", "", "mean", "std", "shape", "stuck", "twin", "corr", "rank", "grad", "step"
+    probe, network = report["probe"], report["network"]
+    rows = "training" if probe["source"] == "data" else "standard normal"
+    low, high = (number(network["jacobian"][key], 2) for key in ("min", "max"))
+    return Group(
+        Text(f"Activations and gradients on {probe['rows']} {rows} rows", "bold"),
+        _filled(table(*headers, left=2), report["layers"], cells),
+        Text(
+            "stuck: dead or saturated. twin: copies of another unit. corr, rank: how alike the "
+            "rows are, and in how many directions they differ. step: update ÷ weights.",
+            "dim",
+        ),
+        "",
+        f"First loss {number(network['loss'])}, against {number(network['chance_loss'])} by "
+        f"chance. Jacobian's singular values {low} to {high}.",
+    )
+
+
+def comparison(reports: list[dict[str, Any]]) -> Group:
+    headers = "weights", "verdict", "signal by depth", "last\nsignal", "last\nrank", "first\ngrad"
+    grid, notes = table(*headers, "loss", left=3), []
+    for report in reports:
+        layers, word = report["layers"], report["verdict"]
+        last = layers[max(0, len(layers) - 2)]["activations"]
+        grid.add_row(
+            report["weights"],
+            Text(word, STYLES[word]),
+            _profile([layer["activations"]["signal"] for layer in layers]),
+            number(last["signal"], 2),
+            _fixed(last["effective_rank"], 0),
+            number(layers[0]["gradients"]["rms"], 2),
+            number(report["network"]["loss"]),
+        )
+        for finding in report["findings"][:1]:
+            notes.append(Text.assemble((f"{report['weights']}: ", "bold"), finding["message"]))
+    everything = [layer for report in reports for layer in report["layers"]]
+    key = "signal: how much a layer varies from row to row, drawn from 1e-4 (▁) to 1e4 (█)."
+    return Group(
+        grid, Text(key, "dim"), _formulas(everything, "weights"), *(["", *notes] if notes else [])
+    )
+
+
+def _profile(sizes: list[float], width: int = 15) -> Text:
+    count = min(width, len(sizes))
+    picked = (sizes[index * (len(sizes) - 1) // max(1, count - 1)] for index in range(count))
+    decades = (math.log10(max(size, 1e-4)) if size < 1e4 else 4 for size in picked)
+    return Text("".join(BARS[1 + round((decade + 4) * 7 / 8)] for decade in decades), "cyan")
+
+
+def movement(layers: list[Layer]) -> Group:
+    def cells(layer: Layer) -> list[Any]:
+        weights, first = layer["weights"], layer["initial"]
+        return [
+            "×".join(map(str, layer["shape"])),
+            weights["init"],
+            *(number(each["std"], 2) for each in (first["weights"], weights)),
+            *(sparkline(each) for each in (first["weights"], weights)),
+            *(number(each["std"], 2) for each in (first["biases"], layer["biases"])),
+            number(layer["moved"], 2),
+        ]
+
+    pairs = [
+        f"{what}\n{when}" for what in ("std", "shape", "bias std") for when in ("start", "now")
+    ]
+    pairs[-2:] = "bias\nstart", "bias\nnow"
+    return Group(
+        Text("Weights at the start and now", "bold"),
+        _filled(table("layer", "out×in", "init", *pairs, "moved", left=3), layers, cells),
+        Text(
+            "bias: their std. moved: the length of the weights' change ÷ their first length.", "dim"
+        ),
+        _formulas(layers, "weights"),
+    )
+
+
+def _filled(grid: Table, layers: list[Layer], cells: Callable[[Layer], list[Any]]) -> Table:
+    grid.padding = (0, 0, 0, 0)  # the rule between columns is gap enough
+    for layer in folded(layers, 12):
+        if isinstance(layer, int):
+            grid.add_row("⋮", f"+{layer:,}", style="dim")
+        else:
+            grid.add_row(layer["name"].replace("layers.", ""), *cells(layer))
+    return grid
+
+
+def _formulas(layers: list[Layer], part: str) -> Text:
+    formulas: dict[str, dict[str, None]] = {}
+    for layer in layers:
+        formulas.setdefault(layer[part]["init"], {})[layer[part]["formula"]] = None
+    lines = (
+        f"{name} = {'; '.join([*forms][:4])}{'; …' if len(forms) > 4 else ''}"
+        for name, forms in formulas.items()
+    )
+    return Text("\n".join(lines), "dim")
+
+
+def _share(value: float) -> Text:
+    return Text(f"{value:.0%}", "red" if value > 0.5 else "" if value else "dim")
+
+
+def _fixed(value: float, decimals: int) -> str:
+    return f"{value:z.{decimals}f}" if math.isfinite(value) else "–"

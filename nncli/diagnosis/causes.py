@@ -1,0 +1,209 @@
+"""What is wrong with a start, in plain words. The checks read measurements, not methods' names."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from math import hypot, isfinite
+
+import numpy as np
+
+from nncli.diagnosis.findings import Finding, finding
+from nncli.diagnosis.measures import centred, effective_rank, ratio, rms, some_units
+from nncli.diagnosis.probe import LayerProbe, Probe
+from nncli.initializers import Initializer
+
+USE_AUTO = "Set `weights: auto` and `lr: auto`, as `--fix` does."
+PAPERS_FORMS = {"he": "he_normal", "xavier": "xavier_normal", "lecun": "lecun_normal"}
+FAINT, LOUD = 0.01, 20.0
+SQUARE_OVERFLOWS = 1e19
+
+
+def unscaled_inputs(probe: Probe) -> Finding | None:
+    data = probe.plan.config.data
+    if not (data and data.preprocess == "none"):
+        return None
+    inputs = probe.entry.value.astype(np.float64)
+    if not (rms(centred(inputs)) < 0.03 or rms(inputs) > 5):
+        if probe.network.objective.loss.fused_with or 1e-3 < probe.chance < 100:
+            return None
+        text = f"The target is not scaled: guessing its mean has a loss of {probe.chance:.3g}."
+    else:
+        text = (
+            f"The inputs of {{where}} are not scaled: they run from {inputs.min():.3g} to "
+            f"{inputs.max():.3g}, where weights expect a mean of 0 and a spread of 1."
+        )
+    return finding("unscaled_inputs", probe.layers[:1], text, "Set `data.preprocess: standard`.")
+
+
+def symmetry(probe: Probe) -> Finding | None:
+    if not (layers := [each for each in probe.trunk if each.distinct <= each.site.n_out / 2]):
+        return None
+    worst = min(layers, key=lambda layer: layer.distinct)
+    text = (
+        "Symmetry never breaks in {where}: units start equal and get equal updates, so "
+        f"{worst.site.n_out:,} of them act as {worst.distinct}."
+    )
+    found = finding("symmetry", layers, text, "Draw the weights at random: set `weights: auto`.")
+    # One unit can learn one number, unless it is 0 and passes no gradient either.
+    if worst.distinct < probe.directions / 2 or not any(each.gradient for each in probe.layers):
+        found.severity = "failing"
+    return found
+
+
+def same_sign(probe: Probe) -> Finding | None:
+    layers = [
+        layer
+        for layer in probe.trunk
+        if abs(layer.lean) > 0.6 and layer.site.n_in * layer.site.n_out >= 32
+    ]
+    text = (
+        "The weights of {where} have one sign, so every unit computes nearly the same sum of its "
+        "inputs."
+    )
+    fix = "Draw weights around 0: set `weights: auto`."
+    return finding("same_sign", layers, text, fix) if layers else None
+
+
+def exploding(probe: Probe) -> Finding | None:
+    layers = [layer for layer in probe.layers if not layer.size < LOUD]
+    if overflows(probe):
+        text = f"The signal explodes in {{where}}, until {probe.network.values.dtype} overflows."
+        found = finding("exploding", layers or probe.layers, text, USE_AUTO)
+        found.severity = "failing"
+        return found
+    if not layers and not (probe.excess > LOUD and probe.layers[-1].size > 2):
+        return None
+    text = (
+        f"The signal explodes in {{where}}, to {max(layer.size for layer in probe.layers):.2g} "
+        f"where 1 is usual. The first loss is {probe.loss:.3g}; chance gives {probe.chance:.3g}."
+    )
+    return finding("exploding", layers or probe.layers[-1:], text, USE_AUTO)
+
+
+def overflows(probe: Probe) -> bool:
+    sizes = [probe.loss, probe.travel, probe.jolt, *(layer.gradient for layer in probe.layers)]
+    is_single = probe.network.values.dtype == np.float32
+    return not isfinite(sum(sizes)) or (is_single and max(sizes[3:]) > SQUARE_OVERFLOWS)
+
+
+def dead_units(probe: Probe) -> Finding | None:
+    # Half of a deep rectifier's units may be off without harm.
+    if not (layers := [layer for layer in probe.trunk if layer.dead > 0.7]):
+        return None
+    text = (
+        f"Up to {max(layer.dead for layer in layers):.0%} of the units in {{where}} are dead: no "
+        "row turns them on, so they get no gradient."
+    )
+    return finding("dead_units", layers, text, "Set `weights: auto` and `biases: auto`.")
+
+
+def saturation(probe: Probe) -> Finding | None:
+    if not (layers := [layer for layer in probe.trunk if layer.saturated > 0.5]):
+        return None
+    text = (
+        f"Up to {max(layer.saturated for layer in layers):.0%} of the values in {{where}} are "
+        f"saturated: they lie on the flat ends of {layers[0].site.activation.type}, where no "
+        "gradient passes."
+    )
+    return finding("saturation", layers, text, USE_AUTO)
+
+
+def vanishing(probe: Probe) -> Finding | None:
+    layers = [layer for layer in probe.trunk if layer.signal < FAINT]
+    if not layers or probe.signal >= FAINT:
+        return None
+    text = (
+        f"The signal vanishes in {{where}}: rows end up differing by {probe.signal:.2g} where 1 is "
+        f"usual, and the first layer's gradient is {probe.layers[0].gradient:.2g}."
+    )
+    return finding("vanishing", layers, text, USE_AUTO)
+
+
+def exploding_gradient(probe: Probe) -> Finding | None:
+    if not (probe.sensitivity > 10 and probe.agreement > 0.9 and probe.signal >= FAINT):
+        return None
+    text = (
+        "The gradient explodes on its way back through {where}: the network is chaotic, and "
+        f"magnifies a small change of the input {probe.sensitivity:,.0f} times."
+    )
+    return finding("exploding_gradient", probe.layers[:-1] or probe.layers, text, USE_AUTO)
+
+
+def collapsed_rank(probe: Probe) -> Finding | None:
+    if not probe.trunk or not probe.signal >= FAINT:
+        return None
+    narrowest = min(layer.site.n_out for layer in probe.trunk)
+    if probe.contrast < 0.03:
+        text = f"Rows look alike after {{where}}: they differ by {probe.contrast:.1%} of its size."
+    elif probe.rank < min(narrowest / 4, 6) and probe.rank < 0.4 * _input_rank(probe):
+        text = (
+            f"The rank collapses: after {{where}}, rows differ in only {probe.rank:.1f} "
+            f"directions, where the inputs differ in {_input_rank(probe):.0f}."
+        )
+    else:
+        return None
+    return finding("collapsed_rank", probe.layers[-2:-1], text, USE_AUTO)
+
+
+def _input_rank(probe: Probe) -> float:
+    return effective_rank(some_units(probe.entry.value))
+
+
+def dropout_noise(probe: Probe) -> Finding | None:
+    if not probe.agreement < 0.1:
+        return None
+    text = (
+        f"Dropout drowns the signal: only {max(probe.agreement, 0):.0%} of what varies in "
+        "{where} comes from the inputs."
+    )
+    fix = "Lower the dropout's `rate`, or use fewer dropout layers."
+    return finding("dropout_noise", probe.layers[-2:-1] or probe.layers, text, fix)
+
+
+CHECKS: tuple[Callable[[Probe], Finding | None], ...] = (
+    unscaled_inputs,
+    symmetry,
+    same_sign,
+    exploding,
+    dead_units,
+    saturation,
+    vanishing,
+    exploding_gradient,
+    collapsed_rank,
+    dropout_noise,
+)
+"""Causes come before their effects."""
+
+
+def mismatch(probe: Probe, found: list[Finding]) -> Finding | None:
+    """The weights behind a signal of the wrong size, if they are not of the size advised."""
+    kinds = {each.kind for each in found}
+    is_large = bool(kinds & {"exploding", "saturation", "exploding_gradient"})
+    if kinds & {"symmetry", "same_sign"} or not (is_large or "vanishing" in kinds):
+        return None
+    advised = {layer.name: _advised(layer) for layer in probe.trunk}
+    layers = (
+        [
+            layer
+            for layer in probe.trunk
+            if ratio(layer.weight, advised[layer.name][1]) ** (1 if is_large else -1) > 1.3
+        ]
+        if all(layer.weight for layer in probe.trunk)
+        else []
+    )
+    if not layers:
+        return None
+    middle = layers[len(layers) // 2]
+    (name, size), used = advised[middle.name], getattr(middle.layer.weights, "type", "")
+    text = (
+        f"`{used}` does not suit {middle.site.activation.type} in {{where}}: it draws weights of "
+        f"{middle.weight:.2g}, where {size:.2g} would be right."
+    )
+    if used in PAPERS_FORMS:
+        text += f" It is the classic form; the paper's is `{PAPERS_FORMS[used]}`."
+    return finding("mismatch", layers, text, f"Set `weights: {name}`, or `weights: auto`.")
+
+
+def _advised(layer: LayerProbe) -> tuple[str, float]:
+    name = layer.site.activation.advice.paper
+    return name, hypot(*Initializer.parse(name).moments(layer.site) or ())

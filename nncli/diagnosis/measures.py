@@ -1,0 +1,83 @@
+"""Numbers that describe one layer's (units, rows) values. Large layers are sampled."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from nncli.activations import Activation
+from nncli.arrays import Array
+
+UNITS = 64
+FLAT = 0.1
+"""The share of its steepest slope below which a bounded activation is saturated."""
+
+
+def some_units(values: Array, most: int = UNITS) -> Array:
+    """Evenly spaced units, in float64 so that the squares of tiny and huge values survive."""
+    return values[:: -(-len(values) // most)].astype(np.float64)
+
+
+def rms(values: Array) -> float:
+    return float(np.sqrt(np.vdot(values, values) / values.size))
+
+
+def centred(values: Array) -> Array:
+    """What varies from row to row."""
+    result: Array = values - values.sum(axis=1, keepdims=True) / values.shape[1]
+    return result
+
+
+def ratio(top: float, bottom: float, undefined: float = 0.0) -> float:
+    return top / bottom if bottom else undefined
+
+
+def effective_rank(values: Array) -> float:
+    """In how many directions the rows differ: exp of the entropy of the singular values."""
+    varying = centred(some_units(values))
+    if not 0 < (size := rms(varying)) < np.inf:
+        return 0.0
+    varying /= size
+    singular = np.sqrt(np.linalg.eigvalsh(varying @ varying.T).clip(1e-300))
+    shares = singular / singular.sum()
+    return float(np.exp(-shares @ np.log(shares)))
+
+
+def correlation(values: Array) -> float:
+    """The mean cosine between two different rows; 1 if they cannot be told apart."""
+    sample, rows = some_units(values), values.shape[1]
+    lengths = np.sqrt((sample * sample).sum(axis=0))
+    if rows < 2 or not lengths.any():
+        return 1.0
+    total = (sample / np.where(lengths, lengths, 1)).sum(axis=1)
+    return float(total @ total - np.count_nonzero(lengths)) / (rows * (rows - 1))
+
+
+def dead_share(activation: Activation, slope: Array | None) -> float:
+    """The share of rectifiers that no row turns on."""
+    if slope is None or _is_bounded(activation):
+        return 0.0
+    return int(np.count_nonzero(slope.max(axis=1) < 1e-6)) / len(slope)
+
+
+def saturated_share(activation: Activation, slope: Array | None) -> float:
+    """The share of values on the flat ends of a bounded activation."""
+    if slope is None or not _is_bounded(activation):
+        return 0.0
+    low, high = activation.bounds
+    return int(np.count_nonzero(slope < FLAT * ((high - low) / 2) ** 2)) / slope.size
+
+
+def _is_bounded(activation: Activation) -> bool:
+    return activation.type != "softmax" and np.inf not in map(abs, activation.bounds)
+
+
+def distinct_units(matrix: Array, errors: Array) -> int:
+    """Units with the same weights and the same gradient stay the same, and count as one.
+
+    `matrix` has a column per unit, and `errors` a row.
+    """
+    if len(np.unique(matrix[0])) == matrix.shape[1]:
+        return int(matrix.shape[1])
+    keys = [np.cos(np.arange(len(part))) @ part for part in (matrix, errors.T)]
+    rounded = [np.round(key / (np.abs(key).max() or 1), 5) for key in keys]
+    return len(np.unique(rounded[0] + 1j * rounded[1]))

@@ -1,0 +1,54 @@
+"""Pictures of a run: its learning curves, and how far its layers moved."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from pathlib import Path
+
+from nncli.plots.layers import Layer, by_depth, histogram, spaced
+from nncli.plots.sheet import sheet
+
+HEADLINE_METRICS = ("accuracy", "r2", "f1", "rmse")
+
+
+def plot_movement(layers: list[Layer], path: Path) -> None:
+    with sheet(path, (11, 5.4)) as figure:
+        top, bottom = figure.subfigures(2, height_ratios=(2, 3.4))
+        top.suptitle("Weights at the start (grey) and now (blue)", fontweight="bold")
+        shown = spaced(layers)
+        for axes, layer in zip(top.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
+            histogram(axes, layer["initial"]["weights"], color="0.7")
+            histogram(axes, layer["weights"], color="C0", alpha=0.6)
+            axes.set_title(layer["name"], fontsize=10)
+        spread, moved = bottom.subplots(1, 2)
+        by_depth(spread, [each["initial"]["weights"]["std"] for each in layers], False, color="0.6")
+        by_depth(spread, [layer["weights"]["std"] for layer in layers], False, color="C0")
+        by_depth(moved, [layer["moved"] for layer in layers], False)
+        spread.set(title="Standard deviation", ylim=(0, None))
+        moved.set(title="Length of the change ÷ first length", ylim=(0, None))
+
+
+def plot_history(history: list[dict[str, float]], path: Path) -> None:
+    """An ensemble gets a line per member."""
+    scores = [name for name in HEADLINE_METRICS if f"validation_{name}" in history[0]][:1]
+    panels = {
+        "Loss": {"train_loss": "C0", "validation_loss": "C1"},
+        **{f"Validation {name}": {f"validation_{name}": "C1"} for name in scores},
+        "Learning rate": {"lr": "0.4"},
+    }
+    members = [list(rows) for _, rows in groupby(history, lambda row: row.get("member"))]
+    with sheet(path, (3.8 * len(panels), 3.6)) as figure:
+        grid = figure.subplots(1, len(panels))
+        for axes, (title, colours) in zip(grid, panels.items(), strict=True):
+            for key in (key for key in colours if key in history[0]):
+                for rows in members:
+                    label = key.removesuffix("_loss") if rows is members[0] else None
+                    points = ([row[column] for row in rows] for column in ("epoch", key))
+                    axes.plot(*points, ".-" if len(rows) < 30 else "-", c=colours[key], label=label)
+            axes.set(title=title, xlabel="epoch")
+            axes.locator_params("x", integer=True)
+            axes.grid(alpha=0.25)
+        losses = [row["train_loss"] for row in history]
+        if 0 < 20 * min(losses) < max(losses):
+            grid[0].set_yscale("log")
+        grid[0].legend()

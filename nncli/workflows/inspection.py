@@ -1,0 +1,124 @@
+"""From a config, or from flags that describe one, to its diagnosis and its cure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from nncli.config.document import parse
+from nncli.config.editing import edited
+from nncli.config.loading import parse_config, read_text
+from nncli.config.sections import Config
+from nncli.config.writing import differences, inline
+from nncli.diagnosis import Diagnosis, diagnose
+from nncli.diagnosis.cure import cure, replanned, with_weights
+from nncli.diagnosis.report import report
+from nncli.errors import InputError
+from nncli.initializers import Initializer
+from nncli.planning import make_plan
+from nncli.statistics import Report
+
+EXAMPLE = """\
+model:
+  input: 8
+  layers:
+    - {units: 32, activation: relu, weights: he, biases: zeros}
+    - {units: 16, activation: relu, weights: he, biases: zeros}
+  output: {units: 3, activation: softmax, weights: xavier, biases: zeros}
+"""
+EXAMPLE_LAYERS = "8,32,16,3"
+MOST_COMPARED = 12
+
+
+def inspect_init(config: Config | None = None) -> Report:
+    """What `inspect-init --json` prints; without a config, of the example."""
+    return report(diagnose(make_plan(config or Inspection(EXAMPLE).config)))
+
+
+def described(layers: str, activation: str, weights: str, biases: str) -> str:
+    """The config of a plain network with widths such as `784,256,10`."""
+    widths = [width.strip() for width in layers.split(",")]
+    if len(widths) < 2 or not all(width.isdecimal() and width.strip("0") for width in widths):
+        raise InputError(
+            f"--layers {layers[:60]}: should be the widths from the input to the output, as in "
+            "784,256,10."
+        )
+    hidden = [f"\n    - {{units: {width}, activation: {activation}}}" for width in widths[1:-1]]
+    return (
+        f"model:\n  input: {widths[0]}\n  init: {{weights: {weights}, biases: {biases}}}\n"
+        f"  layers:{''.join(hidden) or ' []'}\n  output: {widths[-1]}\n"
+    )
+
+
+@dataclass
+class Inspection:
+    text: str
+    path: Path | None = None
+    settings: Sequence[str] = ()
+
+    @classmethod
+    def of_file(cls, path: Path, settings: Sequence[str]) -> Inspection:
+        return cls(read_text(path), path, settings)
+
+    @property
+    def folder(self) -> Path:
+        return self.path.parent if self.path else Path()
+
+    @cached_property
+    def config(self) -> Config:
+        return parse_config(self.text, str(self.path or "flags"), self.folder, self.settings)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(make_plan(self.config))
+
+    def inputs(self) -> list[Path]:
+        data = self.config.data
+        return [*([self.path] if self.path else []), *(data.files() if data else ())]
+
+    def compare(self, methods: str) -> list[Report]:
+        """A report for each of the comma-separated weight methods, used in every layer."""
+        parsed = [_method(value) for value in parse(f"[{methods}]", "--compare").value]
+        if not 0 < len(parsed) <= MOST_COMPARED:
+            raise InputError(f"--compare takes 1 to {MOST_COMPARED} methods, as in he,orthogonal.")
+        plan = self.diagnosis.probe.plan
+        return [
+            {"weights": _name(method)}
+            | report(diagnose(replanned(plan, with_weights(self.config, method))))
+            for method in parsed
+        ]
+
+    def fix(self) -> Report:
+        """The cured config as text, what changed in it, and its own verdict."""
+        cured = cure(self.diagnosis)
+        changes = list(differences(self.config.plain(), cured.probe.plan.written.plain()))
+        settings = [*self.settings, *(f"{key}={inline(new)}" for key, _, new in changes)]
+        text, has_comments = edited(self.text, self.folder, settings)
+        after = report(cured)
+        return {
+            "changes": [{"key": key, "from": old, "to": new} for key, old, new in changes],
+            "config": text,
+            "comments_kept": has_comments or "#" not in self.text,
+        } | {key: after[key] for key in ("verdict", "findings", "auto")}
+
+
+def _method(value: Any) -> Initializer:
+    try:
+        return Initializer.parse(value)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"--compare: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except ValueError as error:
+        raise InputError(f"--compare: {error}") from None
+
+
+def _name(method: Initializer) -> str:
+    options = (
+        f"{key}={value}" for key, value in method if key in method.model_fields_set - {"type"}
+    )
+    return " ".join([method.type, *options])
