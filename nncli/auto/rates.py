@@ -22,18 +22,18 @@ def choose_rate(config: Config, nodes: Sequence[Node], steps: int) -> float:
     if model.weights_from:
         return optimizer.usual_lr
     width = max((node.n_in for node in _dense(nodes)[1:]), default=nodes[-1].n_in)
+    # Nothing eases a constant rate's first steps, or calms its last.
+    care = 0.5 if isinstance(config.training.schedule, Constant) else 1
     if isinstance(optimizer, Sgd):
         # A step is stable below 2(1 + momentum)/curvature, and the curvature grows with the width.
         is_flat = model.loss is not None and model.loss.fused_with
-        curvature = width * max(0.2, 0 if is_flat else 6 / nodes[-1].n_out)
-        rate = min(0.2 * (1 - optimizer.momentum), 2 * (1 + optimizer.momentum) / curvature)
+        curvature = width * max(0.15, 0 if is_flat else 4 / nodes[-1].n_out)
+        rate = min(0.2 * (1 - optimizer.momentum), care * 2 * (1 + optimizer.momentum) / curvature)
     else:
-        rate = BOLD_RATE * max(0.2, sqrt(min(1, SHORT_RUN / max(steps, 1))))
+        rate = care * BOLD_RATE * max(0.2, sqrt(min(1, SHORT_RUN / max(steps, 1))))
         rate *= min(1, NARROW / width) ** 0.75
         if isinstance(optimizer, RmsProp):  # its first steps are ten times its rate
             rate /= 2
-    if isinstance(config.training.schedule, Constant):  # nothing will calm the last steps
-        rate /= 2
     return significant(rate, 2)
 
 

@@ -10,6 +10,8 @@ from nncli.diagnosis.verdict import VERDICTS, Diagnosis, diagnose
 from nncli.planning import Plan, make_plan, resolve
 
 Change = Callable[[Any], dict[str, Any]]
+AMPLE_ROOM = 0.05
+"""The strain below which a partial cure is enough. Just within the limits, learning is slow."""
 
 
 def cure(diagnosis: Diagnosis) -> Diagnosis:
@@ -17,12 +19,12 @@ def cure(diagnosis: Diagnosis) -> Diagnosis:
     best = diagnosis
     for plan in _candidates(diagnosis) if diagnosis.findings else ():
         tried = diagnose(plan)
-        if tried.verdict == "healthy":
+        if tried.verdict == "healthy" and tried.strain < AMPLE_ROOM:
             return tried
-        if VERDICTS.index(tried.verdict) < VERDICTS.index(diagnosis.verdict):
-            best = min(tried, best, key=lambda each: VERDICTS.index(each.verdict))
-        elif best.verdict == "failing":
-            best = tried
+        # Of equal verdicts the fuller cure is the safer, but a mere warning is not worth a change.
+        if best.verdict == "warning" == tried.verdict and best is diagnosis:
+            continue
+        best = min(tried, best, key=lambda each: VERDICTS.index(each.verdict))
     return best
 
 

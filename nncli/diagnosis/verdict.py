@@ -21,7 +21,9 @@ CLOSE = 0.5
 class Diagnosis:
     probe: Probe
     findings: list[Finding]
-    """The gravest first."""
+    """Causes come before their effects."""
+    strain: float
+    """How close the network is to the nearest limit, which is at 1."""
 
     @property
     def verdict(self) -> str:
@@ -43,15 +45,15 @@ def diagnose(plan: Plan) -> Diagnosis:
         probe = Probe(plan)
         found = [each for check in causes.CHECKS if (each := check(probe))]
         found += filter(None, [causes.mismatch(probe, found)])
-        strain, kind = (0.0, "") if causes.overflows(probe) else worst_strain(probe)
+        strain, kind = (np.inf, "") if causes.overflows(probe) else worst_strain(probe)
     # Beside a poor start, only an unusual rate is worth a finding of its own.
     unusual = (plan.lr / probe.stepper.optimizer.usual_lr) ** (-1 if kind == "rate_too_low" else 1)
-    if strain > CLOSE and (not found or unusual > 20):
+    if kind and strain > CLOSE and (not found or unusual > 20):
         found.append(_rate_finding(probe, kind))
     if strain >= 1 or any(each.severity == "failing" for each in found):
         for each in found:
             each.severity = "failing"
-    return Diagnosis(probe, found)
+    return Diagnosis(probe, found, strain)
 
 
 def _rate_finding(probe: Probe, kind: str) -> Finding:

@@ -1,0 +1,128 @@
+import json
+
+import numpy as np
+import pytest
+
+from nncli.config.loading import config_from, load_config
+from nncli.diagnosis import diagnose
+from nncli.diagnosis.cure import cure
+from nncli.diagnosis.measures import correlation, effective_rank
+from nncli.diagnosis.report import report
+from nncli.planning import make_plan, resolve
+from nncli.training.trainer import Trainer
+
+SGD = {"type": "sgd", "lr": 0.01, "momentum": 0.9}
+
+
+def plan_of(weights, activation="relu", depth=3, optimizer=None, biases="zeros", data=None):
+    model = {
+        "init": {"weights": weights, "biases": biases},
+        "layers": [{"units": 32, "activation": activation, "repeat": depth}],
+    }
+    training = {"optimizer": optimizer or {"lr": 1e-3}, "epochs": 6, "schedule": "constant"}
+    data = data or {"builtin": "blobs"}
+    return make_plan(config_from({"data": data, "model": model, "training": training}))
+
+
+def accuracy(plan):
+    (trainer := Trainer(plan)).run()
+    return trainer.progress.history[-1]["validation_accuracy"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments"),
+    [
+        ("symmetry", ("zeros",)),
+        ("same_sign", ("uniform_random", "tanh", 8, SGD)),
+        ("vanishing", ("small_random", "tanh", 12, SGD)),
+        ("exploding", ("normal_random", "relu", 12, SGD)),
+        ("saturation", ({"type": "normal", "std": 5}, "tanh", 12)),
+        ("exploding_gradient", ({"type": "orthogonal", "gain": 3}, "tanh", 40)),
+        ("dead_units", ("he_normal", "relu", 3, None, {"type": "constant", "value": -20})),
+        ("mismatch", ("he", "relu", 20)),
+        ("rate_too_low", ("he_normal", "relu", 3, {"lr": 1e-7})),
+        ("rate_too_high", ("he_normal", "relu", 12, SGD | {"lr": 3})),
+    ],
+)
+def test_each_fault_is_named_and_cured(kind, arguments):
+    diagnosis = diagnose(plan_of(*arguments))
+    assert diagnosis.verdict == "failing"
+    assert kind in [finding.kind for finding in diagnosis.findings]
+    assert all(finding.layers and finding.fix for finding in diagnosis.findings)
+    cured = cure(diagnosis)
+    assert cured.verdict == "healthy"
+    assert accuracy(cured.probe.plan) > 0.9
+
+
+def test_the_verdict_depends_on_the_optimiser():
+    adam, sgd = (plan_of("small_random", "tanh", 4, each) for each in (None, SGD))
+    assert diagnose(adam).verdict != "failing"
+    assert diagnose(sgd).verdict == "failing"
+    assert accuracy(adam) > 0.6 > accuracy(sgd)
+
+
+def test_a_classic_method_is_told_the_papers_form():
+    findings = diagnose(plan_of("xavier", "relu", 50, SGD)).findings
+    assert "`xavier_normal`" in findings[-1].message
+    assert "he_normal" in findings[-1].fix
+
+
+def test_unscaled_inputs_are_cured_by_preprocessing_alone(tmp_path):
+    x = np.random.default_rng(0).standard_normal((600, 4))
+    np.savez(tmp_path / "raw.npz", x=x * 300 + 5000, y=x.argmax(axis=1))
+    data = {"path": tmp_path / "raw.npz", "preprocess": "none"}
+    diagnosis = diagnose(plan := plan_of("he_normal", optimizer=SGD, data=data))
+    assert (diagnosis.verdict, diagnosis.findings[0].kind) == ("failing", "unscaled_inputs")
+    cured = cure(diagnosis).probe.plan.written
+    assert (cured.data.preprocess, cured.model) == ("standard", plan.written.model)
+
+
+@pytest.mark.parametrize("name", ["classifier", "xor", "spirals", "regression", "autoencoder"])
+def test_the_examples_that_learn_are_healthy(configs, name):
+    assert diagnose(make_plan(load_config(configs / f"{name}.yaml"))).findings == []
+
+
+def test_zeros_at_the_end_of_a_branch_or_the_network_are_sound():
+    branch = [{"units": 16}, {"units": 16, "activation": "none", "weights": "zeros"}]
+    layers = [{"units": 16}, {"type": "residual", "layers": branch, "repeat": 3}]
+    model = {"input": 8, "layers": layers, "output": {"units": 3, "weights": "zeros"}}
+    assert diagnose(make_plan(config_from({"model": model}))).findings == []
+
+
+def test_the_probe_leaves_the_network_as_it_was():
+    layers = [{"units": 16}, {"type": "batchnorm"}, {"type": "dropout"}, {"units": 8}]
+    plan = make_plan(config_from({"data": {"builtin": "blobs"}, "model": {"layers": layers}}))
+    report(diagnose(plan))
+    assert np.array_equal(plan.start.values, plan.network().values)
+
+
+def test_the_jacobian_of_a_linear_network_is_its_matrices_product():
+    plan = plan_of("xavier", "none", 1)
+    tensors = plan.start.tensors()
+    singular = np.linalg.svd(tensors["output.weight"] @ tensors["layers.0.weight"])[1]
+    expected = {"min": singular.min(), "mean": singular.mean(), "max": singular.max()}
+    assert report(diagnose(plan))["network"]["jacobian"] == pytest.approx(expected, rel=1e-4)
+
+
+def test_rank_and_correlation_of_known_rows():
+    rng = np.random.default_rng(0)
+    rotation = np.linalg.qr(rng.standard_normal((20, 5)))[0]
+    assert effective_rank(rotation @ rng.standard_normal((5, 5000))) == pytest.approx(5, abs=0.01)
+    assert correlation(np.ones((4, 9))) == pytest.approx(1)
+    assert correlation(np.eye(4)) == pytest.approx(0)
+
+
+def test_networks_labelled_by_training_in_pytorch(shared):
+    data = {"path": shared / "tables" / "pendigits.train.csv.gz", "target": "class"}
+    data |= {"task": "classification", "validation": 0.27}  # 100 steps an epoch
+    dataset = make_plan(config_from({"data": data, "model": {"layers": []}})).dataset
+    wrong = 0
+    for case in map(json.loads, (shared / "init_cases.jsonl").read_text().splitlines()):
+        layer = {key: case[key] for key in ("units", "activation", "weights")}
+        model = {"layers": [layer | {"repeat": case["depth"]}]}
+        model["output"] = {"weights": "xavier_uniform"}
+        optimizer = SGD if case["optimizer"] == "sgd" else {"lr": 1e-3}
+        training = {"optimizer": optimizer, "epochs": 3, "batch_size": 64, "schedule": "constant"}
+        plan = resolve(config_from({"data": data, "model": model, "training": training}), dataset)
+        wrong += (diagnose(plan).verdict == "failing") != (case["outcome"] == "fails")
+    assert wrong <= 7
