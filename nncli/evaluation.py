@@ -1,24 +1,20 @@
-"""Scoring a model on rows, and checking scores against requirements."""
+"""Scoring a model on rows."""
 
 from __future__ import annotations
 
 import math
-import operator
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from nncli.arrays import Array
-from nncli.data.rows import Block
-from nncli.errors import InputError, suggestion
+from nncli.data.rows import Block, Rows
+from nncli.errors import InputError
 from nncli.metrics import (
-    BY_TASK,
     ClassTally,
     LabelTally,
-    MetricName,
     Metrics,
     NumberTally,
     ReconstructionTally,
@@ -46,10 +42,11 @@ def score(
     *,
     threshold: float | None = None,
     auc: bool = True,
+    confusion: bool = False,
 ) -> Score:
     """Only the loss heeds row weights. A model that has a `guess` is given a baseline."""
     objective, guess = model.members[0].objective, model.guess
-    tally, baseline, loss = _tally(model, auc), _tally(model, False), 0.0
+    tally, baseline, loss = _tally(model, auc, confusion), _tally(model, False), 0.0
     numeric = isinstance(tally, NumberTally)
     with np.errstate(all="ignore"):
         for block in in_slices(blocks, objective.units, PREDICT_ROWS):
@@ -70,11 +67,20 @@ def score(
     return Score(metrics, tally, guessed)
 
 
-def score_part(model: Model, dataset: Dataset, part: str, threshold: float | None = None) -> Score:
+def parts_of(dataset: Dataset) -> dict[str, Rows]:
+    """The parts that have rows."""
+    return {part: rows for part in PARTS if (rows := getattr(dataset, part)) is not None}
+
+
+def validated_by(model: Model, dataset: Dataset) -> str:
+    return "member 0" if dataset.rotates and len(model.members) > 1 else "model"
+
+
+def score_part(model: Model, dataset: Dataset, part: str, **options: Any) -> Score:
     if part == "validation" and dataset.rotates:
         model = replace(model, members=model.members[:1])  # the others trained on these rows
     blocks = (block._replace(weight=None) for block in getattr(dataset, part).blocks())
-    return score(model, blocks, threshold=threshold)
+    return score(model, blocks, **options)
 
 
 def in_slices(blocks: Iterable[Block], units: int, multiple: int, skip: int = 0) -> Iterator[Block]:
@@ -87,10 +93,10 @@ def in_slices(blocks: Iterable[Block], units: int, multiple: int, skip: int = 0)
         skip = max(0, skip - len(x))
 
 
-def _tally(model: Model, auc: bool) -> Tally:
+def _tally(model: Model, auc: bool, confusion: bool = False) -> Tally:
     encoding, units = model.encoding, model.members[0].objective.units
     if encoding.task == "classification":
-        return ClassTally(len(encoding.classes), encoding.positive, auc)
+        return ClassTally(len(encoding.classes), encoding.positive, auc, confusion)
     if encoding.task == "multilabel":
         return LabelTally(units, auc)
     return NumberTally(units) if encoding.task == "regression" else ReconstructionTally(units)
@@ -104,67 +110,3 @@ def _guessed(model: Model, mean: Array, rows: int) -> Answer:
     if model.encoding.task == "multilabel":
         return Answer(shares >= 0.5, shares)
     return Answer(np.broadcast_to(model.in_target_units(mean), shares.shape), None)
-
-
-_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
-_COMPARISONS["=="] = operator.eq
-_REQUIREMENT = re.compile(
-    r"(?:(\w+)\.)?(\w+)(>=|<=|==|>|<)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
-)
-
-
-class Requirement(NamedTuple):
-    """`[part.]metric >= bound`. Without a part it means the test rows, else the validation rows."""
-
-    part: str | None
-    metric: str
-    comparison: str
-    bound: float
-
-    @classmethod
-    def parse(cls, text: str) -> Requirement:
-        match = _REQUIREMENT.fullmatch("".join(text.lower().split()))
-        if not match:
-            raise InputError(
-                f"--require '{text}' should compare a metric with a number, in quotes, as in "
-                "'accuracy>=0.9' or 'train.loss<0.1'."
-            )
-        part, metric, comparison, bound = match.groups()
-        for name, valid in ((part or "test", PARTS), (metric, get_args(MetricName))):
-            if name not in valid:
-                raise InputError(f"--require '{text}': unknown '{name}'. {suggestion(name, valid)}")
-        return cls(part, metric, comparison, float(bound))
-
-    def __str__(self) -> str:
-        return f"{f'{self.part}.' if self.part else ''}{self.metric}{self.comparison}{self.bound:g}"
-
-    def on(self, task: str, parts: Iterable[str]) -> Requirement:
-        """This requirement with its rows named, or a refusal if it can never be checked."""
-        if self.metric not in BY_TASK[task]:
-            raise InputError(
-                f"--require '{self}': a {task} has no {self.metric}. "
-                f"Choose from: {', '.join(BY_TASK[task])}."
-            )
-        parts = set(parts)
-        part = self.part or next((p for p in ("data", "test", "validation") if p in parts), None)
-        if part is None:
-            raise InputError(
-                f"--require '{self}': no rows are held out. Set data.validation or data.test, "
-                f"or ask for the training rows: 'train.{self}'."
-            )
-        if part not in parts:
-            raise InputError(
-                f"--require '{self}': there are no {part} rows here. Leave out '{part}.'."
-            )
-        return self._replace(part=part)
-
-    def check(self, metrics: Mapping[str, Mapping[str, float | None]]) -> dict[str, Any]:
-        value = metrics.get(self.part or "", {}).get(self.metric)
-        value = math.nan if value is None else value
-        return {
-            "requirement": str(self._replace(part=None)),
-            "rows": self.part,
-            "value": value,
-            "passed": math.isfinite(value)
-            and bool(_COMPARISONS[self.comparison](value, self.bound)),
-        }

@@ -15,7 +15,7 @@ def check_output(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file to write.")
     if path.is_file():
-        if any(source.exists() and path.samefile(source) for source in inputs):
+        if any(source.exists() and path.samefile(source) for source in _files_of(inputs)):
             raise InputError(f"{path} is an input of this command. Write to another file.")
         if not force:
             raise InputError(f"{path} exists. Pass --force to replace it, or name another file.")
@@ -24,6 +24,13 @@ def check_output(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
     folder = next(parent for parent in path.resolve().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         raise InputError(f"Cannot write {path}: {folder} is not a writable folder.")
+
+
+def _files_of(inputs: Iterable[Path]) -> Iterator[Path]:
+    for source in inputs:
+        yield source
+        for pattern in ("*.npy", "*ubyte*"):  # what is read from a folder of data
+            yield from source.glob(pattern)
 
 
 @contextmanager
@@ -39,10 +46,10 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.touch()
         mode = (path if path.exists() else partial).stat().st_mode
         yield partial
-        _sync(partial)
+        sync(partial)
         partial.chmod(mode)
         partial.replace(path)
-        _sync(path.parent)
+        sync(path.parent)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
@@ -54,7 +61,7 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", newline="")
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

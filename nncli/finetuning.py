@@ -9,13 +9,12 @@ from nncli.data.encoding import Encoding
 from nncli.errors import ConfigError
 from nncli.model import Model
 from nncli.network import Network
+from nncli.runs import open_run
 
 
 def load_base(config: Config) -> Model | None:
     if config.model.weights_from is None:
         return None
-    from nncli.runs import open_run
-
     return open_run(config.model.weights_from).model
 
 

@@ -36,6 +36,7 @@ BY_TASK = {
     "reconstruction": ("loss", "rmse", "mae", "r2", "accuracy"),
 }
 SMALLEST_PROBABILITY = 1e-15
+MOST_CONFUSED_CLASSES = 1000
 
 
 class Tally:
@@ -53,23 +54,29 @@ class Tally:
 class ClassTally(Tally):
     """Precision, recall, F1 and AUC are the positive class's, or else the mean over classes."""
 
-    def __init__(self, classes: int, positive: int | None, auc: bool = True) -> None:
-        self.confusion = np.zeros((classes, classes), np.int64)
+    def __init__(
+        self, classes: int, positive: int | None, auc: bool = True, confusion: bool = False
+    ) -> None:
+        self.counts = np.zeros((3, classes), np.int64)
+        wants_matrix = confusion and classes <= MOST_CONFUSED_CLASSES
+        self.confusion = np.zeros((classes, classes), np.int64) if wants_matrix else None
         self.scored = slice(None) if positive is None else slice(positive, positive + 1)
         self.ranking, self.surprise = Ranking() if auc else None, 0.0
 
     def add(self, y: Array, prediction: Array, probabilities: Array | None) -> None:
         assert probabilities is not None
         self.rows += len(y)
-        np.add.at(self.confusion, (y, prediction), 1)
+        for counts, classes in zip(self.counts, (y[y == prediction], y, prediction), strict=True):
+            counts += np.bincount(classes, minlength=len(counts))
+        if self.confusion is not None:
+            np.add.at(self.confusion, (y, prediction), 1)
         self.surprise += _surprise(probabilities[np.arange(len(y)), y])
         if self.ranking:
-            classes = np.arange(len(self.confusion))[self.scored, None]
+            classes = np.arange(probabilities.shape[1])[self.scored, None]
             self.ranking.add(y == classes, probabilities.T[self.scored])
 
     def metrics(self) -> Metrics:
-        hits, actual = self.confusion.diagonal(), self.confusion.sum(axis=1)
-        predicted = self.confusion.sum(axis=0)
+        hits, actual, predicted = self.counts
         return {
             "accuracy": int(hits.sum()) / self.rows,
             "balanced_accuracy": float((hits[actual > 0] / actual[actual > 0]).mean()),

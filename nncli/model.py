@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nncli.arrays import Array
+from nncli.arrays import Array, stream
 from nncli.data.encoding import Encoding
 from nncli.errors import InputError
 from nncli.network import Network
 from nncli.statistics import Report, describe
+
+if TYPE_CHECKING:
+    from nncli.data.dataset import Dataset
 
 
 class Answer(NamedTuple):
@@ -23,10 +27,25 @@ class Answer(NamedTuple):
 class Origin(NamedTuple):
     """Enough to know the training file when it is met again, and to find its held-out rows."""
 
-    fingerprint: str
+    fingerprints: dict[str, str]
+    """Of the files, by their keys in `data`."""
+    rows: int
+    """How many the training file has."""
+    sample: int
+    """A checksum of some training rows, as encoded, which holds however the file is saved again."""
     seed: int
     data: dict[str, Any]
     """The config's `data` section, without any file."""
+
+    @classmethod
+    def of(cls, dataset: Dataset, seed: int) -> Origin:
+        files = dataset.config.paths()
+        parts = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
+        rows = sum(len(part or ()) for name, part in parts.items() if name not in files)
+        x, y, _ = dataset.train.sample(64, stream(0, "origin"))
+        sample = zlib.crc32(x.tobytes() + y.tobytes())
+        data = dataset.config.plain() | dict.fromkeys(files, 0.0)
+        return cls(dataset.fingerprint, rows, sample, seed, data)
 
 
 @dataclass
@@ -38,6 +57,13 @@ class Model:
     guess: Array | None = None
     """The training rows' class shares or mean target, from which the baseline answers."""
     origin: Origin | None = None
+    status: str = "finished"
+    """That of the training which saved it."""
+
+    @property
+    def positive_class(self) -> str | None:
+        index = self.encoding.positive
+        return None if index is None else self.encoding.classes[index]
 
     def logits(self, x: Array) -> Array:
         logits = self.members[0].logits(x)

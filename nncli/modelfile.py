@@ -50,6 +50,7 @@ class _Header(_Stored):
     start: list[_Start]
     guess: list[float]
     origin: Origin | None
+    status: str
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -59,6 +60,7 @@ def save_model(model: Model, path: Path) -> None:
             weights_from=None, ensemble=len(model.members)
         ).plain(),
         "encoding": model.encoding.plain(),
+        "status": model.status,
         "start": model.start,
         "guess": np.asarray(model.guess).tolist(),
         "origin": model.origin and model.origin._asdict(),
@@ -79,7 +81,9 @@ def load_model(path: Path) -> Model:
     except (ConfigError, RecursionError) as error:
         raise tensorfile.damaged(path, str(error).rstrip(".")) from None
     start = [layer.model_dump() for layer in stored.start]
-    return Model(stored.encoding, members, start, np.array(stored.guess), stored.origin)
+    return Model(
+        stored.encoding, members, start, np.array(stored.guess), stored.origin, stored.status
+    )
 
 
 def _members(stored: _Header, tensors: dict[str, Array]) -> list[Network]:

@@ -137,6 +137,13 @@ def plain(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
+def as_written(value: Any) -> Any:
+    """Like `plain`, but without the keys that were left out."""
+    if isinstance(value, Options):
+        return {name: as_written(item) for name, item in value if name in value.model_fields_set}
+    return [as_written(item) for item in value] if isinstance(value, list) else plain(value)
+
+
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 

@@ -15,14 +15,15 @@ from nncli.architecture import Architecture
 from nncli.arrays import Array, stream
 from nncli.auto import resolve_auto
 from nncli.config.sections import Config, Training
-from nncli.data.dataset import Dataset, Source, load_dataset
+from nncli.data.dataset import Dataset, Source, fingerprint_of, load_dataset, read_source
 from nncli.data.rows import Layout
 from nncli.errors import ConfigError
 from nncli.layers.entry import input_units
 from nncli.model import Model
 from nncli.network import Network
-from nncli.options import Component, Options
+from nncli.options import Component, Options, as_written
 from nncli.outputs import is_bounded, with_output
+from nncli.runs import open_run
 from nncli.schedules import AutoSchedule
 from nncli.soundness import check_against, check_batches, check_without_data
 
@@ -40,6 +41,17 @@ class Plan:
     layout: Layout
     base: Model | None = None
     """The model of `model.weights_from`."""
+
+    @property
+    def data(self) -> Dataset:
+        """The data of a plan that trains; one that is only inspected may have none."""
+        assert self.dataset
+        return self.dataset
+
+    @cached_property
+    def base_fingerprint(self) -> str | None:
+        path = self.config.model.weights_from
+        return fingerprint_of(open_run(path).model_path) if path else None
 
     @property
     def rows(self) -> int:
@@ -90,6 +102,14 @@ class Plan:
     def start(self) -> Network:
         """Member 0 before training, drawn once. Leave its values as they are."""
         return self.network()
+
+
+def read_data(config: Config) -> Source:
+    """The rows as read, for several plans to share. Fine-tuning reads its model's columns."""
+    assert config.data
+    check_without_data(config)
+    base = finetuning.load_base(config)
+    return read_source(config.data, base.encoding if base else None)
 
 
 def make_plan(config: Config, source: Source | None = None, fold: int | None = None) -> Plan:
@@ -147,12 +167,12 @@ def with_defaults(options: Any, defaults: dict[str, Any]) -> Any:
     changes = {}
     for key, default in defaults.items():
         value = getattr(options, key)
-        if key not in options.model_fields_set or getattr(value, "type", value) == "auto":
+        if key not in options.model_fields_set or value == "auto":
             changes[key] = default
-        elif isinstance(value, Component) and "type" not in value.model_fields_set:
+        elif isinstance(value, Component) and as_written(value).get("type", "auto") == "auto":
             # Options without a type, as in `optimizer: {lr: 0.01}`, are for the default's type.
-            written = {name: getattr(value, name) for name in value.model_fields_set}
-            changes[key] = default | {k: v for k, v in written.items() if v != "auto"}
+            written = {k: v for k, v in as_written(value).items() if v != "auto"}
+            changes[key] = (default if isinstance(default, dict) else {"type": default}) | written
         elif isinstance(value, Options) and isinstance(default, dict):
             if getattr(value, "type", None) == default.get("type"):
                 changes[key] = with_defaults(value, default)

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 CONFIG, RECORD, MODEL, HISTORY = "config.yaml", "run.json", "model.safetensors", "history.csv"
 FILES = (CONFIG, RECORD, MODEL, HISTORY)
 CHECKPOINTS = "checkpoint"
-PENDING = f"{CHECKPOINTS}/pending.json"
-"""Holds a training's config from its start until its results are all in place."""
 
 
 @dataclass
@@ -48,13 +46,6 @@ class StoredRun:
         from nncli.config.loading import load_config
 
         return load_config(self.file(CONFIG))
-
-    @property
-    def status(self) -> str:
-        if self.folder is None:
-            return "finished"
-        status = str(self.record.get("status"))
-        return "unfinished" if status == "finished" and (self.folder / PENDING).exists() else status
 
     def history(self) -> list[dict[str, float]]:
         """One mapping per epoch. An undefined number is NaN."""
@@ -96,8 +87,12 @@ def read_record(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError):
         raise tensorfile.damaged(path, "it is not JSON") from None
     tensorfile.check_format(path, record)
-    if not isinstance(record.get("data"), dict):
-        raise tensorfile.damaged(path, "it has no hash of the data")
+    needed = {"status": str, "data": dict, "leaks": list}
+    if record.get("status") == "finished":
+        needed |= {"rows": dict, "metrics": dict, "baseline": dict}
+    for key, kind in needed.items():
+        if not isinstance(record.get(key), kind):
+            raise tensorfile.damaged(path, f"it has no `{key}`")
     return record
 
 

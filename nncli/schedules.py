@@ -10,6 +10,7 @@ from nncli.options import Component, Count, Fraction, OneOf, Positive
 
 
 class Schedule(Component):
+    default_type = "auto"
     formula: ClassVar[str]
     warmup: Fraction = 0.0
     """The share of all steps over which the rate first rises from zero."""

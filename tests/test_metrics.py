@@ -25,7 +25,7 @@ def test_classification_matches_scikit_learn(classes, positive):
     else:
         how = {"pos_label": positive}
         auc = reference.roc_auc_score(y == positive, shares[:, positive])
-    tally = ClassTally(classes, positive)
+    tally = ClassTally(classes, positive, confusion=True)
     assert in_uneven_blocks(tally, y, said, shares) == pytest.approx(
         {
             "accuracy": reference.accuracy_score(y, said),

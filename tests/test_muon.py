@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from networks import plan
 
-from nncli.newton_schulz import orthogonaliser
+from nncli.optimizers.muon import orthogonaliser
 from nncli.training.trainer import Trainer
 
 

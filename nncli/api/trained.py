@@ -32,8 +32,8 @@ class TrainedModel:
         self.features, self.targets = encoding.features, encoding.targets
         self.classes = _labels(encoding.classes)
         """The labels, in the order of the columns of `probabilities`."""
-        if self._stored.status != "finished":
-            warn(f"This run is {self._stored.status}, so this is not its final model.")
+        if self._stored.model.status != "finished":
+            warn(f"This run is {self._stored.model.status}, so this is not its final model.")
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.path)!r})"

@@ -34,9 +34,9 @@ def validate(
 
                 Space(path, (), settings or ())
             if not no_data:
-                from nncli.planning import make_plan
+                from nncli.workflows.train import prepare
 
-                make_plan(config)
+                prepare(config)
         except InputError as error:
             problems.append(f"{path}: {error}")
             continue

@@ -40,10 +40,10 @@ def _show(report: dict[str, Any], data: Path | None) -> None:
     columns[scores.baseline_header(report["task"])] = report["baseline"]
     output.show(
         scores.metrics_table(columns),
-        *scores.footnotes(report, part == "validation", report["scored_by"] != "model"),
+        *scores.footnotes(report, part == "validation", report["validated_by"] != "model"),
     )
     if part == "train":
-        output.warn("This run held no rows out, so these are scores on its training rows.")
+        output.warn("None of these rows were held out: they are the training rows.")
     if "confusion" in report:
         output.show("", scores.confusion(**report["confusion"]))
     if "targets" in report:

@@ -29,8 +29,8 @@ def export(
     stored = open_run(run)
     check_output(out, force, stored.files())
     model = stored.model
-    if stored.status != "finished":
-        output.warn(f"This run is {stored.status}, so this is not its final model.")
+    if stored.model.status != "finished":
+        output.warn(f"This run is {stored.model.status}, so this is not its final model.")
     exported = to_onnx(model, threshold)
     with replacing(out) as partial:
         partial.write_bytes(exported.SerializeToString())

@@ -31,10 +31,15 @@ def predict(
     if out:
         check_output(out, force, [data, *stored.files()])
     model = stored.model
-    if stored.status != "finished":
-        output.warn(f"This run is {stored.status}, so this is not its final model.")
+    if model.status != "finished":
+        output.warn(f"This model's training is {model.status}, so it is not the final one.")
     carried = [name.strip() for names in keep or () for name in names.split(",")]
-    results = apply.predict(model, data, output.warn, carried, threshold)
+    # Probabilities are written with the digits that mean something.
+    precision = model.members[0].values.dtype
+    results = (
+        (chunk, prediction, None if shares is None else shares.astype(precision))
+        for chunk, prediction, shares in apply.predict(model, data, output.warn, carried, threshold)
+    )
     if out:
         with replacing(out) as partial, partial.open("wb") as file:
             write_predictions(file, model.encoding, results)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from nncli.cli import output
 from nncli.config.writing import differences, inline
+from nncli.evaluation import parts_of
 from nncli.layers import Dense, Layer, Residual
 from nncli.planning import Plan
 from nncli.training.checkpoints import Progress
@@ -39,9 +40,8 @@ class Narrator(Observer):
         output.warn(text)
 
     def planned(self, plan: Plan, folder: Path) -> None:
-        assert plan.dataset
         self.folder, self._epochs, self._members = folder, plan.epochs, plan.config.model.ensemble
-        lines = [("Data", _data(plan)), *(("", note) for note in plan.dataset.notes)]
+        lines = [("Data", _data(plan)), *(("", note) for note in plan.data.notes)]
         lines += [("Network", _network(plan)), ("Chosen", _choices(plan))]
         for title, text in lines:
             if text:
@@ -98,15 +98,15 @@ _LIVE = {
 
 
 def _data(plan: Plan) -> str:
-    assert plan.dataset
-    dataset, encoding = plan.dataset, plan.dataset.encoding
+    dataset, encoding = plan.data, plan.data.encoding
     what: str = encoding.task
     if encoding.task != "reconstruction":
         what += f" of {', '.join(encoding.targets[:5])}{', …' if encoding.targets[5:] else ''}"
     if encoding.classes:
         what += f" ({len(encoding.classes)} classes)"
-    parts = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
-    return f"{what}; {', '.join(f'{len(rows):,} {n}' for n, rows in parts.items() if rows)} rows"
+    return (
+        f"{what}; {', '.join(f'{len(rows):,} {n}' for n, rows in parts_of(dataset).items())} rows"
+    )
 
 
 def _network(plan: Plan) -> str:

@@ -1,6 +1,7 @@
 """`nncli train`."""
 
 import shlex
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -46,7 +47,7 @@ def train(
 
                 request.executor = stack.enter_context(open_executor(jobs, scheduler))
             report = workflow.train(request)
-    except Interrupted as stop:
+    except KeyboardInterrupt as stop:
         if not narrator.folder:
             raise
         again = ["nncli", "train", str(config), "--out", str(narrator.folder), "--resume"]
@@ -58,8 +59,8 @@ def train(
         }
         for flag, values in flags.items():
             again += [word for value in values or () if value for word in (f"--{flag}", str(value))]
-        message = f"Stopped and saved. Continue with:\n{shlex.join(again)}"
-        raise Interrupted(stop.number, message) from None
+        message = f"Stopped. Continue from the last checkpoint with:\n{shlex.join(again)}"
+        raise Interrupted(getattr(stop, "number", signal.SIGINT), message) from None
     finally:
         narrator.close()
     if as_json:

@@ -52,7 +52,8 @@ def _family(family: type[Component], references: dict[Any, Any]) -> dict[str, An
     for cls in dict.fromkeys(members.values()):
         typed = {} if members.get(family.default_type or "") is cls else {"required": ["type"]}
         mappings.append(references[cls, "validation"] | typed)
-    return {"anyOf": [{"type": "string", "enum": bare}, *mappings]}
+    widths = [{"type": "integer", "minimum": 1}] if family is Layer else []
+    return {"anyOf": [{"type": "string", "enum": bare}, *widths, *mappings]}
 
 
 def _linked(node: Any) -> Any:

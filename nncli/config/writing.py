@@ -8,15 +8,27 @@ from typing import Any
 import yaml
 
 from nncli.config.sections import Config
+from nncli.options import as_written
+
+
+def portable(config: Config, written_only: bool = False) -> dict[str, Any]:
+    """What decides a training, without its paths: files may move, and are known by their hashes."""
+    sections: dict[str, Any] = as_written(config) if written_only else config.plain()
+    for name, key, _ in _paths(config):
+        sections[name][key] = "a file"
+    return {name: section for name, section in sections.items() if name != "sweep"}
+
+
+def _paths(config: Config) -> Iterator[tuple[str, str, Path]]:
+    for name, section in (("data", config.data), ("model", config.model)):
+        yield from ((name, key, value) for key, value in section or () if isinstance(value, Path))
 
 
 def to_yaml(config: Config, folder: Path) -> str:
     """Every key, for a file in `folder`. Paths become relative, so a project can be moved."""
     sections = config.plain()
-    for name, section in config:
-        for key, value in section if isinstance(sections.get(name), dict) else ():
-            if isinstance(value, Path):
-                sections[name][key] = rebased(value, folder.resolve())
+    for name, key, path in _paths(config):
+        sections[name][key] = rebased(path, folder.resolve())
     # Leaving these out means the same, and they have nothing to say once the layers are resolved.
     init = {
         key: method for key, method in sections["model"].pop("init").items() if method != "auto"
@@ -45,6 +57,8 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, A
     """The dotted keys at which two plain values differ, with both sides."""
     if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         old, new = dict(enumerate(old)), dict(enumerate(new))
+    if isinstance(old or new, dict) and None in (old, new):  # a whole section was left out
+        old, new = old or {}, new or {}
     if isinstance(old, dict) and isinstance(new, dict) and old.get("type") == new.get("type"):
         for name in old | new:
             yield from differences(old.get(name), new.get(name), f"{key}.{name}".lstrip("."))

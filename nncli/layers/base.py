@@ -7,7 +7,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -84,6 +84,12 @@ class Layer(Component, Stage):
 
     repeat: Count = 1
     """How many such layers follow one another, each with its own parameters."""
+
+    @classmethod
+    def parse(cls, value: Any, context: Any = None) -> Self:
+        """A bare number is a dense layer of that width."""
+        is_width = isinstance(value, int | str) and str(value).isdigit()
+        return super().parse({"units": value} if is_width else value, context)
 
     def place(self, name: str, n_in: int) -> Node:
         return Node(name, self, n_in, n_in)

@@ -11,17 +11,17 @@ from typing import Any
 
 from nncli.architecture import dense_sites
 from nncli.config.sections import Config
-from nncli.data.dataset import Source, read_source
+from nncli.config.writing import portable
+from nncli.data.dataset import Source
 from nncli.data.split import Split
 from nncli.errors import ConfigError
 from nncli.files import to_json
 from nncli.network import count_values
 from nncli.outputs import is_bounded
-from nncli.planning import Plan, make_plan, resolve
+from nncli.planning import Plan, make_plan, read_data, resolve
 from nncli.soundness import check_without_data
 from nncli.sweep.space import Space, refused
 from nncli.sweep.values import Values, spelled
-from nncli.training.resuming import comparable
 
 
 @dataclass(eq=False)
@@ -35,7 +35,7 @@ class Setting:
     def name(self) -> str:
         """Its folder: readable, and the same only for the same training on the same data."""
         assert self.plan.dataset
-        identity = [self.values, comparable(self.plan.config), self.plan.dataset.fingerprint]
+        identity = [self.values, portable(self.plan.config), self.plan.dataset.fingerprint]
         digest = hashlib.sha256(to_json(identity).encode()).hexdigest()[:8]
         words = re.findall(r"\w[\w.]*", " ".join(map(spelled, self.values.values())), re.ASCII)
         return f"{'-'.join(words)[:48]}-{digest}".lstrip("-")
@@ -79,7 +79,7 @@ def plan_settings(space: Space, warn: Callable[[str], None]) -> tuple[list[Setti
             assert config.data
             read = repr(config.data.plain() | {"preprocess": None})
             if read not in sources:
-                sources[read] = read_source(config.data)
+                sources[read] = read_data(config)
             if (key := _dataset_key(config)) in datasets:
                 first = datasets[key][1]
                 plan = resolve(config, first.dataset, first.base)

@@ -21,8 +21,8 @@ def diverged(network: Network, x: Array, epoch: int, lr: float, at_once: bool) -
         )
     return DivergedError(
         f"Training diverged in epoch {epoch}, first in the layer {layer}. Lower the learning rate "
-        f"(--set training.optimizer.lr={lr / 10:.2g}), set training.clip_norm, or see what "
-        "`nncli inspect-init --fix` suggests."
+        f"(--set training.optimizer.lr={min(lr / 10, 0.01):.2g}), set training.clip_norm, or see "
+        "what `nncli inspect-init --fix` suggests."
     )
 
 

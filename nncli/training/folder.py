@@ -1,4 +1,8 @@
-"""Writing a run folder. A finished run in it stays whole until the new one is ready."""
+"""Writing a run folder.
+
+A finished run is never written into. Its replacement or continuation trains in a subfolder, a run
+like any other, whose files move up once it has finished too.
+"""
 
 from __future__ import annotations
 
@@ -10,50 +14,57 @@ import math
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from nncli.config.loading import load_config, parse_config
 from nncli.config.sections import Config
-from nncli.config.writing import to_yaml
+from nncli.config.writing import portable, to_yaml
 from nncli.errors import InputError
-from nncli.files import check_output, to_json, write_text
+from nncli.files import check_output, sync, to_json, write_text
 from nncli.model import Model
 from nncli.modelfile import save_model
-from nncli.runs import CHECKPOINTS, CONFIG, FILES, HISTORY, MODEL, PENDING, RECORD, read_record
+from nncli.runs import CHECKPOINTS, CONFIG, FILES, HISTORY, MODEL, RECORD, read_record
 from nncli.tensorfile import FORMAT
 
-
-class Earlier(NamedTuple):
-    """The training that a folder holds."""
-
-    config: Config
-    record: dict[str, Any]
+NEXT = "next"
 
 
+@dataclass
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._guards_finished_run = False
+    path: Path
+    replaces: RunFolder | None = None
+    """The finished run that this one will take the place of."""
+    continues: bool = False
+    """Whether it starts from that run's checkpoints."""
 
     @classmethod
     def new(cls, name: str, parent: Path = Path("runs")) -> RunFolder:
         """A folder that no other process gets, however many start at once."""
-        stem = f"{name}-{time.strftime('%Y%m%d-%H%M%S')}"
+        stem = f"{name[:100]}-{time.strftime('%Y%m%d-%H%M%S')}"
         check_output(parent / stem / RECORD, force=True)
         parent.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(1):
             path = parent / (stem if number == 1 else f"{stem}-{number}")
-            try:
+            with suppress(FileExistsError):
                 path.mkdir()
-            except FileExistsError:
-                continue
-            break
+                break
         return cls(path)
 
+    def next(self, continues: bool = False) -> RunFolder:
+        return RunFolder(self.path / NEXT, self, continues)
+
     def holds_run(self) -> bool:
-        return (self.path / RECORD).is_file() or (self.path / PENDING).is_file()
+        return (self.path / RECORD).is_file()
+
+    def record(self) -> dict[str, Any]:
+        return read_record(self.path / RECORD)
+
+    def is_finished(self) -> bool:
+        with suppress(OSError, InputError):
+            return bool(self.record()["status"] == "finished")
+        return False
 
     def check(self, resume: bool, force: bool, inputs: Iterable[Path]) -> None:
         """Refuse a folder that is taken or unwritable, or holds an input under one of our names."""
@@ -89,53 +100,57 @@ class RunFolder:
         finally:
             os.close(descriptor)
 
-    def earlier(self) -> Earlier | None:
-        if (pending := self.path / PENDING).is_file():
-            record = read_record(pending)
-            return Earlier(parse_config(str(record.get("config")), str(pending), self.path), record)
-        if (self.path / RECORD).is_file():
-            return Earlier(load_config(self.path / CONFIG), read_record(self.path / RECORD))
-        return None
-
     def checkpoint_path(self, member: int, fold: int | None = None) -> Path:
         prefix = "" if fold is None else f"fold-{fold}-"
         return self.path / CHECKPOINTS / f"{prefix}member-{member}.safetensors"
 
+    def last_checkpoint(self, member: int, fold: int | None = None) -> Path | None:
+        if (path := self.checkpoint_path(member, fold)).exists():
+            return path
+        if self.replaces and self.continues:
+            return self.replaces.last_checkpoint(member, fold)
+        return None
+
     def begin(self, config: Config, record: dict[str, Any], afresh: bool) -> None:
-        leftovers = [*self.path.glob(".*.partial"), *self.path.glob(f"{CHECKPOINTS}/.*.partial")]
+        stale = [*self.path.glob(".*.partial"), *self.path.glob(f"{CHECKPOINTS}/.*.partial")]
         if afresh:
-            leftovers += self.path.glob(f"{CHECKPOINTS}/*member-*.safetensors")
-        for path in leftovers:
-            path.unlink()
-        pending = {"format": FORMAT, **record, "config": to_yaml(config, self.path)}
-        write_text(self.path / PENDING, to_json(pending))
-        self._guards_finished_run = self._holds_finished_run()
-        if not self._guards_finished_run:
-            for name in (MODEL, HISTORY) if afresh else ():
-                (self.path / name).unlink(missing_ok=True)
-            self._describe(config, record)
+            stale += [*self._checkpoints(), self.path / MODEL, self.path / HISTORY]
+        for path in stale:
+            path.unlink(missing_ok=True)
+        # The record comes first: it is what marks the folder as a run's, to be resumed.
+        self._write_record(config, record)
+        write_text(self.path / CONFIG, to_yaml(config, self.path))
 
     def publish(
         self, config: Config, record: dict[str, Any], model: Model, history: list[dict[str, Any]]
     ) -> None:
-        finished = record["status"] == "finished"
-        if self._guards_finished_run and record["status"] == "interrupted":
-            return
-        save_model(model, self.path / MODEL)
+        home = self.replaces if self.replaces and record["status"] == "finished" else self
+        save_model(replace(model, status=record["status"]), self.path / MODEL)
         write_text(self.path / HISTORY, _as_csv(history))
-        self._describe(config, record)
-        if finished:
-            (self.path / PENDING).unlink(missing_ok=True)
+        write_text(self.path / CONFIG, to_yaml(config, home.path))
+        self._write_record(config, record)
+        if home is not self:
+            self._move_into(home)
 
-    def _describe(self, config: Config, record: dict[str, Any]) -> None:
-        write_text(self.path / CONFIG, to_yaml(config, self.path))
-        write_text(self.path / RECORD, to_json({"format": FORMAT, **record}, indent=2) + "\n")
+    def _move_into(self, home: RunFolder) -> None:
+        """Renaming needs no room. The record moves last, so a kill midway can be resumed."""
+        for path in () if self.continues else home._checkpoints():
+            path.unlink()
+        (home.path / CHECKPOINTS).mkdir(exist_ok=True)
+        files = (self.path / name for name in (MODEL, HISTORY, CONFIG, RECORD))
+        for path in (*self._checkpoints(), *files):
+            path.replace(home.path / path.relative_to(self.path))
+        sync(home.path)
+        for folder in (self.path / CHECKPOINTS, self.path):
+            with suppress(OSError):
+                folder.rmdir()
 
-    def _holds_finished_run(self) -> bool:
-        try:
-            return read_record(self.path / RECORD).get("status") == "finished"
-        except (OSError, InputError):
-            return False
+    def _checkpoints(self) -> list[Path]:
+        return list(self.path.glob(f"{CHECKPOINTS}/*member-*.safetensors"))
+
+    def _write_record(self, config: Config, record: dict[str, Any]) -> None:
+        kept = {"config": portable(config), "continues": self.continues}
+        write_text(self.path / RECORD, to_json({"format": FORMAT} | record | kept, indent=2) + "\n")
 
 
 def _as_csv(history: list[dict[str, Any]]) -> str:

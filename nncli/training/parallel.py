@@ -15,8 +15,7 @@ from nncli.errors import DivergedError, InputError
 from nncli.executors import Executor
 from nncli.planning import Plan
 from nncli.training.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
-from nncli.training.folder import RunFolder
-from nncli.training.session import CHECKPOINT_SECONDS, Observer
+from nncli.training.session import CHECKPOINT_SECONDS, Session
 from nncli.training.trainer import Trainer
 
 Plans = dict[int | None, Plan]
@@ -33,23 +32,21 @@ class _LegOver(Exception):
     pass
 
 
-def train_side_by_side(
-    plans: Plans, executor: Executor, folder: RunFolder, observer: Observer
-) -> None:
-    if executor.is_remote and any(
-        plan.config.data and plan.config.data.stream for plan in plans.values()
-    ):
+def train_side_by_side(main: Plan, folds: list[Plan], executor: Executor, session: Session) -> None:
+    if executor.is_remote and main.data.config.stream:
         raise InputError(
             "A cluster cannot read streamed data. Set data.stream: false, or use --jobs."
         )
+    plans: Plans = {None: main, **dict(enumerate(folds))}
+    folder, observer = session.folder, session.observer
     # A copy of a plan leaves its drawn network behind, which each worker can draw again.
     executor.share({fold: replace(plan) for fold, plan in plans.items()})
-    epochs, members = plans[None].epochs, plans[None].config.model.ensemble
+    epochs, members = main.epochs, main.config.model.ensemble
     done = {(fold, member): 0.0 for fold in plans for member in range(members)}
 
     def leg(fold: int | None, member: int) -> Leg:
-        path = folder.checkpoint_path(member, fold)
-        return Leg(fold, member, load_checkpoint(path) if path.exists() else None)
+        path = folder.last_checkpoint(member, fold)
+        return Leg(fold, member, load_checkpoint(path) if path else None)
 
     while left := [network for network, share in done.items() if share < 1]:
         for index, end in executor.map(_train_leg, (leg(*network) for network in left)):

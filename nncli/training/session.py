@@ -43,23 +43,25 @@ class Session:
     """How many networks there are to train, over all folds and members."""
     finished: int = 0
     fits: list[Fit] = field(default_factory=list)
-    """The members of the plan in hand. After a failure, the last is as far as it came."""
+    """The members of the model to be saved. After a failure, the last is as far as it came."""
     _due: float = field(default_factory=lambda: perf_counter() + CHECKPOINT_SECONDS)
 
     def train(self, plan: Plan, fold: int | None = None) -> list[Fit]:
-        self.fits = []
+        fits = self.fits if fold is None else []
         for member in range(plan.config.model.ensemble):
-            self._train_member(plan, member, fold)
+            last = self.folder.last_checkpoint(member, fold)
+            trainer = Trainer(plan, member)
+            if last:
+                trainer.restore(load_checkpoint(last))
+            fits.append(Fit(trainer.progress, trainer.best))
+            if not trainer.checkpoint().is_finished(plan.epochs):
+                self._run(trainer, fold)
             self.finished += 1
-        return self.fits
+        return fits
 
-    def _train_member(self, plan: Plan, member: int, fold: int | None) -> None:
-        trainer, path = Trainer(plan, member), self.folder.checkpoint_path(member, fold)
-        if path.exists():
-            trainer.restore(load_checkpoint(path))
-        self.fits.append(Fit(trainer.progress, trainer.best))
-        if trainer.checkpoint().is_finished(plan.epochs):
-            return
+    def _run(self, trainer: Trainer, fold: int | None) -> None:
+        plan, member = trainer.plan, trainer.member
+        path = self.folder.checkpoint_path(member, fold)
         if trainer.progress.step:
             epoch = len(trainer.progress.history) + 1
             self.observer.note(f"Resuming in epoch {epoch}, after step {trainer.progress.step:,}.")

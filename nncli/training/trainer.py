@@ -30,10 +30,9 @@ class Trainer:
     """Row order comes from the seed and the epoch alone, so a step count says where to resume."""
 
     def __init__(self, plan: Plan, member: int = 0) -> None:
-        assert plan.dataset
         self.plan, self.member, self.settings = plan, member, plan.config.training
-        self.encoding = plan.dataset.encoding
-        self.rows, self.validation = plan.dataset.rotation(member)
+        self.encoding = plan.data.encoding
+        self.rows, self.validation = plan.data.rotation(member)
         self.batch_size = min(plan.batch_size, len(self.rows))
         if self.settings.batch_size == "full":
             self.batch_size = len(self.rows)
@@ -53,7 +52,7 @@ class Trainer:
         )
         self.progress = Progress()
         self._share = self.settings.schedule.bind(plan.epochs, self.steps_per_epoch)
-        self._class_weights = class_weights(self.settings, plan.dataset)
+        self._class_weights = class_weights(self.settings, plan.data)
         self._dropout_rng = stream(plan.config.seed, "dropout", member)
         self._passes: dict[int, tuple[Pass, BatchLoss]] = {}
         self._clock = self._next_pause = 0.0

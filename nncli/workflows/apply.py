@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,10 +16,11 @@ from nncli.data.config import DataConfig
 from nncli.data.inputs import Chunk, read_inputs
 from nncli.data.rows import Block
 from nncli.errors import DataError, InputError
-from nncli.evaluation import Requirement, Score, score, score_part
+from nncli.evaluation import Score, parts_of, score, score_part, validated_by
 from nncli.metrics import ClassTally, NumberTally
-from nncli.model import Model
+from nncli.model import Model, Origin
 from nncli.network import PREDICT_ROWS
+from nncli.requirements import Requirement
 from nncli.runs import StoredRun, changed_data
 
 if TYPE_CHECKING:
@@ -57,65 +59,83 @@ def evaluate(
     """What `evaluate --json` prints. Without `rows`, or given the training file: held-out rows."""
     requirements, model = [Requirement.parse(text) for text in require], run.model
     model.check_threshold(threshold)
-    finished = run.status == "finished"
-    if not finished:
-        warn(f"This run is {run.status}, so these are not its final scores.")
+    if model.status != "finished":
+        warn(f"This model's training is {model.status}, so these are not final scores.")
+    task, origin = model.encoding.task, model.origin
+    role = _role_in_training(model, rows)
     with _threads(model):
-        if dataset := _own_rows(run, rows):
-            parts = [p for p in ("test", "validation", "train") if getattr(dataset, p) is not None]
-            if rows is not None:
-                warn(f"{rows} is the training file, so only its {parts[0]} rows are scored.")
-            requirements = [each.on(model.encoding.task, parts) for each in requirements]
-            wanted = dict.fromkeys([parts[0], *(str(each.part) for each in requirements)])
-            scores = {part: score_part(model, dataset, part, threshold) for part in wanted}
-            by_one = parts[0] == "validation" and dataset.rotates and len(model.members) > 1
-        else:
-            requirements = [each.on(model.encoding.task, ["data"]) for each in requirements]
+        dataset = _own_rows(run, rows) if rows is None or role == "path" else None
+        if dataset is None:
+            part = "validation" if role == "validation" else "data"
+            for requirement in requirements:
+                requirement.on(task, [part])
             chunks = read_inputs(model.encoding, rows, labelled=True, warn=warn)
             blocks = (Block(chunk.x, chunk.y) for chunk in chunks if chunk.y is not None)
-            scores = {"data": score(model, blocks, threshold=threshold)}
-            by_one = False
-    metrics = {part: result.metrics for part, result in scores.items()}
-    checks = [requirement.check(metrics) for requirement in requirements]
-    if not finished:
-        checks = [
-            check | {"passed": False, "reason": f"the run is {run.status}"} for check in checks
-        ]
-    part, result = next(iter(scores.items()))
-    scored = {"part": part, "scored_by": "member 0" if by_one else "model"}
-    return _report(model, result) | scored | {"requirements": checks}
+            scores = {part: score(model, blocks, threshold=threshold, confusion=True)}
+            if origin and isinstance(rows, Path) and scores[part].tally.rows == origin.rows:
+                dataset = _if_saved_again(run, rows)
+        if dataset:
+            part = [*parts_of(dataset)][-1]
+            if rows is not None:
+                warn(f"{rows} is the training file, so its {part} rows are the ones scored.")
+            asked = (str(each.on(task, parts_of(dataset)).part) for each in requirements)
+            scores = {
+                name: score_part(model, dataset, name, threshold=threshold, confusion=True)
+                for name in {part, *asked}
+            }
+    metrics = {name: result.metrics for name, result in scores.items()}
+    checks = [each.on(task, metrics).check(metrics) for each in requirements]
+    if model.status != "finished":
+        checks = [c | {"passed": False, "reason": f"the run is {model.status}"} for c in checks]
+    judge = validated_by(model, dataset) if dataset else "model"
+    scored = {"part": part, "validated_by": judge, "requirements": checks}
+    return _report(model, scores[part]) | scored
 
 
 def _report(model: Model, result: Score) -> dict[str, Any]:
     encoding, tally = model.encoding, result.tally
     report = {"rows": tally.rows, "metrics": result.metrics, "baseline": result.baseline}
-    if isinstance(tally, ClassTally):
-        report["positive"] = (
-            None if encoding.positive is None else encoding.classes[encoding.positive]
-        )
+    if isinstance(tally, ClassTally) and tally.confusion is not None:
         report["confusion"] = {"classes": encoding.classes, "matrix": tally.confusion.tolist()}
     if isinstance(tally, NumberTally) and encoding.task == "regression" and encoding.targets[1:]:
         report["targets"] = dict(zip(encoding.targets, tally.by_target(), strict=True))
-    return {"task": encoding.task, **report}
+    return {"task": encoding.task, **report, "positive": model.positive_class}
 
 
-def _own_rows(run: StoredRun, rows: Any) -> Dataset | None:
-    """The run's data, split as in training, unless `rows` are others."""
-    from nncli.data.dataset import fingerprint_of, load_dataset
+def _role_in_training(model: Model, rows: Any) -> str | None:
+    """The key of `data` that named this very file, if any did."""
+    if not (model.origin and isinstance(rows, Path) and (rows.is_file() or rows.is_dir())):
+        return None
+    from nncli.data.fingerprint import fingerprint_of
+
+    found = fingerprint_of(rows)
+    return next((key for key, known in model.origin.fingerprints.items() if known == found), None)
+
+
+def _if_saved_again(run: StoredRun, path: Path) -> Dataset | None:
+    """The training file, split as it was, if `path` holds its rows in other bytes."""
+    origin = run.model.origin
+    with suppress(InputError):
+        dataset = _own_rows(run, path)
+        if origin and Origin.of(dataset, origin.seed).sample == origin.sample:
+            return dataset
+    return None
+
+
+def _own_rows(run: StoredRun, training_file: Path | None) -> Dataset:
+    from nncli.data.dataset import load_dataset
 
     origin = run.model.origin
-    if rows is None:
-        if run.folder is None or (data := run.config.data) is None:
-            raise InputError("A model file holds no rows. Name some: nncli evaluate MODEL DATA.")
-        seed = run.config.seed
+    if origin and training_file:
+        seed = origin.seed
+        data = DataConfig.model_validate(origin.data | {"path": training_file, "builtin": None})
+    elif run.folder and run.config.data:
+        seed, data = run.config.seed, run.config.data
     else:
-        is_stored = isinstance(rows, Path) and (rows.is_file() or rows.is_dir())
-        if not (is_stored and origin and origin.fingerprint == fingerprint_of(rows)):
-            return None
-        seed, data = origin.seed, DataConfig.model_validate(origin.data | {"path": rows})
+        raise InputError("A model file holds no rows. Name some: nncli evaluate MODEL DATA.")
     dtype = run.model.members[0].values.dtype.name
     dataset = load_dataset(data, seed, dtype=dtype, encoding=run.model.encoding)
-    if rows is None and (changed := changed_data(run.record["data"], dataset.fingerprint)):
+    if not training_file and (changed := changed_data(run.record["data"], dataset.fingerprint)):
         raise DataError(
             f"The data has changed since training ({', '.join(changed)}), so the held-out rows are "
             "no longer known. Restore it, or name a file to score: nncli evaluate RUN DATA."

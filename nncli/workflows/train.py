@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nncli.config.sections import Config
-from nncli.data.dataset import Source, read_source
-from nncli.errors import ConfigError, DivergedError, InputError, Interrupted
-from nncli.evaluation import PARTS, Requirement
-from nncli.planning import Plan, make_plan, resolve
+from nncli.config.writing import portable
+from nncli.data.dataset import Source
+from nncli.errors import ConfigError, DivergedError, InputError
+from nncli.evaluation import parts_of
+from nncli.planning import Plan, make_plan, read_data, resolve
+from nncli.requirements import Requirement
 from nncli.runs import MODEL, open_run
-from nncli.soundness import check_without_data
 from nncli.training import results
 from nncli.training.folder import RunFolder
-from nncli.training.resuming import continued, extension_note
+from nncli.training.folds import cross_validate, fold_plans
+from nncli.training.resuming import find_resumption
 from nncli.training.session import Observer, Session
 
 if TYPE_CHECKING:
     from nncli.executors import Executor
+
+FOR_RESUMING = ("format", "config", "written", "continues")
+"""What a run's record holds beside its report."""
 
 
 @dataclass
@@ -41,6 +46,15 @@ class Request:
         return [*filter(None, paths), *(self.config.data.files() if self.config.data else ())]
 
 
+def prepare(config: Config) -> tuple[Plan, Source | None]:
+    """All that can refuse a config. The rows as read may be large, so only folds keep them."""
+    source = read_data(config) if config.data else None
+    plan = make_plan(config, source)
+    plan.start  # noqa: B018  (the first weights may overflow, or not fit `weights_from`)
+    has_folds = plan.dataset is not None and next(fold_plans(plan, source), None) is not None
+    return plan, source if has_folds else None
+
+
 def train(request: Request) -> dict[str, Any]:
     """Train, save the run, and return what `train --json` prints. Bad input writes nothing."""
     config, out = request.config, request.out
@@ -49,108 +63,86 @@ def train(request: Request) -> dict[str, Any]:
         raise ConfigError("Training needs a `data` section, with a `path` or a `builtin`.")
     if request.resume and out is None:
         raise InputError("--resume needs the run's folder. Add --out DIR.")
-    check_without_data(config)
     if out:
         RunFolder(out).check(request.resume, request.force, request.inputs())
-    source = read_source(config.data)
-    plan = make_plan(config, source)
-    if plan.config.model.ensemble == 1 and not config.data.folds:
-        request = replace(request, executor=None)
-    elif request.executor and config.training.threads == "auto":
+    plan, source = prepare(config)
+    if request.executor and _networks(plan) > 1 and config.training.threads == "auto":
         one_thread = config.replace(training=config.training.replace(threads=1))
         plan = resolve(one_thread, plan.dataset, plan.base)
-    assert plan.dataset
-    parts = [part for part in PARTS if getattr(plan.dataset, part) is not None]
-    requirements = [each.on(plan.dataset.encoding.task, parts) for each in requirements]
-    folds = source if config.data.folds else None
-    del source  # the rows as read may be large, and only folds need them again
-    plan.start  # noqa: B018  (drawing the weights is the last step that can refuse the config)
+    requirements = [each.on(plan.data.encoding.task, parts_of(plan.data)) for each in requirements]
     name = request.config_path.stem if request.config_path else "run"
-    folder = RunFolder(out) if out else RunFolder.new(name)
-    with folder.locked():
-        folder.check(request.resume, request.force, request.inputs())
-        report = _resume_or_train(request, plan, folder, folds)
+    home = RunFolder(out) if out else RunFolder.new(name)
+    with home.locked():
+        home.check(request.resume, request.force, request.inputs())
+        record = _resume_or_train(request, plan, source, home)
+    report = {key: value for key, value in record.items() if key not in FOR_RESUMING}
     checks = [requirement.check(report["metrics"]) for requirement in requirements]
-    return {"run": str(folder.path), **report, "requirements": checks}
+    return {"run": str(home.path), **report, "requirements": checks}
 
 
 def _resume_or_train(
-    request: Request, plan: Plan, folder: RunFolder, folds: Source | None
+    request: Request, plan: Plan, source: Source | None, home: RunFolder
 ) -> dict[str, Any]:
-    observer = request.observer
-    earlier = folder.earlier() if request.resume else None
+    earlier = find_resumption(plan, home) if request.resume else None
+    if earlier and earlier.is_done:
+        request.observer.note(f"{home.path} is finished, so there is nothing to train.")
+        return earlier.record | {"layers": open_run(home.path).model.layers()}
+    written: Any = portable(plan.written, written_only=True)
+    folder = home.next(continues=earlier is not None) if home.is_finished() else home
+    afresh = earlier is None or earlier.folder.path != folder.path
     if earlier:
-        plan = continued(plan, earlier, folder.path)
-        before, finished = int(earlier.config.training.epochs), earlier.record.get("status")
-        if finished == "finished" and plan.epochs == before:
-            observer.note(f"{folder.path} is finished, so there is nothing to train.")
-            return earlier.record | {"layers": open_run(folder.path).model.layers()}
-        if finished == "finished" and before and not folder.checkpoint_path(0).exists():
+        plan, written = earlier.plan, earlier.record.get("written")
+        if not afresh:
+            folder = earlier.folder
+        elif earlier.epochs_before and not home.last_checkpoint(0):
             raise InputError(
-                f"{folder.path} has lost its checkpoint, so it cannot go on. Start a new run "
-                f"from its weights with --set model.weights_from={folder.path}."
+                f"{home.path} has no checkpoint, so it cannot go on. Start a new run from its "
+                f"weights with --set model.weights_from={home.path}."
             )
-        if plan.epochs > before:
-            observer.note(extension_note(plan, before))
-    observer.planned(plan, folder.path)
-    folder.begin(plan.config, results.record(plan, "running"), afresh=earlier is None)
-    return _train(request, plan, folder, folds)
+        if note := earlier.note():
+            request.observer.note(note)
+    if afresh and folder is not home and not folder.holds_run():
+        folder.check(resume=False, force=False, inputs=request.inputs())
+    request.observer.planned(plan, home.path)
+    record = results.record(plan, "running") | {"written": written}
+    folder.begin(plan.config, record, afresh)
+    session = Session(folder, request.observer, _networks(plan))
+    return _train(plan, fold_plans(plan, source), session, request.executor, record)
 
 
 def _train(
-    request: Request, plan: Plan, folder: RunFolder, source: Source | None
+    plan: Plan,
+    folds: Iterable[Plan],
+    session: Session,
+    executor: Executor | None,
+    record: dict[str, Any],
 ) -> dict[str, Any]:
-    assert plan.config.data
-    count, members = plan.config.data.folds or 0, plan.config.model.ensemble
-    folds: Iterable[Plan] = (_fold_plan(plan, source, fold) for fold in range(count))
-    if request.executor:
-        from nncli.training.parallel import Plans, train_side_by_side
+    folder, is_ensemble = session.folder, plan.config.model.ensemble > 1
+    try:
+        if executor and session.networks > 1:
+            from nncli.training.parallel import train_side_by_side
 
-        folds = list(folds)
-        plans: Plans = {None: plan, **dict(enumerate(folds))}
-        train_side_by_side(plans, request.executor, folder, request.observer)
-    session = Session(folder, request.observer, members * (1 + count))
-    try:
-        fits = session.train(plan)
-    except (DivergedError, Interrupted) as error:
-        _keep_last_good(plan, folder, session.fits, error)
-        raise
-    model, report = results.finish(plan, fits)
-    history = results.history_of(fits, members > 1)
-    try:
-        scores = [
-            results.finish(each, session.train(each, fold), ("test",))[1]["metrics"]["test"]
-            for fold, each in enumerate(folds)
-        ]
-    except (DivergedError, Interrupted) as error:
-        folder.publish(plan.config, results.record(plan, error.kind) | report, model, history)
-        raise
-    record = results.record(plan, "finished") | report
-    if scores:
-        record["cross_validation"] = results.across_folds(scores)
-    folder.publish(plan.config, record, model, history)
+            folds = list(folds)
+            train_side_by_side(plan, folds, executor, session)
+        model, report = results.finish(plan, session.train(plan))
+        if plan.data.config.folds:
+            report["cross_validation"] = cross_validate(folds, session)
+    except (DivergedError, KeyboardInterrupt) as error:
+        record |= {"status": getattr(error, "kind", "interrupted"), "message": str(error)}
+        if not (fits := session.fits):
+            folder.begin(plan.config, record, afresh=False)
+            raise
+        model, history = results.build_model(plan, fits), results.history_of(fits, is_ensemble)
+        folder.publish(plan.config, record | results.outline(plan, fits), model, history)
+        if isinstance(error, KeyboardInterrupt):
+            raise
+        epoch = fits[-1].progress.best_epoch
+        kept = f"of epoch {epoch}" if epoch else "the untrained one"
+        raise DivergedError(f"{error} The last good model, {kept}, is in {folder.path}.") from None
+    record |= {"status": "finished"} | report
+    folder.publish(plan.config, record, model, results.history_of(session.fits, is_ensemble))
     return record | {"layers": model.layers()}
 
 
-def _fold_plan(plan: Plan, source: Source | None, fold: int) -> Plan:
-    """Each fold is scored by a whole training, preprocessing included, that never saw it."""
-    model = plan.config.model
-    # A fold may lack a category's rare level, and so have another number of inputs.
-    config = plan.config.replace(model=model.replace(input=model.input.replace(units=None)))
-    return make_plan(config, source, fold)
-
-
-def _keep_last_good(
-    plan: Plan, folder: RunFolder, fits: list[results.Fit], error: DivergedError | Interrupted
-) -> None:
-    if not fits:
-        return
-    record = (
-        results.record(plan, error.kind) | results.outline(plan, fits) | {"message": str(error)}
-    )
-    history = results.history_of(fits, plan.config.model.ensemble > 1)
-    folder.publish(plan.config, record, results.build_model(plan, fits), history)
-    if isinstance(error, DivergedError):
-        epoch = fits[-1].progress.best_epoch
-        kept = f"of epoch {epoch}" if epoch else "the untrained one"
-        raise DivergedError(f"{error} The last good model, {kept}, is in {folder.path}.")
+def _networks(plan: Plan) -> int:
+    return plan.config.model.ensemble * (1 + (plan.data.config.folds or 0))

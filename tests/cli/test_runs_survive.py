@@ -99,6 +99,82 @@ def test_resume_names_what_changed(cli, config, setting, message):
     assert result.status == 2 and message in result.err and contents("run") == before
 
 
+def test_a_longer_run_can_be_resumed_though_auto_would_now_choose_otherwise(cli, write_config):
+    recipe = write_config({"data": {"builtin": {"type": "blobs", "rows": 100}}})
+    for epochs in (2, 4, 4, 9):
+        result = cli(
+            "train",
+            recipe,
+            "--out",
+            "run",
+            "--resume",
+            "--set",
+            f"training.epochs={epochs}",
+            "--json",
+        )
+        assert result.json["epochs"] == epochs
+
+
+def test_an_edit_of_the_runs_own_config_is_noticed(cli, config):
+    cli("train", config, "--out", "run")
+    own = Path("run/config.yaml")
+    own.write_text(own.read_text().replace("epochs: 4", "epochs: 6"))
+    assert cli("train", own, "--out", "run", "--resume", "--json").json["epochs"] == 6
+    own.write_text(own.read_text().replace("shuffle: true", "shuffle: false"))
+    assert "training.shuffle was" in cli("train", own, "--out", "run", "--resume").err
+
+
+def test_resume_notices_other_weights_to_start_from(cli, config):
+    for name, seed in (("first", 0), ("second", 1)):
+        cli("train", config, "--out", name, "--set", f"seed={seed}")
+    tune = ("train", config, "--out", "run", "--resume", "--set")
+    assert cli(*tune, "model.weights_from=first").status == 0
+    assert "another model" in cli(*tune, "model.weights_from=second").err
+
+
+def test_a_finished_run_outlives_a_replacement_that_fails(cli, config):
+    cli("train", config, "--out", "run")
+    before = contents("run")
+    failed = cli(
+        "train",
+        config,
+        "--out",
+        "run",
+        "--force",
+        "--set",
+        "training.optimizer={type: sgd, lr: 1e30}",
+    )
+    assert failed.status == 1 and "is in run/next" in failed.err
+    assert before.items() <= contents("run").items()
+    assert cli("train", config, "--out", "run", "--resume", "--require", "accuracy>0").status == 0
+    alone = cli("evaluate", "run/next", "--require", "accuracy>=0")
+    assert alone.status == 1 and "the run is diverged" in alone.err
+    assert cli("train", config, "--out", "run", "--force").status == 0
+    assert contents("run").keys() == before.keys()
+
+
+@pytest.mark.parametrize("how", [("--force",), ("--resume",)], ids=["replaced", "continued"])
+@pytest.mark.parametrize("renames", range(11))
+def test_dying_at_any_rename_can_be_resumed(cli, config, monkeypatch, how, renames):
+    longer = ("train", config, "--set", "training.epochs=6", "--out")
+    for run in ("whole", "run"):
+        cli("train", config, "--out", run)
+    cli(*longer, "whole", *how)
+    left, rename = iter(range(renames)), Path.replace
+
+    def rename_or_die(path, target):
+        if next(left, None) is None:
+            raise SystemExit
+        return rename(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Path, "replace", rename_or_die)
+        cli(*longer, "run", *how)
+    # A replacement that has left no trace can only be asked for again.
+    assert cli(*longer, "run", *(("--resume",) if renames else how)).status == 0
+    assert outcome("run") == outcome("whole") and not Path("run/next").exists()
+
+
 def test_a_resumed_run_keeps_its_threads(cli, config):
     cli("train", config, "--out", "run", "--set", "training.threads=2")
     assert (

@@ -106,8 +106,14 @@ def test_predictions_follow_from_the_stored_tensors(cli, write_config):
 
 def test_evaluate_agrees_with_train_however_the_rows_are_named(cli, flowers):
     trained = cli("train", flowers, "--out", "run", "--json").json
+    Path("again.csv").write_text(Path("flowers.csv").read_text().replace(",", ";"), newline="\r\n")
     Path("alone.safetensors").write_bytes(Path("run/model.safetensors").read_bytes())
-    for arguments in (["run"], ["run", "flowers.csv"], ["alone.safetensors", "flowers.csv"]):
+    for arguments in (
+        ["run"],
+        ["run", "flowers.csv"],
+        ["alone.safetensors", "flowers.csv"],
+        ["run", "again.csv"],
+    ):
         report = cli("evaluate", *arguments, "--json").json
         assert (report["part"], report["rows"]) == ("test", trained["rows"]["test"])
         assert report["metrics"] == pytest.approx(trained["metrics"]["test"])
@@ -151,6 +157,7 @@ def test_a_multilabel_task_learns(cli, write_config):
         ("accuracy>1", 1, "Not met"),
         ("acuracy>=0.9", 2, "Did you mean 'accuracy'?"),
         ("tets.accuracy>=0.9", 2, "Did you mean 'test'?"),
+        ("accuracy>=90", 2, "at most 1"),
         ("accuracy", 2, "in quotes"),
         ("r2>0", 2, "classification has no r2"),
     ],
@@ -183,7 +190,7 @@ def test_divergence_names_epoch_layer_and_cure_and_keeps_a_model(cli, configs):
     too_fast = "training.optimizer={type: sgd, lr: 50}"
     result = cli("train", configs / "regression.yaml", "--set", too_fast, "--out", "run", "--json")
     assert result.status == 1 and result.json["error"]["kind"] == "diverged"
-    for part in ("epoch 1", "the layer layers.", "optimizer.lr=5", "last good model"):
+    for part in ("epoch 1", "the layer layers.", "optimizer.lr=0.01", "last good model"):
         assert part in result.json["error"]["message"] and part in result.err
     scored = cli("evaluate", "run", "--json", "--require", "rmse>0")
     assert scored.status == 1 and scored.json["metrics"]["rmse"] > 0
@@ -239,6 +246,38 @@ def test_weights_from_starts_where_a_run_ended(cli, flowers, write_config):
     assert refused.status == 2 and "(8, 4) in that model and (9, 4) in this one" in refused.err
 
 
+def test_weights_from_finds_its_columns_by_name(cli, write_config):
+    a, b = np.random.default_rng(0).normal(size=(2, 200))
+    for name, columns in (("ab", (a, b)), ("ba", (b, a))):
+        np.savetxt(
+            name,
+            np.c_[*columns, a > b],
+            delimiter=",",
+            header=f"{name[0]},{name[1]},y",
+            comments="",
+        )
+    config = write_config({"data": {"path": "ab", "target": "y"}, "model": {"layers": [8]}})
+    first = cli("train", config, "--out", "first", "--json").json
+    swapped = ("data.path=ba", "model.weights_from=first", "training.epochs=0")
+    second = cli("train", config, "--json", *(f"--set={each}" for each in swapped)).json
+    assert second["metrics"] == first["metrics"]
+
+
+def test_predict_never_writes_over_what_it_reads(cli, write_config):
+    Path("arrays").mkdir()
+    np.save("arrays/x.npy", np.eye(9))
+    np.save("arrays/y.npy", np.arange(9) / 7)
+    cli(
+        "train",
+        write_config({"data": {"path": "arrays"}, "model": {"layers": []}}),
+        "--out",
+        "run",
+        *QUICK,
+    )
+    for out in ("arrays/x.npy", "run/model.safetensors"):
+        assert "is an input" in cli("predict", "run", "arrays", "--out", out, "--force").err
+
+
 def test_weights_from_keeps_the_hidden_layers_for_other_classes(cli, configs):
     cli("train", configs / "spirals.yaml", "--out", "two", *QUICK)
     settings = ("data.builtin.classes=3", "model={weights_from: two}", "training.epochs=0")
@@ -269,6 +308,7 @@ def test_validate_checks_columns_unless_told_not_to(cli, flowers, configs):
     typo = ("--set", "data.target=knid")
     assert cli("validate", flowers, configs / "xor.yaml").status == 0
     assert "Did you mean 'kind'?" in cli("validate", flowers, *typo).err
+    assert cli("validate", flowers, "--set", "data.folds=900").status == 2
     assert cli("validate", flowers, *typo, "--no-data").status == 0
     assert (
         cli("validate", flowers, "--no-data", "--set", "model.layers.0.units=999999999").status == 2
