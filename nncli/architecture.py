@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from nncli.activations import IDENTITY, AnyActivation
 from nncli.data.rows import Layout
 from nncli.initializers import AnyBiasInitializer, AnyInitializer, AutoBiases, AutoWeights, Site
-from nncli.layers import AnyLayer, Dense, Layer, Node, compress, count_layers
+from nncli.layers import AnyLayer, Dense, Layer, Node, count_layers
 from nncli.layers.base import place_all
 from nncli.layers.embeddings import Embeddings
 from nncli.layers.entry import Entry
@@ -100,20 +100,6 @@ class Architecture(Options):
     def objective(self) -> Objective:
         assert self.output.units and self.output.activation and self.loss
         return Objective(self.output.units, self.output.activation, self.loss)
-
-    def with_dense(self, nodes: Sequence[Node], change: Callable[[Node], Dense]) -> Architecture:
-        """A copy in which `change` has replaced the dense layer at each of `nodes`."""
-
-        def changed(node: Node) -> Any:
-            if isinstance(node.spec, Dense):
-                return change(node)
-            if node.children:
-                return node.spec.replace(layers=compress(map(changed, node.children)))
-            return node.spec
-
-        *hidden, last = map(changed, nodes[1:])
-        output = {key: getattr(last, key) for key in Output.model_fields}
-        return self.replace(layers=compress(hidden), output=output)
 
 
 def walk(nodes: Sequence[Node]) -> Iterator[Node]:

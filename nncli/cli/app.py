@@ -55,10 +55,14 @@ def run(arguments: list[str]) -> int:
 
 
 def build() -> typer.Typer:
-    app = typer.Typer(context_settings={"help_option_names": ["-h", "--help"]})
+    app = typer.Typer(
+        rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
+    )
     app.callback()(_root)
     for name, command in COMMANDS.items():
-        app.command(name)(_reporting_failures(command))
+        app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(
+            _reporting_failures(command)
+        )
     return app
 
 

@@ -11,7 +11,7 @@ from nncli.errors import ConfigError, InputError, suggestion
 
 
 def validate(
-    configs: Annotated[list[Path], Argument(metavar="CONFIG...", help="YAML configs.")],
+    configs: Annotated[list[Path], Argument(metavar="CONFIG", help="YAML configs.")],
     no_data: Annotated[bool, Option("--no-data", help="Do not open the data files.")] = False,
     settings: Settings = None,
     as_json: AsJson = False,
@@ -57,7 +57,7 @@ def schema(as_json: Annotated[bool, Option("--json", hidden=True)] = False) -> N
 
 def list_methods(
     family: Annotated[
-        str | None, Argument(metavar="[FAMILY]", help="Only these, such as `weights`.")
+        str | None, Argument(metavar="FAMILY", help="Only these, such as `weights`.")
     ] = None,
     as_json: AsJson = False,
 ) -> None:

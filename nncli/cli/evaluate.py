@@ -13,7 +13,7 @@ def evaluate(
     run: Run,
     data: Annotated[
         Path | None,
-        Argument(metavar="[DATA]", help="Rows with targets; by default the run's held-out rows."),
+        Argument(metavar="DATA", help="Rows with targets; by default the run's held-out rows."),
     ] = None,
     require: Require = None,
     threshold: Threshold = None,

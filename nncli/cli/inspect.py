@@ -25,7 +25,7 @@ def _flag(metavar: str, text: str) -> Any:
 
 def inspect_init(
     config: Annotated[
-        Path | None, Argument(metavar="[CONFIG]", help="A YAML config; by default ./config.yaml.")
+        Path | None, Argument(metavar="CONFIG", help="A YAML config; by default ./config.yaml.")
     ] = None,
     check: Annotated[bool, Option("--check", help="Exit 1 if the network will not learn.")] = False,
     fix: Annotated[bool, Option("--fix", help="Print a config that cures the findings.")] = False,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,9 +16,12 @@ from nncli.errors import InputError
 if TYPE_CHECKING:
     from nncli.scaffold import Scaffold
 
+_FIXED_WIDTH = 31
+"""What the type, role and missing columns of the table take, with the gaps."""
+
 
 def new(
-    data: Annotated[Path | None, Argument(metavar="[DATA]", help="A data file.")] = None,
+    data: Annotated[Path | None, Argument(metavar="DATA", help="A data file.")] = None,
     target: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="The column to predict. Repeat it for several."),
@@ -80,6 +84,8 @@ def _show(found: Scaffold) -> None:
 
     grid = table("column", "type", "role", "missing", "found", left=5)
     grid.columns[3].justify = "right"
+    names = max((len(label(finding.name)) for finding in found.findings), default=0)
+    room = max(24, output.console(sys.stdout).width - max(6, names) - _FIXED_WIDTH)
     for finding in folded(found.findings, most=90):
         if isinstance(finding, int):
             grid.add_row("⋮", "", "", "", f"{finding:,} more", style="dim")
@@ -91,7 +97,7 @@ def _show(found: Scaffold) -> None:
             kind,
             role,
             f"{missing:,}" if missing else "",
-            label(detail, 60),
+            label(detail, room),
             style=style,
         )
     dataset = found.dataset

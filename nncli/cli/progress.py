@@ -10,6 +10,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+from nncli.auto import describe_choices
 from nncli.cli import output
 from nncli.config.writing import differences, inline
 from nncli.evaluation import parts_of
@@ -133,14 +134,15 @@ def _name(layer: Layer) -> str:
 
 
 def _choices(plan: Plan) -> str:
-    """The defaults and `auto`s. Those of the layers are in the table that follows the training."""
+    """The defaults and `auto`s that the line on the network does not show."""
     shown = ("data.preprocess", "data.positive", "model.", "training.")
-    hidden = ("model.layers", "model.input", "model.output", "model.init")
-    return ", ".join(
-        f"{key.partition('.')[2]}={_brief(value)}"
+    hidden = ("model.layers", "model.input", "model.output", "model.init", "training.optimizer.lr")
+    keys = [
+        f"{key.partition('.')[2]} {_brief(value)}"
         for key, _, value in differences(plan.written.plain(), plan.config.plain())
         if key.startswith(shown) and not key.startswith(hidden)
-    )
+    ]
+    return "; ".join([*describe_choices(plan.written, plan.config, plan.layout), *keys])
 
 
 def _brief(value: Any) -> str:

@@ -1,6 +1,6 @@
 """The kinds of layer. Importing a module adds its layers to the config's vocabulary."""
 
-from nncli.layers.base import AnyLayer, Layer, Node, Step, compress, count_layers, expand
+from nncli.layers.base import AnyLayer, Layer, Node, Step, count_layers, expand
 from nncli.layers.buffers import Signal, Workspace
 from nncli.layers.dense import Dense
 from nncli.layers.dropout import Dropout
@@ -21,7 +21,6 @@ __all__ = [
     "Signal",
     "Step",
     "Workspace",
-    "compress",
     "count_layers",
     "expand",
 ]

@@ -149,8 +149,3 @@ def expand(layers: Iterable[Layer]) -> Iterator[Layer]:
     """One entry per layer, with `repeat` undone."""
     for layer in layers:
         yield from itertools.repeat(layer.model_copy(update={"repeat": 1}), layer.repeat)
-
-
-def compress(layers: Iterable[Layer]) -> tuple[Layer, ...]:
-    """Runs of equal layers as one entry each: the inverse of `expand`."""
-    return tuple(layer.replace(repeat=len(list(run))) for layer, run in itertools.groupby(layers))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nncli.config.sections import Config
 from nncli.config.writing import portable
 from nncli.data.dataset import Source
+from nncli.diagnosis import diagnose
 from nncli.errors import ConfigError, DivergedError, InputError
 from nncli.evaluation import parts_of
 from nncli.planning import Plan, make_plan, read_data, resolve
@@ -104,10 +105,22 @@ def _resume_or_train(
     if afresh and folder is not home and not folder.holds_run():
         folder.check(resume=False, force=False, inputs=request.inputs())
     request.observer.planned(plan, home.path)
-    record = results.record(plan, "running") | {"written": written}
+    record = (
+        results.record(plan, "running") | {"written": written} | _outlook(plan, request.observer)
+    )
     folder.begin(plan.config, record, afresh)
     session = Session(folder, request.observer, _networks(plan))
     return _train(plan, fold_plans(plan, source), session, request.executor, record)
+
+
+def _outlook(plan: Plan, observer: Observer) -> dict[str, Any]:
+    """What `inspect-init` would say. The training goes ahead whatever that is."""
+    if not plan.epochs:
+        return {"verdict": None, "findings": []}
+    diagnosis = diagnose(plan)
+    if summary := diagnosis.summary():
+        observer.warn(summary)
+    return {"verdict": diagnosis.verdict, "findings": [*map(asdict, diagnosis.findings)]}
 
 
 def _train(

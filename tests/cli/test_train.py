@@ -67,7 +67,14 @@ def test_the_report_and_the_run_folder(cli, configs):
 def test_the_examples_do_what_they_say(cli, configs, name, check):
     result = cli("train", configs / f"{name}.yaml", "--require", check)
     assert result.status == 0, result.err
+    assert ("Warning" in result.err) == (name == "zeros")
     assert max(map(len, result.out.splitlines())) <= 80
+
+
+def test_a_failing_start_is_announced_and_then_trained_as_asked(cli, configs):
+    result = cli("train", configs / "zeros.yaml", "--json")
+    assert result.status == 0 and "will probably not learn" in result.err
+    assert (result.json["verdict"], result.json["epochs"]) == ("failing", 20)
 
 
 def test_the_saved_config_has_no_auto_and_repeats_the_run(cli, flowers):
