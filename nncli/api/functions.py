@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from nncli.api.arguments import ConfigLike, PathLike, as_config, warn
 from nncli.api.trained import Run, TrainedModel
 from nncli.training.session import Observer
@@ -41,3 +43,17 @@ def train(
 def load(path: PathLike) -> TrainedModel:
     """Open a run's folder or a model file."""
     return TrainedModel(path)
+
+
+def inspect_init(
+    config: ConfigLike | None = None, *, settings: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """Whether a config's network will learn, and why not: what `inspect-init --json` prints.
+
+    Without a config, it describes the 8→32→16→3 example.
+    """
+    from nncli.workflows import inspection
+
+    if config is None:
+        config = yaml.safe_load(inspection.EXAMPLE)
+    return inspection.inspect_init(as_config(config, settings)[0])

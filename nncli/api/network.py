@@ -57,11 +57,12 @@ class Network:
         net = self._engine = plan.start.with_values(plan.start.values)
         for at, layer in enumerate(self._stack.dense, start=1):
             layer.move_in(self._stack, net.nodes[at], plan.start.nodes[at])
+        self._auto_scales, self._scales = net.lr_scales(), net.lr_scales()
         self._updater = Updater(
             plan.config.training.optimizer,
             net.parameters,
             net.gradients,
-            net.lr_scales(),
+            self._scales,
             matrices=net.hidden_matrices(),
         )
         self._pass: engine.Pass | None = None
@@ -107,6 +108,8 @@ class Network:
         if self._next != "step":
             raise InputError("Call forward(x) and then backward(y) before each step().")
         self._remember_start()
+        if self._scales is not None:  # they belong to `lr: auto`
+            self._scales[...] = self._auto_scales if lr is None else 1
         self._steps += 1
         self._updater.step(self._steps, self._plan.lr if lr is None else lr)
         self._engine.gradients.fill(0)

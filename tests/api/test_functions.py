@@ -1,4 +1,5 @@
 import io
+import json
 import pickle
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import pytest
 
 import nncli
 from nncli.errors import ConfigError, InputError
+from nncli.files import to_json
 
 LAYERS = {"layers": [{"units": 8}]}
 
@@ -45,6 +47,14 @@ def test_train_is_silent_and_repeats_the_command(cli, configs, capfd):
     assert run.inspect()[0]["weights"] == report["layers"][0]["weights"]
     with pytest.raises(InputError, match="force"):
         nncli.train(configs / "xor.yaml", run.path)
+
+
+def test_inspect_init_repeats_the_command(cli, configs):
+    report = nncli.inspect_init(configs / "zeros.yaml", settings={"seed": 3})
+    printed = cli("inspect-init", configs / "zeros.yaml", "--set", "seed=3", "--json").json
+    assert json.loads(to_json(report)) == printed
+    assert report["verdict"] == "failing"
+    assert [layer["shape"] for layer in nncli.inspect_init()["layers"]][1:] == [[16, 32], [3, 16]]
 
 
 def test_a_bad_config_raises():

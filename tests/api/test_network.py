@@ -115,6 +115,16 @@ def test_gradients_match_finite_differences_and_sgd_follows_them():
     np.testing.assert_allclose(hidden.Bias, expected[1])
 
 
+def test_a_given_rate_is_every_layer_s_also_in_a_deep_network():
+    hidden = [HiddenLayer(8, "selu") for _ in range(40)]
+    net = Network([InputLayer(8), *hidden, OutputLayer(3)], optimizer="sgd", dtype="float64")
+    net.forward(X)
+    net.backward(Y)
+    expected = [layer.W - 0.1 * layer.dW for layer in hidden]
+    net.step(lr=0.1)
+    np.testing.assert_allclose([layer.W for layer in hidden], expected)
+
+
 def test_steps_by_hand_equal_fit():
     stepped, fitted = (small(optimizer={"type": "adam", "lr": 0.01}) for _ in range(2))
     for x, y in zip(X, Y, strict=True):
