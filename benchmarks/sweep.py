@@ -26,7 +26,7 @@ class Shape(NamedTuple):
 
 
 SHAPES = {
-    "small": Shape([20, 64, 64, 5], rows=10_000, batch_size=32, epochs=60),
+    "small": Shape([20, 64, 64, 5], rows=10_000, batch_size=32, epochs=75),
     "table": Shape([54, 256, 256, 256, 7], rows=20_000, batch_size=256, epochs=8),
 }
 TOY = Shape([4, 8, 3], rows=100, batch_size=32, epochs=1)

@@ -21,7 +21,7 @@ def find_lr(
         int, Option(min=10, max=100_000, help="The steps of the rise, and of each short training.")
     ] = 200,
     plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Also draw the chart: .png, .svg or .pdf.")
+        Path | None, Option(metavar="FILE", help="Also draw the chart: .png or .svg.")
     ] = None,
     settings: Settings = None,
     force: Force = False,
@@ -29,13 +29,13 @@ def find_lr(
 ) -> int:
     """Raise the learning rate step by step, chart the loss, and suggest a rate."""
     from nncli.config.loading import load_config
-    from nncli.files import check_output
     from nncli.plots.rates import plot_rates
+    from nncli.plots.sheet import check_picture
     from nncli.sweep import range_test
 
     written = load_config(config, settings or ())
     if plot:
-        check_output(plot, force, [config, *(written.data.files() if written.data else ())])
+        check_picture(plot, force, [config, *(written.data.files() if written.data else ())])
     report = range_test.find_lr(written, min_lr, max_lr, steps)
     if plot:
         plot_rates(report, plot)

@@ -22,6 +22,8 @@ DASHES = ("-", "-", "-", "--", "-.", ":")
 HEADROOM = 4
 """How far an axis of errors reaches above the leader's worst."""
 MOST_POINTS = 1000
+LEGEND_POINTS = 330
+"""The height that the legend's lines share."""
 
 
 def plot_comparison(comparison: dict[str, Any], path: Path) -> None:
@@ -33,8 +35,9 @@ def plot_comparison(comparison: dict[str, Any], path: Path) -> None:
             lines = _panel(axes, column, [curve["values"][column] for curve in curves])
         top = panels[0].get_ylim()[1]
         labels = [_label(curve, columns[0], top) for curve in curves]
-        figure.legend(lines, labels, loc="outside right center", frameon=False, handlelength=2.6)
-        figure.suptitle(comparison["title"], fontsize="x-large", wrap=True)
+        size = min(12, LEGEND_POINTS / sum(label.count("\n") + 1.5 for label in labels))
+        figure.legend(lines, labels, loc="outside right center", fontsize=size, handlelength=2.6)
+        figure.suptitle(comparison["title"], fontsize=17, wrap=True)
 
 
 def _panel(axes: Any, column: str, settings: list[Array]) -> list[Any]:
@@ -52,7 +55,8 @@ def _panel(axes: Any, column: str, settings: list[Array]) -> list[Any]:
         if len(values) > 1:
             low, high = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
             axes.fill_between(epochs, low, high, color=colour, alpha=0.15, linewidth=0)
-    axes.set(xlabel="epoch", title=column.replace("_", " "))
+    axes.set_xlabel("epoch")
+    axes.set_title(column.replace("_", " "), fontsize=14)
     axes.xaxis.get_major_locator().set_params(integer=True, nbins=6)
     axes.grid(alpha=0.25)
     _frame(axes, column, settings)
@@ -67,12 +71,10 @@ def _frame(axes: Any, column: str, settings: list[Array]) -> None:
     low, high = min(v.min() for v in finite), max(v.max() for v in finite)
     if column.endswith(("loss", "rmse", "mae")) and low > 0:
         high = min(high, HEADROOM * finite[0].max())
-        if high > 5 * low:
+        if high > 10 * low:
             axes.set_yscale("log")
-            axes.yaxis.set_major_formatter("{x:g}")
             if high < 300 * low:
                 axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
-            axes.tick_params(axis="y", which="minor", labelleft=False)
         axes.set_ylim(low / 1.1, high * 1.1)
     elif column.endswith("r2") and low < 0 < high:
         axes.set_ylim(max(low, -1) - 0.05, high + 0.05)

@@ -69,7 +69,7 @@ def train(shared: list[Plan], task: Task) -> Trained:
 
 def why_failing(shared: list[Plan], task: Task) -> str | None:
     """What `inspect-init` has against a network that it calls failing."""
-    from nncli.diagnosis import diagnose
+    from nncli.diagnosis import diagnose  # most sweeps do without it
 
     try:
         diagnosis = diagnose(task.plan(shared))

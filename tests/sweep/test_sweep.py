@@ -180,9 +180,7 @@ def test_a_killed_worker_of_a_cluster_changes_no_number(sweep, tmp_path):
 
 
 def test_failing_settings_are_skipped(sweep, trained):
-    if not hasattr(pytest.importorskip("nncli.diagnosis"), "diagnose"):
-        pytest.skip("no diagnosis")
-    vary = ["--vary", "model.init.weights=zeros,he_normal", "--set", "model.init.biases=zeros"]
+    vary = ["--vary", "model.init.weights=zeros,he_normal", "--set", "training.epochs=80"]
     skipped, kept = sweep(*vary, "--seeds", 1, "--skip-failing", "--json").json["trials"]
     assert (skipped["status"], skipped["run"], kept["status"]) == ("skipped", None, "finished")
     assert skipped["reason"]
