@@ -147,6 +147,6 @@ def _choices(plan: Plan) -> str:
 
 def _brief(value: Any) -> str:
     if isinstance(value, dict):
-        options = ",".join(f"{k}={_brief(v)}" for k, v in value.items() if k != "type" and v != 0)
-        return f"{value.get('type', '')}{f'({options})' if options else ''}"
-    return f"{value:.3g}" if isinstance(value, float) else inline(value).replace(", ", ",")
+        options = ", ".join(f"{k} {_brief(v)}" for k, v in value.items() if k != "type" and v != 0)
+        return f"{value.get('type', '')} {f'({options})' if options else ''}".strip()
+    return f"{value:.3g}" if isinstance(value, float) else inline(value)
