@@ -12,7 +12,7 @@ from nncli.config.writing import inline, rebased
 from nncli.data.config import DataConfig
 from nncli.data.dataset import Dataset, load_dataset, read_source
 from nncli.data.source import ColumnError, Finding, Source
-from nncli.data.spelling import counted, listed
+from nncli.data.spelling import counted, listed, numeric
 from nncli.errors import DataError, InputError
 
 TEST_SHARE = 0.2
@@ -77,7 +77,7 @@ def _lines(source: Source, dataset: Dataset, leaks: dict[str, str], folder: Path
     )
     if config.target:
         add("target", config.target[0] if len(config.target) == 1 else list(config.target))
-    add("task", source.task, f"{len(classes)} classes: {listed(classes, 3)}" if classes else "")
+    add("task", source.task, _about(classes))
     add("validation", written.get("validation", config.validation), "these rows choose the epoch")
     if "test" in written:
         add("test", written["test"], "these rows give the final score, and nothing else")
@@ -100,6 +100,12 @@ def _lines(source: Source, dataset: Dataset, leaks: dict[str, str], folder: Path
         )
         lines += textwrap.wrap(note, 96, initial_indent="  # ", subsequent_indent="  # ")
     return lines
+
+
+def _about(classes: Sequence[str]) -> str:
+    may_be_counts = len(classes) > 2 and all(numeric(label) is not None for label in classes)
+    doubt = "; for counts or amounts, write regression" * may_be_counts
+    return f"{len(classes)} classes: {listed(classes, 3)}{doubt}" if classes else ""
 
 
 def _written(config: DataConfig, folder: Path) -> dict[str, Any]:

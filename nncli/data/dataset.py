@@ -21,6 +21,7 @@ from nncli.data.parts import Encoded, Part, Raw, class_indices
 from nncli.data.rows import Rows
 from nncli.data.selection import Selection, everything
 from nncli.data.source import Records, Source
+from nncli.data.spelling import quoted
 from nncli.data.split import Split
 from nncli.errors import DataError
 
@@ -128,7 +129,9 @@ class Dataset:
         self.test: Rows | None = files.get("test") or self._part(split.test)
         for role, rows in (("validation", self.validation), ("test", self.test)):
             if rows is None and (share := getattr(config, role)) and not isinstance(share, Path):
-                notes.append(f"There are too few rows to hold any out for {role}.")
+                key = config.time or config.group
+                units = f"values of {quoted(key)}" if key else "rows"
+                notes.append(f"There are too few {units} to hold any out for {role}.")
         self.target_range, self.target_mean = _target_summary(source, train, encoding)
 
     def rotation(self, member: int) -> tuple[Rows, Rows | None]:

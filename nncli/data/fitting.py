@@ -158,7 +158,8 @@ def _classes(
     if len(classes) < 2:
         raise DataError(
             f"The target {quoted(source.targets[0])} is always {listed(classes)}, so there is "
-            "nothing to learn. Check data.target."
+            "nothing to learn. Check data.target. A blank, NA or null is no class: where it means "
+            "no, write that in."
         )
     (count,) = _counts(source.main.y, train, [len(classes)])
     rows = dict(zip(source.labels, count.tolist(), strict=True))

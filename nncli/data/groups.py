@@ -82,7 +82,7 @@ def group_rows(source: Source, notes: list[str]) -> Array:
         if is_asked_for or np.bincount(joined).max() <= max(10, _LARGEST_GROUP * records.rows):
             group = joined
             notes.append(f"Rows with the same {quoted(name)} stay on one side of the split.")
-        else:
+        elif not source.config.group:
             notes.append(
                 f"{quoted(name)} links too many rows to keep them together. "
                 "To split by it all the same, set data.group."

@@ -10,7 +10,7 @@ import numpy as np
 
 from nncli.arrays import Array, stream
 from nncli.data.selection import Selection
-from nncli.data.source import Source
+from nncli.data.source import Source, distinct
 from nncli.data.spelling import quoted
 
 _SAMPLE_ROWS = 4000
@@ -20,6 +20,8 @@ _FEWEST_EXCEPTIONS = 8
 _CLASS_ERROR = 0.04
 _AMOUNT_ERROR = 0.001
 """The share of a blind guess's error below which a column is reported."""
+_MEASURED_ERROR, _FEWEST_MEASURED = 0.01, 100
+"""An honest measurement, such as a petal's length, can part a few rows' classes very well."""
 
 
 def find_leaks(source: Source, train: Selection) -> dict[str, str]:
@@ -28,6 +30,8 @@ def find_leaks(source: Source, train: Selection) -> dict[str, str]:
     if records.y is None or len(source.columns) < 2 or len(train) < _FEWEST_ROWS:
         return {}
     index = train.sample(min(_SAMPLE_ROWS, 500 + 10**6 // records.width), stream(0, "leaks"))
+    # In file order, the ties of a file sorted by target would all agree with their neighbours.
+    index = stream(0, "ties").permutation(index)
     features, targets = records.features(index), records.y[index].reshape(len(index), -1)
     columns = sorted(source.columns, key=lambda column: column.is_coded)
     values = [None] * records.numbers.shape[1] + source.values
@@ -42,6 +46,8 @@ def find_leaks(source: Source, train: Selection) -> dict[str, str]:
                 how = "whether it is blank"
             elif target.follows_values(x, column.is_coded):
                 how = "its value"
+            elif not column.is_coded and target.follows_zeros(x):
+                how = "whether it is 0"
             else:
                 continue
             leaks[column.name] = (
@@ -71,14 +77,29 @@ class _Target:
                     return True
         return False
 
+    def follows_zeros(self, x: Array) -> bool:
+        """Whether an amount is 0 as if left blank, like the revenue of all deals but won ones."""
+        return not self._is_amount and self.follows_blanks(x == 0) and len(distinct(x)) > 10
+
     def follows_values(self, x: Array, is_coded: bool) -> bool:
         order = np.argsort(x, kind="stable")
         errors, allowance = self._errors(order), self._least_error
         if is_coded:
             errors, allowance = errors[np.diff(x[order]) == 0], 0
-        limit = _AMOUNT_ERROR if self._is_amount else _CLASS_ERROR
         is_telling = 2 * len(errors) >= len(x) and allowance < self._blind_error * len(x) / 4
-        return bool(is_telling and errors.sum() - allowance <= limit * self._blind_error * len(x))
+        limit = _AMOUNT_ERROR if self._is_amount else _CLASS_ERROR
+        error = (errors.sum() - allowance) / (self._blind_error * len(x))
+        if not is_telling or error > limit:
+            return False
+        if is_coded or self._is_amount or not self._is_measured(x):
+            return True
+        return bool(error <= _MEASURED_ERROR and len(x) >= _FEWEST_MEASURED)
+
+    def _is_measured(self, x: Array) -> bool:
+        """Whether `x` varies within every class, as a copy or an effect of the target does not."""
+        classes = (x[self._codes == code] for code in np.flatnonzero(self._counts > 2))
+        least = min((values.std() for values in classes), default=0)
+        return bool(least > np.ptp(x) / 40)
 
     def _errors(self, order: Array) -> Array:
         steps = np.diff(self._ranks[order])

@@ -38,6 +38,11 @@ class Split:
         self._count()
         self._test, self._rest = self._cut(np.flatnonzero(self._sizes), test * source.main.rows)
         validation_rows = validation * source.main.rows
+        if (config.folds or 0) > len(self._rest):
+            raise DataError(
+                f"{len(self._rest):,} separate rows or groups cannot give {config.folds} folds. "
+                "Lower data.folds."
+            )
         if fold is not None:
             self._test, self._rest = self._fold(fold, config.folds or 0)
             validation_rows = validation * self._sizes[self._rest].sum()
@@ -80,11 +85,6 @@ class Split:
 
     def _fold(self, fold: int, folds: int) -> tuple[Array, Array]:
         slots = self._rest
-        if not 0 <= fold < folds <= len(slots):
-            raise DataError(
-                f"{len(slots):,} separate rows or groups cannot give fold {fold + 1} of {folds}. "
-                "Lower data.folds."
-            )
         ends, start, stop = np.cumsum(self._sizes[slots]), 0, 0
         for done in range(1, fold + 2):
             even = _nearest(ends, ends[-1] * done / folds)

@@ -20,14 +20,16 @@ LOOKS_LIKE_DATE = rf"[0-9][-/:][0-9]|[0-9]\. ?[0-9]+\. ?[0-9]|(?i:{_MONTH}[- /,]
 EITHER_ORDER = r"^\s*([A-Za-z]+,? )?[0-9][0-9]?[-/][0-9][0-9]?[-/]"
 _DAY, _YEAR = r"([0-9]{1,2})(?:st|nd|rd|th|\.)?", r"([0-9]{4}|[0-9]{2})"
 _TIME = (
-    r"(?:^|[t ,]+)(?P<hour>[0-9]{1,2}):(?P<minute>[0-5][0-9])"
+    r"(?:^|[t ,]+)(?P<hour>[0-9]{1,3}):(?P<minute>[0-5][0-9])"
     r"(?::(?P<second>[0-5][0-9](?:\.[0-9]+)?))? ?"
     r"(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
-    r"(?:(?P<sign>[-+])(?P<zone_hour>[0-9][0-9]):?(?P<zone_minute>[0-9][0-9])?)?$"
+    r"(?:(?P<sign>[-+])(?P<zone_hour>[0-9][0-9]??):?(?P<zone_minute>[0-9][0-9])?)?$"
 )
-_COUNT = r"^([1-7][0-9]{4}|[0-9]{9,10})(\.[0-9]*)?$"
-"""A spreadsheet's serial day, or Unix seconds."""
+_COUNT = r"^([1-7][0-9]{4}|[0-9]{9,10}|[0-9]{12,13})(\.[0-9]*)?$"
+"""A spreadsheet's serial day, or Unix seconds or milliseconds."""
 _SERIAL_OF_1970 = 25_569
+_NO_DATE = ("0000-00-00", "0000-00-00 00:00:00")
+"""MySQL's missing date."""
 _ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S")
 
 
@@ -56,7 +58,7 @@ def read_dates(
         return Parsed(cells.cast(pl.Int64) / 1e9, None)
     if cells.dtype in (pl.Date, pl.Datetime):
         return Parsed(cells.dt.epoch("ms") / 1000, None)
-    text = trimmed(cells, missing)
+    text = trimmed(cells, [*missing, *_NO_DATE])
     if text.str.contains(r"^[0-9]{4}-").all():
         for pattern in _ISO:
             if text.drop_nulls().head(1).str.to_datetime(pattern, strict=False).null_count():
@@ -72,7 +74,8 @@ def read_dates(
 
 def _counted_seconds(text: pl.Series) -> pl.Series:
     count = text.cast(pl.Float64)
-    return ((count - _SERIAL_OF_1970) * 86_400).round().zip_with(count < 100_000, count)
+    seconds = count.zip_with(count < 1e10, count / 1000)
+    return ((count - _SERIAL_OF_1970) * 86_400).round().zip_with(count < 100_000, seconds)
 
 
 def _seconds(text: pl.Series, order: DateOrder | None) -> pl.Series:

@@ -22,6 +22,8 @@ from nncli.data.tables.table import BATCH_CELLS, Batch, Table
 from nncli.errors import DataError, import_extra, suggestion
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_DAY_OF_CLOCKS = "1899-12-31 "
+"""A workbook stores a bare time of day as a time on this date."""
 _LARGEST_WORKBOOK = 1 << 31
 
 
@@ -36,6 +38,8 @@ def open_table(path: Path, dialect: Dialect, expected: Expected) -> Table:
             if path.suffix.lower() not in _WORKBOOKS:
                 raise DataError(f"{path} is an archive. Unpack it, or name a workbook .xlsx.")
             return Sheet(path, dialect, expected)
+    if path.suffix.lower() in (".json", ".jsonl", ".ndjson"):
+        raise DataError(f"{path} is JSON, which nncli does not read. Save it as CSV or Parquet.")
     return Delimited(path, dialect, expected)
 
 
@@ -106,6 +110,7 @@ class Sheet(Table):
             book = fastexcel.read_excel(path)
             name, text = _chosen_sheet(book, dialect.sheet, expected, path)
             text = _in_full_precision(text, _cells(book, name, "float"))
+        text = text.select(pl.all().str.strip_prefix(_DAY_OF_CLOCKS))
         text = text.select(pl.when(pl.all().str.strip_chars() != "").then(pl.all()).name.keep())
         filled = np.flatnonzero(text.select(pl.any_horizontal(pl.all().is_not_null())).to_series())
         rows = [[cell or "" for cell in row] for row in text[filled[:HEAD_ROWS]].rows()]

@@ -8,11 +8,11 @@ import polars as pl
 
 from nncli.data.config import DateOrder, DecimalMark, Dialect
 from nncli.data.encoding import Column
-from nncli.data.spelling import quoted
+from nncli.data.spelling import listed, quoted
 from nncli.data.tables.cells import Parsed, as_text, trimmed
 from nncli.data.tables.dates import EITHER_ORDER, LOOKS_LIKE_DATE, read_dates
 from nncli.data.tables.evidence import THOUSANDS, Evidence, number_traits
-from nncli.data.tables.numbers import LOOKS_LIKE_NUMBER, read_numbers, units_of
+from nncli.data.tables.numbers import LOOKS_LIKE_NUMBER, read_numbers, rival_currencies, units_of
 from nncli.data.tables.table import Table
 from nncli.errors import DataError
 
@@ -94,14 +94,28 @@ class Guesser:
             are_markers = odd.n_unique() <= 3 and values.n_unique() > 20
             are_units = self._share(name, _WITH_UNIT) > 0.9 and units_of(cells).n_unique() <= 3
             if len(odd) and is_varied and (are_few or are_markers or are_units):
-                raise self.misfit(name, kind, training=True)
+                raise self.misfit(name, kind)
 
-    def misfit(self, name: str, kind: str, training: bool) -> DataError:
+    def refuse_currencies(self, name: str) -> None:
+        if name in self._units and (rivals := rival_currencies(self._filled(name))):
+            raise DataError(
+                f"{self._table.origin}: column {quoted(name)} mixes the currencies "
+                f"{listed(rivals)}. Convert them to one, or make it a number under data.types "
+                "to drop the signs."
+            )
+
+    def misfit(self, name: str, kind: str) -> DataError:
         """The error for the first cell that keeps a column from being a `kind`."""
         cells, lines = self._evidence[name]
-        misfits = self._closest(name, kind).misfits
+        values, misfits = self._closest(name, kind)
         at = 0 if misfits is None else int(misfits.arg_true()[0])
-        return misfit_error(self._table, name, kind, cells[at], lines[at], training)
+        if not values.count():
+            return DataError(
+                f"{self._table.place(lines[at])}: column {quoted(name)} holds no {kind}s, but the "
+                f"likes of {quoted(str(cells[at]))}. Check the key that asks for {kind}s there: "
+                f"{'data.time' if kind == 'date' else 'data.task, data.weight'} or data.types."
+            )
+        return misfit_error(self._table, name, kind, cells[at], lines[at], training=True)
 
     def doubt(self, readings: Sequence[Column], training: bool) -> DataError:
         """The error for a column whose two readings both fit."""

@@ -11,11 +11,15 @@ from nncli.data.tables.cells import trimmed
 
 _FEWEST_IDS = 20
 """A column named like an id with fewer values than this, each often repeated, is a category."""
-_ENTITY = "sample|row|record|serial|case|customer|client|patient|subject|order|invoice|account|user"
+_PERSON = "customer|client|patient|subject|participant|respondent"
+_ENTITY = (
+    f"{_PERSON}|cust|user|passenger|employee|member|student|person|household|account|policy|loan"
+    "|sample|row|record|serial|case|order|invoice|ticket|transaction|item|product|device"
+)
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid|uid)($|[^a-z]))|[a-z0-9]I[Dd]$|^[Ii][Dd][A-Z][a-z]"
-    rf"|(?i:^({_ENTITY}|passenger|employee|member|item|product).?(id|number|num|no\.?|nr\.?|#|key)$)"
-    r"|(?i:^(patient|subject|participant)$)"
+    rf"|(?i:^({_ENTITY}).?(id|number|num|no\.?|nr\.?|#|key)$)"
+    rf"|(?i:^(({_PERSON})(.?(name|code))?|user.?name)$)"
 )
 _INDEX_NAME = re.compile(
     r"unnamed: \d+|__index_level_\d+__|level_0|index|idx|key"
@@ -31,15 +35,23 @@ def is_named_like_id(name: str) -> bool:
 
 def is_id(name: str, cells: pl.Series) -> bool:
     """By its name, if its values agree."""
-    if not is_named_like_id(name):
+    if not is_named_like_id(name) or not len(text := _whole(cells)):
         return False
-    text = trimmed(cells).drop_nulls()
     distinct = text.n_unique()
-    if not len(text) or text.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any():
-        return False
     if not _ID_NAME.search(name):
         return distinct == len(text) > 2
     return distinct >= _FEWEST_IDS or 2 * distinct > len(text) or name.lower() == "id"
+
+
+def holds_codes(name: str, cells: pl.Series) -> bool:
+    """Whether its numbers name things, as those of `store_id` do, and measure nothing."""
+    return bool(_ID_NAME.search(name) and len(_whole(cells)))
+
+
+def _whole(cells: pl.Series) -> pl.Series:
+    """The filled cells, or none of them if one has decimals."""
+    text = trimmed(cells).drop_nulls()
+    return text.clear() if text.str.contains(r"^-?\d*[.,]\d*[1-9]\d*$").any() else text
 
 
 def counts_rows(values: Array) -> bool:

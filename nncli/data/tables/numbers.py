@@ -10,7 +10,8 @@ from nncli.data.config import DecimalMark
 from nncli.data.spelling import numeric
 from nncli.data.tables.cells import Parsed, as_text, trimmed
 
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc}|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?|kr\.?)"
+_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}\p{{Sc}}|{_CODES}|Rs\.?|kr\.?)"
 _UNIT = r"(?:%|[A-Za-z[^[:ascii:]]][A-Za-z/.23[^[:ascii:]]]{0,9})"
 _DIGITS = {
     mark: rf"(?:(?:[1-9][0-9]{{0,2}}(?:[{group} '’][0-9]{{2}})*(?:[{group} '’][0-9]{{3}})+|[0-9]+)"
@@ -25,7 +26,9 @@ _PATTERNS = {
     mark: "^" + _SIGNED.format(c=_CURRENCY, d=digits, e=_ENDING) + "$"
     for mark, digits in _DIGITS.items()
 }
-LOOKS_LIKE_NUMBER = rf"^(?i:[-+]?inf)|^[-+−–(. ]*{_CURRENCY}?[-+−–(., ]*[0-9]"
+_DASH = f"^{_CURRENCY} *-$|^- *{_CURRENCY}$"
+"""Zero, in a spreadsheet's accounting format."""
+LOOKS_LIKE_NUMBER = rf"^(?i:[-+]?inf)|^[-+−–(. ]*{_CURRENCY}?[-+−–(., ]*[0-9]|{_DASH}"
 _SWAPS = {"−": "-", "–": "-"}
 
 
@@ -55,6 +58,12 @@ def units_of(cells: pl.Series) -> pl.Series:
         r"^[^0-9]*[0-9](?:[-+0-9.,'’ ]|[eE][-+]?[0-9])*(.*?)\)?$"
     )
     return unit.set(unit.str.contains(f"^(?:\\)? ?{_CURRENCY})?$"), None)
+
+
+def rival_currencies(cells: pl.Series) -> list[str]:
+    """Different currency signs, or else different codes. A sign and a code may be one currency."""
+    found = (cells.str.extract(mark, 0).drop_nulls().unique() for mark in (r"\p{Sc}", _CODES))
+    return next((sorted(marks) for marks in found if len(marks) > 1), [])
 
 
 def _from_text(
@@ -94,7 +103,7 @@ def _normalised(text: pl.Series) -> pl.Series:
 
 def _dressed(text: pl.Series, decimal: DecimalMark) -> tuple[pl.Series, pl.Series]:
     """The values and units of numbers with signs or thousands marks; null for other text."""
-    text = _normalised(text)
+    text = _normalised(text).str.replace(_DASH, "0")
     digits = text.str.extract(_DIGITS[decimal], 0)
     digits = digits.str.replace_many([" ", "'", "’", "," if decimal == "point" else "."], [""])
     size = _plain(digits, decimal).set(~text.str.contains(_PATTERNS[decimal]), None)

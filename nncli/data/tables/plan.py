@@ -13,16 +13,19 @@ from nncli.data.config import DataConfig
 from nncli.data.encoding import Column, Encoding
 from nncli.data.rows import Task
 from nncli.data.source import are_classes, distinct
-from nncli.data.spelling import TRUTH, listed, quoted
+from nncli.data.spelling import TRUTH, listed, name_key, quoted
 from nncli.data.tables.cells import trimmed
 from nncli.data.tables.evidence import Evidence
 from nncli.data.tables.guess import Guesser, read
-from nncli.data.tables.ids import is_id
+from nncli.data.tables.ids import holds_codes, is_id
 from nncli.data.tables.table import Table
 from nncli.errors import DataError
 
 TRUTH_VALUES = TRUTH | {"1": 1, "0": 0}
-_DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|timestamp)($|[^a-z]))|[a-z]Date$")
+_DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|datetime|timestamp)($|[^a-z]))|[a-z]Date$")
+_AMOUNT_NAME = re.compile(
+    r"^(n|num|number of|no\.? of) |(^| )(count|cnt|qty|quantity|amount|price|total|units)$"
+)
 
 
 class Roles:
@@ -36,8 +39,8 @@ class Roles:
             targets = ()
         elif not targets:
             raise DataError(
-                f"There is no target. Name the column to predict; {table.origin} has "
-                f"{listed(table.names, 30)}."
+                "There is no target. Name the column to predict with --target in `new`, or with "
+                f"`target` in a config; {table.origin} has {listed(table.names, 30)}."
             )
         self.targets = [table.column(name, "data.target") for name in targets]
         self.weight, self.group, self.time = (
@@ -119,11 +122,13 @@ class Planner:
         if kind in ("number", "date"):
             if found := guesser.numbers(name) if kind == "number" else guesser.dates(name):
                 return found
-            raise guesser.misfit(name, kind, training=True)
+            raise guesser.misfit(name, kind)
         if kind is None:
             if name in guesser.plain and _DATE_NAME.search(name) and (found := guesser.dates(name)):
                 return found
-            if (found := guesser.numbers(name)) and name not in guesser.padded:
+            is_code = name in guesser.padded or holds_codes(name, self._evidence[name].cells)
+            if (found := guesser.numbers(name)) and not is_code:
+                guesser.refuse_currencies(name)
                 return found
             if not found and guesser.may_be_dates(name) and (found := guesser.dates(name)):
                 return found
@@ -148,7 +153,9 @@ class Planner:
             return "classification" if column.is_coded else "regression"
         values = read(column, self._evidence[name].cells, self._config.missing).values.to_numpy()
         values = values[np.isfinite(values)]
-        is_label = are_classes(distinct(values), len(values)) and not column.unit
+        levels = distinct(values)
+        is_amount = column.unit or (len(levels) > 2 and _AMOUNT_NAME.search(name_key(name)))
+        is_label = are_classes(levels, len(values)) and not is_amount
         return "classification" if is_label else "regression"
 
     def _is_binary(self, name: str) -> bool:

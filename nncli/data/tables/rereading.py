@@ -9,7 +9,7 @@ from nncli.data.config import Dialect
 from nncli.data.encoding import Column
 from nncli.data.rows import Task
 from nncli.data.spelling import listed, match_name, name_key, quoted
-from nncli.data.tables.evidence import sample_of
+from nncli.data.tables.evidence import Evidence, sample_of
 from nncli.data.tables.formats import open_table
 from nncli.data.tables.guess import Guesser, misfit_error, read
 from nncli.data.tables.header import Expected
@@ -64,7 +64,10 @@ def plan_like(
         if column.type == "date":
             found = guesser.dates(name, column.date_order) or [column]
         else:
-            found = [_in_unit_of(column, each) for each in guesser.numbers(name, column.decimal)]
+            found = guesser.numbers(name, column.decimal)
+            if column.unit == "%" and not column.is_share and found and not found[0].unit:
+                _refuse_shares(table, found[0], evidence[name], dialect)
+            found = [_in_unit_of(column, each) for each in found]
         plan.readings[name] = found or [column.replace(decimal=guesser.decimal or column.decimal)]
         if len(found) > 1:
             plan.readings[name] = _settled(table, found, dialect, guesser)
@@ -103,6 +106,19 @@ def _in_unit_of(trained: Column, found: Column) -> Column:
     """12% may stand for 12, unless training's numbers were shares. Other units must be the same."""
     is_percent = found.unit == "%" and trained.unit is None and not trained.is_share
     return found if is_percent or found.unit == trained.unit else found.replace(unit=trained.unit)
+
+
+def _refuse_shares(table: Table, found: Column, evidence: Evidence, dialect: Dialect) -> None:
+    """Training had 12%, which a workbook stores as 0.12, and a person may type as 12."""
+    sizes = read(found, evidence.cells, dialect.missing).values.abs()
+    is_share = (sizes > 0) & (sizes < 1)
+    if is_share.sum() > (sizes.fill_nan(0) > 1).sum():
+        at = int(is_share.arg_true()[0])
+        raise DataError(
+            f"{table.place(evidence.lines[at])}: column {quoted(found.name)} had percent signs in "
+            f"training, so {sizes[at]:g} could be {sizes[at]:g}% or {100 * sizes[at]:g}%. "
+            "Write the % sign, as a workbook saved as CSV does."
+        )
 
 
 def _settled(

@@ -45,11 +45,14 @@ class Scan:
         self.misfits: dict[str, Evidence] = {}
         self.left_out: Counter[str] = Counter()
         """The number of rows, by what they lack."""
+        self.last_line = 0
+        """That of the last usable row."""
 
     def whole(self) -> Records:
         spools = [Spool(self._on_disk, self.table.estimated_rows()) for _ in Records._fields]
         for batch in one_ahead(self.table.batches(self.plan.plain)):
-            records, _ = self.records(batch)
+            records, usable = self.records(batch)
+            self.last_line = int(usable.lines.max(initial=self.last_line))
             for spool, block in zip(spools, records, strict=True):
                 if isinstance(block, np.ndarray):
                     spool.add(block)

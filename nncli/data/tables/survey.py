@@ -133,4 +133,5 @@ def _shown(value: float, column: Column) -> str:
     if column.type == "date" and np.isfinite(value):
         day, _, clock = str(np.datetime64(int(value), "s")).partition("T")
         return clock if 0 <= value < 86_400 else day
-    return f"{value:.7g}{column.unit or ''}"
+    unit = column.unit or ""
+    return f"{value:.7g}{' ' * unit[:1].isalpha()}{unit}"

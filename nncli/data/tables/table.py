@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -14,11 +12,11 @@ import polars as pl
 from nncli.arrays import Array
 from nncli.data.source import ColumnError
 from nncli.data.spelling import counted, listed, match_name, quoted, tidy
+from nncli.data.tables.totals import closing_totals, repeated_headers, subtotals
 from nncli.errors import DataError, suggestion
 
 MOST_COLUMNS = 20_000
 BATCH_CELLS = 1 << 20
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|totale?|totaal)\s*:?", re.I)
 
 
 class Batch(NamedTuple):
@@ -38,6 +36,8 @@ class Table(ABC):
     has_header = True
     is_frugal = True
     """Whether to spend time to save memory."""
+    sum_line: int | None = None
+    """A line that turned out to add up the others."""
 
     def __init__(self, origin: str, names: Sequence[str]) -> None:
         if len(names) > MOST_COLUMNS:
@@ -57,7 +57,7 @@ class Table(ABC):
     def estimated_rows(self) -> float: ...
 
     def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
-        """The rows, without empty ones or a closing row of totals."""
+        """The rows, without empty ones, repeated headers or totals."""
         held, gaps = None, list[int]()
         for frame, lines in self.frames(plain):
             batch = self._batch(frame, lines)
@@ -65,6 +65,10 @@ class Table(ABC):
                 blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
                 batch = batch.where(~blank.to_numpy())
                 gaps = gaps or lines[blank.to_numpy()][:1].tolist()
+            batch = self._without(batch, repeated_headers(batch.cells), "repeated header")
+            batch = self._without(batch, subtotals(batch.cells), "subtotals")
+            if self.sum_line:
+                batch = self._without(batch, batch.lines == self.sum_line, "totals")
             if len(batch.lines):
                 if held:
                     yield held
@@ -72,7 +76,7 @@ class Table(ABC):
         if held:
             if gaps and gaps[0] < held.lines[-1]:  # they shift the rows of a prediction
                 self._note(f"Skipped empty rows, the first in {self.line_word} {gaps[0]}.")
-            yield self._without_totals(held)
+            yield self._without(held, closing_totals(held.cells), "totals")
 
     def _batch(self, frame: pl.DataFrame, lines: Array) -> Batch:
         cells = zip(self.names, frame.iter_columns(), strict=True)
@@ -113,14 +117,13 @@ class Table(ABC):
             taken[name] = 0
         return list(taken)
 
-    def _without_totals(self, batch: Batch) -> Batch:
-        filled = (cells for cells in batch.cells.values() if cells[-1] not in (None, ""))
-        cells = next(chain(filled, [pl.Series([None])]))
-        is_total = cells.dtype == pl.String and _TOTAL.fullmatch(cells[-1].strip())
-        if not is_total or len(cells) < 3 or (cells == cells[-1]).sum() > 1:
+    def _without(self, batch: Batch, rows: Array, what: str) -> Batch:
+        if not rows.any():
             return batch
-        self._note(f"Left out the totals in {self.line_word} {batch.lines[-1]}.")
-        return batch.where(batch.lines < batch.lines[-1])
+        first, *others = batch.lines[rows].tolist()
+        more = f" and {len(others):,} more" * bool(others)
+        self._note(f"Left out the {what} in {self.line_word} {first}{more}.")
+        return batch.where(~rows)
 
     def _note(self, note: str) -> None:
         if note not in self.notes:  # a table may be read more than once

@@ -27,6 +27,7 @@ from nncli.data.tables.rereading import open_like, plan_like, refuse_misfits
 from nncli.data.tables.scan import Scan
 from nncli.data.tables.survey import Survey
 from nncli.data.tables.table import Table
+from nncli.data.tables.totals import ends_in_sum
 from nncli.errors import DataError
 
 
@@ -47,9 +48,9 @@ def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
     survey = Survey(scan, records, roles, keeps_constants=config.preprocess == "none")
     features, numbers, coded = map(survey.kept, (plan.features, scan.numbers, scan.coded))
     if not features:
+        cure = "To keep a column, give it a type under data.types."
         raise DataError(
-            f"{table.origin} has no column left to learn from. {' '.join(survey.notes)} "
-            "To keep a column, give it a type under data.types."
+            " ".join([f"{table.origin} has no column left to learn from.", *survey.notes, cure])
         )
     keys = _repeating_keys(scan, records, roles, on_disk)
     kept = Records(
@@ -107,6 +108,10 @@ def _typed(table: Table, config: DataConfig, roles: Roles, on_disk: bool) -> tup
             if (plan := planner.plan()) != scan.plan:
                 del records
                 continue
+        if not table.sum_line and (ends_in_sum(records.numbers) or ends_in_sum(records.y)):
+            table.sum_line = scan.last_line
+            del records
+            return _typed(table, config, roles, on_disk)
         refuse_misfits(scan)
         for readings in plan.readings.values():
             if len(readings) > 1:

@@ -79,6 +79,16 @@ def test_parquet_and_workbooks_give_the_clean_result(load, whole, people, tmp_pa
     assert_array_equal(whole(load(path).train)[0], expected)
 
 
+def test_a_time_of_day_in_a_workbook_is_the_one_in_text(raw, tmp_path):
+    table = {"at": [datetime.time(9, 30), datetime.time(17, 5)], "y": [0, 1]}
+    assert_array_equal(raw(workbook(tmp_path / "a.xlsx", {"A": table})), raw(table))
+
+
+def test_json_is_refused_by_name(load, write):
+    with pytest.raises(DataError, match="is JSON"):
+        load(write('[{"a": 1, "y": 0}]', "a.json"))
+
+
 def test_two_likely_sheets_need_a_choice(load, people, tmp_path):
     path = workbook(tmp_path / "a.xlsx", {"A": people, "B": {k: v[:30] for k, v in people.items()}})
     with pytest.raises(DataError, match=r"data\.sheet"):

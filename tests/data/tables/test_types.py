@@ -23,6 +23,7 @@ def table(cells, separator=","):
         (["1'234.5", "1,00,000", "7"], [1234.5, 1e5, 7]),
         (["25,649     ", "718  ", "1,352"], [25649, 718, 1352]),
         (["$1,200", "-$3", "$-4", "($5.50)", "US$ 6", "7"], [1200, -3, -4, -5.5, 6, 7]),
+        ([" $-   ", " $1,200.00 ", " $(3.50)", "$ -"], [0, 1200, -3.5, 0]),
         (["1,5 €", "2 €", "3 EUR"], [1.5, 2, 3]),
         (["12%", "7.5 %", "0", "(3%)"], [12, 7.5, 0, -3]),
         (["12 kg", "7.5kg", "1,000 kg"], [12, 7.5, 1000]),
@@ -66,7 +67,28 @@ def test_dates(raw, pattern):
     assert x[:, 0].tolist() == [time.timestamp() for time in times]
 
 
-@pytest.mark.parametrize("cells", [(20240201, 20240202), (45323, 45324), (1706745600, 1706832000)])
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [
+        ("1970/01/02 1:00:00 PM GMT+2", 86_400 + 11 * 3600),
+        ("1970-01-02 13:00 +530", 86_400 + 7.5 * 3600),
+        ("110:41:11", 110 * 3600 + 41 * 60 + 11),
+        ("0000-00-00", 30),
+    ],
+)
+def test_short_zones_long_durations_and_no_date(raw, cell, seconds):
+    assert raw(table([cell, "00:00", "00:01"]))[0, 0] == seconds
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        (20240201, 20240202),
+        (45323, 45324),
+        (1706745600, 1706832000),
+        (1706745600000, 1706832000000),
+    ],
+)
 def test_numbers_in_a_column_named_date(raw, cells):
     assert raw({"Order Date": cells, "y": [0, 1]})[:, 0].tolist() == [1706745600, 1706832000]
 
@@ -109,6 +131,26 @@ def test_a_percent_sign_at_predict(load, reread):
         reread(load(table([0.1, 0.5])), "a\n12%\n")
 
 
+def test_a_share_at_predict_is_not_taken_for_a_percentage(load, reread):
+    dataset = load(table(["10%", "50.5%"]), preprocess="none")
+    assert reread(dataset, "a\n12\n0.5\n")[0][:, 0].tolist() == [12, 0.5]
+    with pytest.raises(DataError, match=r"line 3.*0\.12% or 12%"):
+        reread(dataset, "a\n0\n0.12\n")
+
+
+@pytest.mark.parametrize("config", [{"time": "a"}, {"types": {"a": "number"}}])
+def test_a_key_that_names_the_wrong_column(load, config):
+    with pytest.raises(DataError, match=r"'a' holds no (date|number)s.*'red'"):
+        load(table(["red", "blue"] * 5), **config)
+
+
+@pytest.mark.parametrize("cells", [["$1", "€2"], ["1 USD", "2 EUR"]])
+def test_currencies_are_not_mixed_unasked(raw, cells):
+    with pytest.raises(DataError, match="mixes the currencies"):
+        raw(table(cells))
+    assert raw(table(cells), types={"a": "number"})[:, 0].tolist() == [1, 2]
+
+
 def test_what_each_column_is(write):
     n = np.arange(100)
     columns = {
@@ -118,7 +160,9 @@ def test_what_each_column_is(write):
         "about": ([f"some words on row {k}" for k in n], "text", "left out"),
         "same": (["x"] * 100, "category", "left out"),
         "blank": ([""] * 100, "number", "left out"),
-        "shop_id": (n % 4, "number", "feature"),
+        "shop_id": (n % 4, "category", "feature"),
+        "Customer": ([f"c{k % 30}" for k in n], "id", "left out"),
+        "policy_no": (n % 40, "id", "left out"),
         "paid": (n * 3, "number", "feature"),
         "zip": ([f"0{k % 5}10" for k in n], "category", "feature"),
         "doors": (["2", "3", "4", "5more"] * 25, "category", "feature"),
@@ -137,6 +181,9 @@ def test_what_each_column_is(write):
     ("targets", "task"),
     [
         ({"y": [0, 1, 2] * 100}, "classification"),
+        ({"claim_count": [0, 1, 2] * 100}, "regression"),
+        ({"Number of visits": [0, 1, 2] * 100}, "regression"),
+        ({"discount": [0, 1, 2] * 100}, "classification"),
         ({"y": [0.5, 1.5] * 150}, "regression"),
         ({"y": [0, 1] * 135 + list(range(30))}, "regression"),
         ({"y": [0, 1] * 149 + [0.5, 1]}, "regression"),
