@@ -1,6 +1,6 @@
 """Very deep plain networks under `auto`: `python -m benchmarks.depth pendigits.train.csv.gz`.
 
-The config names nothing but the layers, three epochs and batches of 64.
+The config names nothing but the layers, two epochs and batches of 64.
 """
 
 import argparse
@@ -18,7 +18,7 @@ HIDDEN = [name for name in Activation.members() if name not in ("softmax", "line
 
 
 def run(data: dict[str, Any], layer: dict[str, Any]) -> str:
-    started, training = time.process_time(), {"epochs": 3, "batch_size": 64}
+    started, training = time.process_time(), {"epochs": 2, "batch_size": 64}
     plan = make_plan(
         config_from({"data": data, "model": {"layers": [layer]}, "training": training})
     )

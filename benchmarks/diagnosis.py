@@ -74,7 +74,7 @@ def main() -> None:
             parser.error("pass TABLES and CASES, or --toy")
         bench = Bench(options.tables, scratch)
         seeds = range(options.first_seed, options.first_seed + options.generate)
-        generate(bench, options.cases[-1], [random_case(seed) for seed in seeds], 3)
+        generate(bench, options.cases[-1], [random_case(seed) for seed in seeds], 2)
         for path in options.cases:
             judge(bench, path, options.fix)
 

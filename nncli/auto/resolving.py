@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -12,7 +12,7 @@ from nncli.auto.starts import choose_starts
 from nncli.config.sections import Config
 from nncli.data.rows import Layout
 from nncli.initializers import AutoBiases, AutoWeights
-from nncli.layers import Dense, Node
+from nncli.layers import Dense, Layer, Node, expand
 
 
 def resolve_auto(config: Config, layout: Layout, steps: int) -> Config:
@@ -56,10 +56,11 @@ def describe_choices(written: Config, resolved: Config, layout: Layout) -> list[
     nodes = list(walk(resolved.model.place(layout)))
     chosen = [node.spec for node in nodes if isinstance(node.spec, Dense)]
     asked = [*_dense_specs(written.model.layers or []), written.model.output]
-    phrases = []
-    if any(isinstance(layer.weights or written.model.init.weights, AutoWeights) for layer in asked):
+    phrases, default = [], written.model.init.weights
+    pairs = zip(asked, chosen, strict=True) if written.model.layers is not None else ()
+    if free := [new for old, new in pairs if isinstance(old.weights or default, AutoWeights)]:
         for part in ("weights", "biases"):
-            names = dict.fromkeys(getattr(layer, part).type for layer in chosen)
+            names = dict.fromkeys(getattr(layer, part).type for layer in free)
             phrases.append(f"{part} {', '.join(names)}")
     if written.training.optimizer.lr == "auto":
         scales = sorted(layer.lr_scale for layer in chosen)
@@ -70,6 +71,8 @@ def describe_choices(written: Config, resolved: Config, layout: Layout) -> list[
     return phrases
 
 
-def _dense_specs(layers: Sequence[Any]) -> list[Any]:
-    inner = [spec for layer in layers for spec in _dense_specs(getattr(layer, "layers", []))]
-    return [layer for layer in layers if isinstance(layer, Dense)] + inner
+def _dense_specs(layers: Sequence[Layer]) -> Iterator[Any]:
+    for layer in expand(layers):
+        yield from (
+            [layer] if isinstance(layer, Dense) else _dense_specs(getattr(layer, "layers", []))
+        )

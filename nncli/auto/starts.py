@@ -42,7 +42,7 @@ class _Flow(NamedTuple):
     rms: float = 1.0
     mirrored: bool = False
     carried: int | None = None
-    """How many channels have come through every layer so far."""
+    """How many channels have come through every rotation so far; None before the first."""
 
 
 def choose_starts(nodes: Sequence[Node], init: Init) -> dict[Node, Start]:
@@ -62,10 +62,11 @@ def _stack(nodes: Sequence[Node], init: Init, blocks: int) -> Iterator[tuple[Nod
     flow = _Flow()
     for node, activation, norm in layers:
         if not isinstance(getattr(node.spec, "weights", None) or init.weights, AutoWeights):
-            start, flow = Start(), _Flow(*response(activation, 1.0)[:3])
-        elif node.is_output and is_deep:
+            usual = response(activation, 1.0)
+            start, flow = Start(), _Flow(usual.signal, at_zero(activation), usual.rms)
+        elif node.is_output and flow.carried:
             start, flow = _rotation(node.n_in, node.n_out, IDENTITY, flow, 1, None)
-        elif is_deep and not isinstance(activation, Softmax):
+        elif is_deep and not (node.is_output or isinstance(activation, Softmax)):
             start, flow = _rotation(node.n_in, node.n_out, activation, flow, len(hidden), norm)
         else:
             start, flow = Start({"type": activation.advice.paper}), _Flow()

@@ -97,9 +97,8 @@ def comparison(reports: list[dict[str, Any]]) -> Group:
             notes.append(Text.assemble((f"{report['weights']}: ", "bold"), finding["message"]))
     everything = [layer for report in reports for layer in report["layers"]]
     key = "signal: how much a layer varies from row to row, drawn from 1e-4 (▁) to 1e4 (█)."
-    return Group(
-        grid, Text(key, "dim"), _formulas(everything, "weights"), *(["", *notes] if notes else [])
-    )
+    legend = Text(key, "dim"), _formulas(everything, "weights")
+    return Group(grid, *legend, *([Text(), *notes] if notes else []))
 
 
 def _profile(sizes: list[float], width: int = 15) -> Text:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from math import hypot, isfinite
+from math import isfinite
 
 import numpy as np
 
 from nncli.diagnosis.findings import Finding, finding
-from nncli.diagnosis.measures import centred, effective_rank, ratio, rms, some_units
-from nncli.diagnosis.probe import LayerProbe, Probe
-from nncli.initializers import Initializer
+from nncli.diagnosis.measures import centred, effective_rank, rms
+from nncli.diagnosis.probe import Probe
 
 USE_AUTO = "Set `weights: auto` and `lr: auto`, as `--fix` does."
-PAPERS_FORMS = {"he": "he_normal", "xavier": "xavier_normal", "lecun": "lecun_normal"}
 FAINT, LOUD = 0.01, 20.0
 SQUARE_OVERFLOWS = 1e19
 
@@ -23,7 +21,7 @@ def unscaled_inputs(probe: Probe) -> Finding | None:
     if not (data and data.preprocess == "none"):
         return None
     inputs = probe.entry.value.astype(np.float64)
-    if not (rms(centred(inputs)) < 0.03 or rms(inputs) > 5):
+    if not (rms(centred(inputs)) < 0.03 or rms(inputs) > 2.5):
         if probe.network.objective.loss.fused_with or 1e-3 < probe.chance < 100:
             return None
         text = f"The target is not scaled: guessing its mean has a loss of {probe.chance:.3g}."
@@ -146,7 +144,7 @@ def collapsed_rank(probe: Probe) -> Finding | None:
 
 
 def _input_rank(probe: Probe) -> float:
-    return effective_rank(some_units(probe.entry.value))
+    return effective_rank(probe.entry.value)
 
 
 def dropout_noise(probe: Probe) -> Finding | None:
@@ -173,37 +171,3 @@ CHECKS: tuple[Callable[[Probe], Finding | None], ...] = (
     dropout_noise,
 )
 """Causes come before their effects."""
-
-
-def mismatch(probe: Probe, found: list[Finding]) -> Finding | None:
-    """The weights behind a signal of the wrong size, if they are not of the size advised."""
-    kinds = {each.kind for each in found}
-    is_large = bool(kinds & {"exploding", "saturation", "exploding_gradient"})
-    if kinds & {"symmetry", "same_sign"} or not (is_large or "vanishing" in kinds):
-        return None
-    advised = {layer.name: _advised(layer) for layer in probe.trunk}
-    layers = (
-        [
-            layer
-            for layer in probe.trunk
-            if ratio(layer.weight, advised[layer.name][1]) ** (1 if is_large else -1) > 1.3
-        ]
-        if all(layer.weight for layer in probe.trunk)
-        else []
-    )
-    if not layers:
-        return None
-    middle = layers[len(layers) // 2]
-    (name, size), used = advised[middle.name], getattr(middle.layer.weights, "type", "")
-    text = (
-        f"`{used}` does not suit {middle.site.activation.type} in {{where}}: it draws weights of "
-        f"{middle.weight:.2g}, where {size:.2g} would be right."
-    )
-    if used in PAPERS_FORMS:
-        text += f" It is the classic form; the paper's is `{PAPERS_FORMS[used]}`."
-    return finding("mismatch", layers, text, f"Set `weights: {name}`, or `weights: auto`.")
-
-
-def _advised(layer: LayerProbe) -> tuple[str, float]:
-    name = layer.site.activation.advice.paper
-    return name, hypot(*Initializer.parse(name).moments(layer.site) or ())

@@ -94,16 +94,16 @@ ADAPTIVE = (
     Limit(
         "rate_too_low",
         _slowness,
-        3.0,
+        2.1,
         Handicaps(
-            classes=0.27,
+            classes=0.05,
             faint=0.17,
-            buried=0.04,
-            collapsed=1.2,
-            loud=0.1,
-            loud_numbers=0.95,
-            saturated=0.3,
-            noisy=0.7,
+            buried=0.13,
+            collapsed=1.4,
+            loud=0.11,
+            loud_numbers=0.8,
+            saturated=0.43,
+            noisy=0.9,
         ),
     ),
     Limit(
@@ -126,9 +126,9 @@ PLAIN = (
     Limit(
         "rate_too_low",
         _slowness,
-        3.3,
+        3.1,
         Handicaps(
-            classes=0.5, faint=0.09, collapsed=0.45, narrow=0.8, loud=0.7, saturated=1.1, noisy=1.4
+            classes=0.5, faint=0.09, collapsed=0.4, narrow=0.83, loud=0.65, saturated=1.1, noisy=1.4
         ),
     ),
     Limit("rate_too_high", lambda probe: probe.overshoot, 85, Handicaps(narrow=1.2)),

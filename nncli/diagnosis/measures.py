@@ -49,7 +49,7 @@ def correlation(values: Array) -> float:
     if rows < 2 or not lengths.any():
         return 1.0
     total = (sample / np.where(lengths, lengths, 1)).sum(axis=1)
-    return float(total @ total - np.count_nonzero(lengths)) / (rows * (rows - 1))
+    return float((total @ total - np.count_nonzero(lengths)) / (rows * (rows - 1)))
 
 
 def dead_share(activation: Activation, slope: Array | None) -> float:

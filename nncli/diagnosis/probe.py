@@ -1,4 +1,4 @@
-"""One batch through the untrained network: at most two passes forward and three back."""
+"""One batch through the untrained network: two passes forward at most, and three back."""
 
 from __future__ import annotations
 

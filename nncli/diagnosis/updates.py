@@ -43,17 +43,19 @@ class Stepper:
         rows, squares = inputs.shape[1], (inputs * inputs).T
         gradient, easy = errors @ inputs.T / rows, easy_errors @ inputs.T / rows
         easy_noise = (easy_errors * easy_errors) @ squares / rows
-        # A mean over few rows has noise, which would pass for a direction to follow.
-        steady = easy * easy - (easy_noise / rows if rows >= 32 else 0)
         rate = self.rate * getattr(node.spec, "lr_scale", 1.0)
         if isinstance(self.optimizer, Sgd):
-            step = gradient * self.clipping
-            steady *= self.clipping**2
+            factor: Array | float = self.clipping
+            unseen = 0.002
         else:
             noise = np.maximum((errors * errors) @ squares / rows, easy_noise) / self.batch_size
             divisor = np.sqrt(np.maximum(gradient * gradient, easy * easy) + noise)
-            divisor += getattr(self.optimizer, "eps", 0.0)
-            step, steady = gradient / divisor, steady / (divisor * divisor)
+            factor = 1 / (divisor + getattr(self.optimizer, "eps", 0.0))
+            unseen = 0.1
         if isinstance(self.optimizer, Muon) and not node.is_output:
             rate *= self.optimizer.gain / sqrt(max(node.n_in, node.n_out))
-        return Update(rate * rms(step), rate * sqrt(max(steady.mean(), 0)))
+        # A mean over few rows has noise, which would pass for a direction to follow. What remains
+        # without it may be too small to see, but is not nothing.
+        blur = float(np.mean(easy_noise * factor**2)) / rows if rows >= 32 else 0.0
+        steady = max(float(np.mean((easy * factor) ** 2)) - blur, unseen * blur)
+        return Update(rate * rms(gradient * factor), rate * sqrt(steady))

@@ -9,6 +9,7 @@ import numpy as np
 from nncli.diagnosis import causes
 from nncli.diagnosis.findings import Finding, finding
 from nncli.diagnosis.limits import worst_strain
+from nncli.diagnosis.mismatch import mismatch
 from nncli.diagnosis.probe import Probe
 from nncli.planning import Plan
 
@@ -44,7 +45,7 @@ def diagnose(plan: Plan) -> Diagnosis:
     with plan.threads(), np.errstate(all="ignore"):
         probe = Probe(plan)
         found = [each for check in causes.CHECKS if (each := check(probe))]
-        found += filter(None, [causes.mismatch(probe, found)])
+        found += filter(None, [mismatch(probe, found)])
         strain, kind = (np.inf, "") if causes.overflows(probe) else worst_strain(probe)
     # Beside a poor start, only an unusual rate is worth a finding of its own.
     unusual = (plan.lr / probe.stepper.optimizer.usual_lr) ** (-1 if kind == "rate_too_low" else 1)

@@ -47,6 +47,6 @@ def sheet(path: Path, inches: tuple[float, float]) -> Iterator[Any]:
 def _label_plainly(axis: Any) -> None:
     """A log axis labels itself in mathtext, which is switched off."""
     low, high = sorted(axis.get_view_interval())
-    is_short = high < 10 * low
+    digits = "123456789" if high < 3 * low else "25" if high < 100 * low else ""
     axis.set_major_formatter(lambda value, _: f"{value:g}")
-    axis.set_minor_formatter(lambda value, _: f"{value:g}" if is_short else "")
+    axis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in digits else "")
