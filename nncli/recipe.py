@@ -103,10 +103,10 @@ def _has_logits(dataset: Dataset, written: Config) -> bool:
 
 
 def _smoothing(dataset: Dataset) -> float:
-    """It gives a class at most a tenth of its own share; calibration could not undo more."""
+    """Calibration undoes it only roughly, so it fades with a rare class and with many rows."""
     choices = len(dataset.encoding.classes) or 2
     rarest = float(min(dataset.target_mean.min(), 1 - dataset.target_mean.max()))
-    return round(min(0.05, choices * rarest / 10), 4)
+    return round(min(0.05, choices * rarest / 10, 1000 / len(dataset.train)), 4)
 
 
 def _batch_size(rows: int) -> int:
