@@ -14,7 +14,7 @@ from nncli.planning import Plan, make_plan
 from nncli.training.trainer import Trainer
 
 Mapping = dict[str, Any]
-SAXE_WIDTH, SAXE_STEPS = 32, 1000
+SAXE_WIDTH, SAXE_STEPS = 32, 300
 
 
 def plan_of(data: Mapping, layer: Mapping, weights: str, **training: Any) -> Plan:
@@ -57,7 +57,8 @@ def saxe(depths: list[int]) -> None:
         for depth in depths:
             layer = {"units": SAXE_WIDTH, "activation": "none", "repeat": depth}
             model = {"input": SAXE_WIDTH, "init": {"weights": weights}, "layers": [layer]}
-            plan = make_plan(config_from({"model": model | {"output": 10, "loss": "mse"}}))
+            model |= {"output": {"units": 10, "activation": "none"}, "loss": "mse"}
+            plan = make_plan(config_from({"model": model}))
             best = SAXE_STEPS
             for rate in np.geomspace(10, 0.003, 15) / depth:
                 best = linear_steps(plan, float(rate), best)

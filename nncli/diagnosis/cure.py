@@ -10,7 +10,7 @@ from nncli.diagnosis.verdict import VERDICTS, Diagnosis, diagnose
 from nncli.planning import Plan, make_plan, resolve
 
 Change = Callable[[Any], dict[str, Any]]
-AMPLE_ROOM = 0.05
+AMPLE_ROOM = 0.02
 """The strain below which a partial cure is enough. Just within the limits, learning is slow."""
 
 

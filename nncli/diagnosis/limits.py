@@ -109,7 +109,7 @@ ADAPTIVE = (
     Limit(
         "rate_too_high",
         lambda probe: probe.jolt,
-        2.7,
+        2.3,
         Handicaps(
             faint=0.1,
             buried=0.07,
@@ -131,9 +131,9 @@ PLAIN = (
             classes=0.5, faint=0.09, collapsed=0.4, narrow=0.83, loud=0.65, saturated=1.1, noisy=1.4
         ),
     ),
-    Limit("rate_too_high", lambda probe: probe.overshoot, 85, Handicaps(narrow=1.2)),
-    Limit("rate_too_high", lambda probe: probe.jolt, 35),
-    Limit("rate_too_high", _pile_up, 12),
+    Limit("rate_too_high", lambda probe: probe.overshoot, 72, Handicaps(narrow=1.2)),
+    Limit("rate_too_high", lambda probe: probe.jolt, 30),
+    Limit("rate_too_high", _pile_up, 10),
 )
 
 

@@ -76,8 +76,8 @@ def distinct_units(matrix: Array, errors: Array) -> int:
 
     `matrix` has a column per unit, and `errors` a row.
     """
-    if len(np.unique(matrix[0])) == matrix.shape[1]:
+    if len(set(matrix[0].tolist())) == matrix.shape[1]:
         return int(matrix.shape[1])
     keys = [np.cos(np.arange(len(part))) @ part for part in (matrix, errors.T)]
     rounded = [np.round(key / (np.abs(key).max() or 1), 5) for key in keys]
-    return len(np.unique(rounded[0] + 1j * rounded[1]))
+    return len(set((rounded[0] + 1j * rounded[1]).tolist()))

@@ -68,7 +68,7 @@ def test_a_classic_method_is_told_the_papers_form():
 
 
 def test_unscaled_inputs_are_cured_by_preprocessing_alone(tmp_path):
-    x = np.random.default_rng(0).standard_normal((600, 4))
+    x = np.random.default_rng(0).standard_normal((3000, 4))
     np.savez(tmp_path / "raw.npz", x=x * 300 + 5000, y=x.argmax(axis=1))
     data = {"path": tmp_path / "raw.npz", "preprocess": "none"}
     diagnosis = diagnose(plan := plan_of("he_normal", optimizer=SGD, data=data))
