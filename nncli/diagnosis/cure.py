@@ -16,10 +16,12 @@ AMPLE_ROOM = 0.02
 
 def cure(diagnosis: Diagnosis) -> Diagnosis:
     """The diagnosis of the cured config, which is its `probe.plan.written`."""
-    best = diagnosis
+    best, config = diagnosis, diagnosis.probe.plan.written
+    written = config.model, config.training
     for plan in _candidates(diagnosis) if diagnosis.findings else ():
         tried = diagnose(plan)
-        if tried.verdict == "healthy" and tried.strain < AMPLE_ROOM:
+        is_as_written = (plan.written.model, plan.written.training) == written
+        if tried.verdict == "healthy" and (is_as_written or tried.strain < AMPLE_ROOM):
             return tried
         # Of equal verdicts the fuller cure is the safer, but a mere warning is not worth a change.
         if best.verdict == "warning" == tried.verdict and best is diagnosis:
