@@ -13,6 +13,8 @@ import nncli
 from nncli.errors import ConfigError, InputError
 from nncli.files import to_json
 
+pytestmark = pytest.mark.filterwarnings("ignore:This network will probably not learn")
+
 LAYERS = {"layers": [{"units": 8}]}
 
 
