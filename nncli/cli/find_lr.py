@@ -8,9 +8,9 @@ from typer import Option
 
 from nncli.cli import output
 from nncli.cli.parameters import AsJson, ConfigFile, Force, Settings
+from nncli.errors import NncliError
 
 WIDTH, HEIGHT = 64, 10
-EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
 def find_lr(
@@ -31,26 +31,28 @@ def find_lr(
     from nncli.config.loading import load_config
     from nncli.plots.rates import plot_rates
     from nncli.plots.sheet import check_picture
-    from nncli.sweep import range_test
+    from nncli.workflows import find_lr as workflow
 
     written = load_config(config, settings or ())
     if plot:
         check_picture(plot, force, [config, *(written.data.files() if written.data else ())])
-    report = range_test.find_lr(written, min_lr, max_lr, steps)
+    report = workflow.find_lr(written, min_lr, max_lr, steps)
     if plot:
         plot_rates(report, plot)
-    if as_json:
-        output.show_json(report)
-    elif report["curve"]:
+    if report["curve"] and not as_json:
         _show(report)
     if report["lr"] is None:
-        output.note(
+        raise NncliError(
             f"No rate from {min_lr:g} to {max_lr:g} lowered the loss in {steps:,} steps. See what "
-            "`nncli inspect-init` says of the network, or change --min-lr, --max-lr or --steps.",
-            "Error: ",
-            "bold red",
+            "`nncli inspect-init` says of the network, or change --min-lr, --max-lr or --steps."
         )
-    return 1 if report["lr"] is None else 0
+    if as_json:
+        output.show_json(report)
+    elif report["lr"] == "auto":
+        output.show("Suggested: keep `lr: auto`, which scales the rate layer by layer.")
+    else:
+        output.show(f"Suggested: --set training.optimizer.lr={report['lr']:g}")
+    return 0
 
 
 def _show(report: dict[str, Any]) -> None:
@@ -62,18 +64,16 @@ def _show(report: dict[str, Any]) -> None:
     for each in report["tried"]:
         is_chosen = each["lr"] == report["lr"]
         loss = number(each["loss"], 4) if math.isfinite(each["loss"]) else "diverged"
-        grid.add_row(f"{each['lr']:g}", loss, "◀" * is_chosen, style="bold" * is_chosen)
+        grid.add_row(str(each["lr"]), loss, "◀" * is_chosen, style="bold" * is_chosen)
     title = f"Training loss as the learning rate of {report['optimizer']} rises"
     output.show(Text(title, "bold"), *_chart(report), "", grid, "")
-    if report["lr"]:
-        output.show(f"Suggested: --set training.optimizer.lr={report['lr']:g}")
 
 
 def _chart(report: dict[str, Any]) -> list[str]:
     """Columns of eighth blocks, over a logarithmic axis of rates."""
     import numpy as np
 
-    from nncli.cli.tables import number
+    from nncli.cli.tables import BARS, number
 
     rates, losses = (np.array([point[key] for point in report["curve"]]) for key in ("lr", "loss"))
     start, end = math.log10(rates[0]), math.log10(rates[-1])
@@ -83,7 +83,7 @@ def _chart(report: dict[str, Any]) -> list[str]:
     lines = []
     for row in reversed(range(HEIGHT)):
         value = {HEIGHT - 1: top, HEIGHT // 2: (top + bottom) / 2, 0: bottom}.get(row)
-        blocks = "".join(EIGHTHS[int(part)] for part in (heights - 8 * row).clip(0, 8))
+        blocks = "".join(BARS[int(part)] for part in (heights - 8 * row).clip(0, 8))
         lines.append(f"{'' if value is None else number(value):>8} │{blocks}".rstrip())
 
     def column(exponent: float) -> int:
@@ -94,6 +94,9 @@ def _chart(report: dict[str, Any]) -> list[str]:
         axis[column(exponent)] = "┬"
         if not names or len(names) < column(exponent):
             names = f"{names:{column(exponent)}}{f'1e{exponent}' if exponent else '1'}"
-    if report["lr"] and 0 <= (chosen := column(math.log10(report["lr"]))) < WIDTH:
+    if (
+        isinstance(report["lr"], float)
+        and 0 <= (chosen := column(math.log10(report["lr"]))) < WIDTH
+    ):
         axis[chosen] = "▲"
     return [*lines, f"{'':9}└{''.join(axis)}", f"{'':10}{names}"]

@@ -1,7 +1,7 @@
 """`nncli sweep`."""
 
 import shlex
-from contextlib import ExitStack
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +9,7 @@ from typer import Option
 
 from nncli.cli import output
 from nncli.cli.parameters import AsJson, ConfigFile, Force, Settings
-from nncli.errors import InputError, Interrupted
+from nncli.errors import InputError, Interrupted, NncliError
 
 if TYPE_CHECKING:
     from nncli.sweep.running import Sweep
@@ -55,7 +55,7 @@ def sweep(
 ) -> int:
     """Train many settings on several seeds, and rank them."""
     from nncli.cli.sweep_progress import Narrator
-    from nncli.sweep.report import summarize
+    from nncli.sweep.report import save_results, summarize
     from nncli.sweep.running import Request, run_sweep
     from nncli.sweep.space import Space
 
@@ -65,11 +65,9 @@ def sweep(
     space, narrator = Space(config, vary or (), changes), Narrator()
     request = Request(space, out, jobs, scheduler, resume, force, narrator)
     try:
-        with ExitStack() as closing:
-            closing.callback(narrator.close)
-            done = run_sweep(request, closing)
+        with closing(narrator), run_sweep(request) as done:
+            save_results(done)
             report: dict[str, Any] = summarize(done) | {"curves": _draw(done)}
-            done.folder.end()
     except KeyboardInterrupt as stop:
         if not narrator.folder:
             raise
@@ -86,27 +84,27 @@ def sweep(
                 again += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
         message = f"Stopped. The finished trials are saved. Continue with:\n{shlex.join(again)}"
         raise Interrupted(getattr(stop, "number", 2), message) from None
-    if as_json:
-        output.show_json(report)
-    else:
+    if not as_json:
         from nncli.cli.sweep_table import show_ranking
 
         show_ranking(report)
+    if report["best"] is None:
+        raise NncliError(f"No trial finished. {report['results']} has each one's reason.")
+    if as_json:
+        output.show_json(report)
     for leak in report["leaks"]:
         output.warn(f"These scores may be too good to be true. {leak}")
-    if report["best"] is None:
-        output.note("No trial finished, so there is no best setting.", "Error: ", "bold red")
-    return 0 if report["best"] else 1
+    return 0
 
 
 def _draw(done: "Sweep") -> str | None:
     """The picture is left out where it cannot be drawn, since the ranking stands without it."""
-    from nncli.plots.comparison import plot_comparison
+    from nncli.plots.sweep_curves import plot_curves
     from nncli.sweep.curves import learning_curves
     from nncli.sweep.folder import CURVES
 
     try:
-        plot_comparison(learning_curves(done), done.folder.path / CURVES)
+        plot_curves(learning_curves(done), done.folder.path / CURVES)
     except InputError as error:
         output.warn(f"The learning curves are not drawn. {error}")
         return None

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from nncli.cli import output
 from nncli.data.spelling import counted
-from nncli.sweep.ranking import Trial
 from nncli.sweep.report import caption
 from nncli.sweep.running import Observer, Sweep
+from nncli.sweep.trials import Trial
 
 if TYPE_CHECKING:
     from rich.progress import Progress

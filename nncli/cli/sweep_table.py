@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from typing import Any
 
 from rich.table import Table
@@ -10,12 +11,12 @@ from rich.text import Text
 
 from nncli.cli import output
 from nncli.cli.tables import label, number, table
-from nncli.sweep.ranking import SIGNIFICANCE
+from nncli.statistics import Report
 from nncli.sweep.report import caption, short_names, trouble
-from nncli.sweep.values import spelled
+from nncli.sweep.significance import SIGNIFICANCE
+from nncli.sweep.values import assignments, spelled
 
-Report = dict[str, Any]
-MOST_ROWS, MOST_REASONS, MOST_KEY_COLUMNS = 30, 6, 4
+MOST_ROWS, MOST_REASONS = 30, 6
 
 
 def show_ranking(report: Report) -> None:
@@ -44,25 +45,30 @@ def show_ranking(report: Report) -> None:
 
 
 def _table(ranking: list[Report], by: Report) -> Table:
-    keys = list(ranking[0]["settings"])
-    is_crowded = len(keys) > MOST_KEY_COLUMNS
-    words = ["setting"] if is_crowded else short_names(keys)
-    words += ["formula"] if _has_formula_column(ranking) else []
-    metrics = [by["metric"], by["then"]]
-    grid = table("", *words, *metrics, left=1 + len(words))
+    """A column per key if they fit the screen, and else one for the whole setting."""
+    keys, screen = list(ranking[0]["settings"]), output.console(sys.stdout)
+    words = [[spelled(value) for value in row["settings"].values()] for row in ranking]
+    grid = _grid(ranking, by, short_names(keys), words)
+    unlimited = screen.options.update_width(10_000)
+    if len(keys) > 1 and screen.measure(grid, options=unlimited).maximum > screen.width:
+        return _grid(ranking, by, ["setting"], [[caption(row["settings"])] for row in ranking])
+    return grid
+
+
+def _grid(ranking: list[Report], by: Report, headers: list[str], words: list[list[str]]) -> Table:
+    has_formulas, metrics = _has_formula_column(ranking), [by["metric"], by["then"]]
+    headers = [*headers, "formula"] if has_formulas else headers
+    grid = table("", *headers, *metrics, left=1 + len(headers))
     for column in (grid.columns[0], *grid.columns[-2:]):
         column.no_wrap = True
-    for row in ranking:
-        values = [spelled(value) for value in row["settings"].values()]
-        cells = [
-            label(text, 200) for text in ([caption(row["settings"])] if is_crowded else values)
-        ]
-        if _has_formula_column(ranking):
+    for row, texts in zip(ranking, words, strict=True):
+        cells = [label(text, 200) for text in texts]
+        if has_formulas:
             cells.append("".join(row["formulas"].values()).replace("; ", ";\n"))
         scores = [_spread(row["mean"][name], row["std"][name]) for name in metrics]
         if remark := trouble(row["statuses"]):
             scores[1] = remark
-        style = "bold" if row["rank"] == 1 and not remark else "dim" if remark else ""
+        style = "dim" if remark else "bold" if row["rank"] == 1 else ""
         grid.add_row(f"{row['rank']}{'≈' if row['tied'] else ''}", *cells, *scores, style=style)
     return grid
 
@@ -108,7 +114,7 @@ def _verdict(ranking: list[Report], seeds: int) -> str:
     leader = ranking[0]["settings"]
     if len(ranking) == 1:
         return "There is one setting, so the spread is that of the seeds alone."
-    best = "Best: " + ", ".join(f"{key}={spelled(value)}" for key, value in leader.items())
+    best = f"Best: {assignments(leader)}"
     if remark := trouble(ranking[0]["statuses"]):
         return f"{best}\nNo setting finished on every seed; this one had {remark}."
     if seeds == 1:

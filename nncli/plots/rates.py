@@ -10,14 +10,17 @@ from nncli.plots.sheet import sheet
 
 def plot_rates(report: dict[str, Any], path: Path) -> None:
     rise, tried = (
-        [[point[key] for point in report[part]] for key in ("lr", "loss")]
+        [[point[key] for point in report[part] if point["lr"] != "auto"] for key in ("lr", "loss")]
         for part in ("curve", "tried")
     )
     with sheet(path, (8, 4.8)) as figure:
         axes = figure.subplots()
         axes.plot(*rise, label="as the rate rises")
         axes.plot(*tried, "o", label=f"after {report['steps']:,} steps at that rate")
-        if report["lr"]:
+        if report["lr"] == "auto":
+            loss = report["tried"][0]["loss"]
+            axes.axhline(loss, color="0.3", linestyle="--", label="suggested: lr: auto")
+        elif report["lr"]:
             label = f"suggested: {report['lr']:g}"
             axes.axvline(report["lr"], color="0.3", linestyle="--", label=label)
         axes.set(xscale="log", xlabel=f"learning rate of {report['optimizer']}")

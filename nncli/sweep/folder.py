@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import shutil
 from collections.abc import Iterable
@@ -12,8 +13,9 @@ from nncli.config.sections import Config
 from nncli.errors import InputError
 from nncli.files import check_output, to_json, write_text
 from nncli.runs import CHECKPOINTS
-from nncli.sweep.ranking import Leg, Trial
-from nncli.sweep.trial import Trained
+from nncli.sweep.manifest import KEYS, changed, describe
+from nncli.sweep.trials import Leg, Trial
+from nncli.sweep.worker import Trained
 from nncli.training import results
 from nncli.training.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
 from nncli.training.folder import RunFolder
@@ -43,20 +45,18 @@ class SweepFolder:
             if source.resolve().is_relative_to(trials):
                 raise InputError(f"{source} is an input of this sweep. Name another folder.")
 
-    def begin(self, trials: list[Trial], shares: tuple[float, ...], afresh: bool) -> None:
+    def begin(self, groups: list[list[Trial]], shares: tuple[float, ...], afresh: bool) -> None:
         """Take up what the folder holds. It may be extended by more settings or seeds."""
-        names = [_name(trial) for trial in trials]
+        is_taken = (self.path / MANIFEST).exists()
         if afresh:
             self._clear()
-        elif (self.path / MANIFEST).exists():
-            earlier = self._manifest()
-            if earlier["shares"] != list(shares) or {*earlier["trials"]} - {*names}:
-                raise InputError(
-                    f"{self.path} holds a sweep of another config, data or choice of trials. Undo "
-                    "the change, name another folder, or start afresh with --force alone."
-                )
-        self._write_manifest({"finished": False, "shares": shares, "trials": names})
-        for trial in trials:
+        elif is_taken and (change := changed(self._manifest(), groups, shares)):
+            raise InputError(
+                f"Cannot resume {self.path}: {change}. Undo the change, name another folder, or "
+                "start afresh with --force alone."
+            )
+        self._write_manifest(describe(groups, shares))
+        for trial in itertools.chain(*groups):
             if (path := self.run(trial) / LEGS).exists():
                 trial.legs = _read(path, ("legs",))["legs"]
 
@@ -64,7 +64,7 @@ class SweepFolder:
         self._write_manifest(self._manifest() | {"finished": True})
 
     def run(self, trial: Trial) -> Path:
-        return self.path / TRIALS / _name(trial)
+        return self.path / TRIALS / trial.setting.name / f"seed-{trial.seed}"
 
     def checkpoints(self, trial: Trial) -> tuple[Checkpoint, ...]:
         """Those of the trial's last pause. Without them it starts over, to the same numbers."""
@@ -101,14 +101,10 @@ class SweepFolder:
             (self.path / name).unlink(missing_ok=True)
 
     def _manifest(self) -> dict[str, Any]:
-        return _read(self.path / MANIFEST, ("finished", "shares", "trials"))
+        return _read(self.path / MANIFEST, KEYS)
 
     def _write_manifest(self, manifest: dict[str, Any]) -> None:
         write_text(self.path / MANIFEST, to_json(manifest, indent=2) + "\n")
-
-
-def _name(trial: Trial) -> str:
-    return f"{trial.setting.name}/seed-{trial.seed}"
 
 
 def _leg(trained: Trained, number: int) -> Leg:

@@ -1,35 +1,16 @@
-"""Ranking settings over their seeds, and telling which differences are more than chance."""
+"""Ranking settings over their seeds."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import dataclass, field
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass
 
 from nncli.metrics import LOWER_IS_BETTER
 from nncli.sweep.criterion import Criterion, cost
 from nncli.sweep.settings import Setting
-
-SIGNIFICANCE = 0.05
-
-Leg = dict[str, Any]
-"""How a trial stood at a pause or at its end: `status`, `reason`, `metrics`, `epochs`…"""
-
-
-@dataclass(eq=False)
-class Trial:
-    setting: Setting
-    seed: int
-    now: Leg = field(default_factory=lambda: {"status": "waiting", "metrics": {}})
-    legs: list[Leg] = field(default_factory=list)
-    """All that its folder knows of, which after a resume is ahead of `now`."""
-
-    @property
-    def status(self) -> str:
-        return str(self.now["status"])
+from nncli.sweep.significance import SIGNIFICANCE, p_value, variance
+from nncli.sweep.trials import Trial
 
 
 @dataclass
@@ -53,7 +34,7 @@ class Standing:
 
     def std(self, metric: str) -> float:
         scores = self.scores(metric)
-        return math.sqrt(_variance(scores)) if len(scores) > 1 else math.nan
+        return math.sqrt(variance(scores)) if len(scores) > 1 else math.nan
 
     @property
     def share_standing(self) -> float:
@@ -97,25 +78,3 @@ def hopeless(groups: list[list[Trial]], criterion: Criterion) -> list[Trial]:
     worse = running[math.ceil(len(running) / 2) :]
     behind = [standing for standing in worse if min(standing.costs()) > max(running[0].costs())]
     return [trial for standing in behind for trial in standing.trials if trial.status == "paused"]
-
-
-def p_value(first: list[float], second: list[float]) -> float:
-    """Welch's two-sided test: the chance of so large a gap between two equally good settings."""
-    gap = abs(sum(first) / len(first) - sum(second) / len(second))
-    errors = [_variance(scores) / len(scores) for scores in (first, second)]
-    if not (math.isfinite(gap) and 0 < sum(errors) < math.inf):
-        return float(gap == 0)
-    weights = [error / sum(errors) for error in errors]
-    freedom = 1 / (weights[0] ** 2 / (len(first) - 1) + weights[1] ** 2 / (len(second) - 1))
-    # With t = √freedom · tan(angle), Student's density becomes cos(angle) ** (freedom − 1).
-    start = math.atan(gap / math.sqrt(sum(errors) * freedom))
-    tail, whole = (
-        np.trapezoid(np.cos(angles) ** (freedom - 1), angles)
-        for angles in (np.linspace(low, math.pi / 2, 2000) for low in (start, 0))
-    )
-    return float(tail / whole)
-
-
-def _variance(scores: list[float]) -> float:
-    mean = sum(scores) / len(scores)
-    return sum((score - mean) * (score - mean) for score in scores) / (len(scores) - 1)

@@ -11,25 +11,21 @@ from typing import Any
 from nncli.config.writing import to_yaml
 from nncli.data.spelling import spreadsheet_safe
 from nncli.files import write_text
+from nncli.statistics import Report
 from nncli.sweep.folder import BEST, RESULTS
-from nncli.sweep.ranking import Standing, Trial
+from nncli.sweep.ranking import Standing
 from nncli.sweep.running import Sweep
+from nncli.sweep.trials import Trial
 from nncli.sweep.values import spelled
-
-Report = dict[str, Any]
 
 
 def summarize(sweep: Sweep) -> Report:
-    """What `sweep --json` prints. It writes the CSV and the best config."""
+    """What `sweep --json` prints."""
     standings, folder = sweep.standings(), sweep.folder.path
     ranking = [_standing(each, place) for place, each in enumerate(standings, 1)]
     trials = [_trial(sweep, trial) for trial in sweep.trials]
-    places = {standing.setting: place for place, standing in enumerate(standings, 1)}
-    write_text(folder / RESULTS, _as_csv(trials, [places[t.setting] for t in sweep.trials]))
     best = None
-    if winner := next((t for t in standings[0].trials if t.status == "finished"), None):
-        config = winner.setting.plan.config.replace(seed=winner.seed)
-        write_text(folder / BEST, to_yaml(config, folder))
+    if winner := _winner(standings):
         best = _trial(sweep, winner) | {key: ranking[0][key] for key in ("mean", "std")}
         best["config"] = str(folder / BEST)
         best["tied_with"] = [each["settings"] for each in ranking if each["tied"]]
@@ -50,6 +46,23 @@ def summarize(sweep: Sweep) -> Report:
         "results": str(folder / RESULTS),
         "leaks": dataset.leaks,
     }
+
+
+def save_results(sweep: Sweep) -> None:
+    standings, folder = sweep.standings(), sweep.folder.path
+    rows = [
+        dict(_cells(_trial(sweep, trial), place))
+        for place, standing in enumerate(standings, 1)
+        for trial in standing.trials
+    ]
+    write_text(folder / RESULTS, _as_csv(rows))
+    if winner := _winner(standings):
+        config = winner.setting.plan.config.replace(seed=winner.seed)
+        write_text(folder / BEST, to_yaml(config, folder))
+
+
+def _winner(standings: list[Standing]) -> Trial | None:
+    return next((trial for trial in standings[0].trials if trial.status == "finished"), None)
 
 
 def _trial(sweep: Sweep, trial: Trial) -> Report:
@@ -78,9 +91,7 @@ def _standing(standing: Standing, place: int) -> Report:
     }
 
 
-def _as_csv(trials: list[Report], places: list[int]) -> str:
-    rows = [dict(_cells(trial, place)) for trial, place in zip(trials, places, strict=True)]
-    rows.sort(key=lambda row: row["rank"])
+def _as_csv(rows: list[Report]) -> str:
     names = {name: None for row in sorted(rows, key=len, reverse=True) for name in row}
     text = io.StringIO()
     writer = csv.DictWriter(text, list(names), lineterminator="\n")

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,12 +12,13 @@ from nncli.errors import InputError
 from nncli.executors import Executor, open_executor
 from nncli.planning import Plan
 from nncli.runs import MODEL
-from nncli.sweep import trial as worker
+from nncli.sweep import worker
 from nncli.sweep.criterion import Criterion, choose_criterion
 from nncli.sweep.folder import SweepFolder
-from nncli.sweep.ranking import Standing, Trial, hopeless, rank
+from nncli.sweep.ranking import Standing, hopeless, rank
 from nncli.sweep.settings import Setting, plan_settings
 from nncli.sweep.space import Space
+from nncli.sweep.trials import Trial
 from nncli.training.folder import RunFolder
 
 PAUSES = (0.25, 0.5)
@@ -75,12 +77,13 @@ class Sweep:
         return rank(self.groups, self.criterion)
 
 
-def run_sweep(request: Request, closing: ExitStack) -> Sweep:
-    """Bad input writes nothing. The folder stays locked until `closing` closes."""
+@contextmanager
+def run_sweep(request: Request) -> Iterator[Sweep]:
+    """Train, and keep the folder locked while the caller writes to it. Bad input writes nothing."""
     space, out, search = request.space, request.out, request.space.search
     if request.resume and out is None:
         raise InputError("--resume needs the sweep's folder. Add --out DIR.")
-    if out:
+    if out:  # before the data is read; only the check under the lock is final
         SweepFolder(out).check(request.resume, request.force, request.inputs())
     jobs = request.jobs
     if request.scheduler is None:
@@ -95,23 +98,22 @@ def run_sweep(request: Request, closing: ExitStack) -> Sweep:
             working.close()
             executor = working.enter_context(open_executor(room))
         folder = RunFolder(out) if out else RunFolder.new(f"{space.path.stem}-sweep")
-        closing.enter_context(folder.locked())
         groups = [[Trial(setting, seed) for seed in space.seeds] for setting in settings]
-        shares = (*PAUSES, 1.0) if search.stop_hopeless and len(groups) > 1 else (1.0,)
+        shares = (*PAUSES, 1.0) if search.stop_hopeless else (1.0,)
         sweep = Sweep(SweepFolder(folder.path), criterion, groups, shares)
-        sweep.folder.check(request.resume, request.force, request.inputs())
-        sweep.folder.begin(sweep.trials, shares, afresh=request.force and not request.resume)
-        request.observer.began(sweep, executor.workers())
-        executor.share(shared)
-        if search.skip_failing:
-            _skip_failing(sweep, executor)
-        # No trial's fate depends on which others happened to finish first.
-        for leg, share in enumerate(shares):
-            _run_leg(sweep, leg, executor, request.observer)
-            for trial in hopeless(groups, criterion) if share < 1 else ():
-                reason = f"Scored after {share:.0%} of the epochs, and in the worse half then."
-                trial.now = trial.now | {"status": "stopped", "reason": reason}
-    return sweep
+        with folder.locked():
+            sweep.folder.check(request.resume, request.force, request.inputs())
+            sweep.folder.begin(groups, shares, afresh=request.force and not request.resume)
+            request.observer.began(sweep, executor.workers())
+            executor.share(shared)
+            if search.skip_failing:
+                _skip_failing(sweep, executor)
+            for leg in range(len(shares)):
+                _run_leg(sweep, leg, executor, request.observer)
+                _stop_hopeless(sweep, leg)
+            working.close()
+            yield sweep
+            sweep.folder.end()
 
 
 def _jobs_that_fit(settings: list[Setting]) -> int:
@@ -160,3 +162,13 @@ def _run_leg(sweep: Sweep, leg: int, executor: Executor, observer: Observer) -> 
         sweep.folder.save(trial, _task(trial).config, trained)
         trial.now = trial.legs[leg]
         observer.advanced(sweep, trial)
+
+
+def _stop_hopeless(sweep: Sweep, leg: int) -> None:
+    """Only once all have paused, so that no fate depends on which trials finished first."""
+    # A setting that went on before the sweep was extended keeps what it has reached.
+    went_on = {trial.setting for trial in sweep.trials if len(trial.legs) > leg + 1}
+    reason = f"Scored after {sweep.shares[leg]:.0%} of the epochs, and in the worse half then."
+    for trial in hopeless(sweep.groups, sweep.criterion):
+        if trial.setting not in went_on:
+            trial.now = trial.now | {"status": "stopped", "reason": reason}

@@ -17,7 +17,7 @@ from nncli.data.split import Split
 from nncli.errors import ConfigError
 from nncli.files import to_json
 from nncli.network import count_values
-from nncli.outputs import is_bounded
+from nncli.outputs import target_scaling
 from nncli.planning import Plan, make_plan, read_data, resolve
 from nncli.soundness import check_without_data
 from nncli.sweep.space import Space, refused
@@ -77,7 +77,7 @@ def plan_settings(space: Space, warn: Callable[[str], None]) -> tuple[list[Setti
         try:
             config = _for_trials(written, space.config.seed)
             assert config.data
-            read = repr(config.data.plain() | {"preprocess": None})
+            read = repr((config.data.plain() | {"preprocess": None}, config.model.weights_from))
             if read not in sources:
                 sources[read] = read_data(config)
             if (key := _dataset_key(config)) in datasets:
@@ -110,7 +110,7 @@ def _for_trials(config: Config, seed: int) -> Config:
 def _dataset_key(config: Config) -> str:
     """All that `make_plan` hands on to the data."""
     model = config.model
-    choices = model.layers is None, is_bounded(model), model.weights_from, config.training.dtype
+    choices = model.layers is None, target_scaling(model), model.weights_from, config.training.dtype
     return repr((config.plain()["data"], *choices))
 
 

@@ -16,7 +16,7 @@ from nncli.config.search import MAX_TRIALS, Range, Search
 from nncli.config.sections import Config
 from nncli.config.writing import inline
 from nncli.errors import ConfigError
-from nncli.sweep.values import Values, parse_vary, spelled, typed
+from nncli.sweep.values import Values, assignments, parse_vary, typed
 
 DEFAULT_SAMPLES = 20
 PATH_KEYS = ("data.path", "data.validation", "data.test", "model.weights_from")
@@ -147,8 +147,7 @@ class Space:
 
 def refused(values: Values, message: str) -> ConfigError:
     message = message.replace("varied: ", "").replace("varied ", "")
-    setting = ", ".join(f"{key}={spelled(value)}" for key, value in values.items())
-    return ConfigError(f"With {setting}:\n{message}" if values else message)
+    return ConfigError(f"With {assignments(values)}:\n{message}" if values else message)
 
 
 def _keys(value: Any, prefix: str = "") -> Iterator[str]:

@@ -46,3 +46,7 @@ def typed(value: Any) -> Any:
 
 def spelled(value: Any) -> str:
     return value if isinstance(value, str) else inline(value).replace(".0e", "e")
+
+
+def assignments(values: Values) -> str:
+    return ", ".join(f"{key}={spelled(value)}" for key, value in values.items())

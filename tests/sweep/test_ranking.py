@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from nncli.sweep.criterion import Criterion
-from nncli.sweep.ranking import Trial, hopeless, p_value, rank
+from nncli.sweep.ranking import hopeless, rank
+from nncli.sweep.significance import p_value
+from nncli.sweep.trials import Trial
 
 ACCURACY = Criterion("validation", "accuracy", "loss")
 

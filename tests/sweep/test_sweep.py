@@ -11,7 +11,7 @@ import pytest
 from clusters import dask_cluster, wait_until
 
 from nncli.runs import open_run
-from nncli.sweep import settings, trial
+from nncli.sweep import settings, worker
 
 CONFIG = """
 data: {builtin: {type: blobs, rows: 200, noise: 2}, test: 0.2}
@@ -47,7 +47,7 @@ def trained(monkeypatch):
     class Tasks(list):
         limit = None
 
-    tasks, real = Tasks(), trial.train
+    tasks, real = Tasks(), worker.train
 
     def train(shared, task):
         if len(tasks) == tasks.limit:
@@ -55,7 +55,7 @@ def trained(monkeypatch):
         tasks.append(task)
         return real(shared, task)
 
-    monkeypatch.setattr(trial, "train", train)
+    monkeypatch.setattr(worker, "train", train)
     return tasks
 
 
@@ -110,8 +110,8 @@ def test_seeds_share_the_split_of_train_but_not_the_weights(sweep, cli):
 
 
 def test_the_data_is_read_once(sweep, monkeypatch):
-    reads, real = [], settings.read_source
-    monkeypatch.setattr(settings, "read_source", lambda data: reads.append(data) or real(data))
+    reads, real = [], settings.read_data
+    monkeypatch.setattr(settings, "read_data", lambda data: reads.append(data) or real(data))
     report = sweep("--vary", "data.preprocess=none,standard", "--seeds", 1, "--json").json
     assert len(reads) == 1
     assert report["trials"][0]["metrics"] != report["trials"][1]["metrics"]
@@ -150,11 +150,28 @@ def test_a_finished_sweep_is_extended_or_replaced_only_when_asked(sweep, trained
     assert sweep("--seeds", 3, "--out", "out", "--resume").status == 0
     assert [task.config.seed for task in trained] == [0, 1, 2]
     other = ["--seeds", 3, "--set", "training.epochs=1", "--out", "out"]
-    assert "another config" in sweep(*other, "--resume").err
+    assert "training.epochs was 8 and is now 1" in sweep(*other, "--resume").err
+    assert "the seed 2" in sweep("--seeds", 2, "--out", "out", "--resume").err
     assert sweep(*other, "--force").status == 0
     assert len(list(Path("out/trials").glob("*/*"))) == 3
     assert Path("out/notes.txt").read_text() == "mine"
     assert json.loads(Path("out/sweep.json").read_text())["finished"]
+
+
+def test_extending_a_sweep_demotes_no_finished_trial(sweep):
+    options = ["--seeds", 1, "--stop-hopeless", "--out", "out", "--resume", "--json"]
+    sweep("--vary", f"{LR}=1e-5,1e-4", *options)
+    trials = sweep("--vary", f"{LR}=1e-5,1e-4,0.1,0.2", *options).json["trials"]
+    assert [row["status"] for row in trials[:2]] == ["stopped", "finished"]
+    for row in trials:
+        assert json.loads(Path(row["run"], "run.json").read_text())["status"] == row["status"]
+
+
+def test_a_crowded_table_splits_no_word(sweep):
+    keys = ["model.init.weights=xavier_uniform", "model.layers.0.activation=leaky_relu"]
+    keys += ["training.schedule=one_cycle", "training.optimizer=rmsprop,adamw"]
+    table = sweep(*(f"--vary={key}" for key in keys), "--seeds", 2).out.partition("Best:")[0]
+    assert table.count("=xavier_uniform,") == table.count("=leaky_relu,") == 2
 
 
 def test_a_killed_worker_of_a_cluster_changes_no_number(sweep, tmp_path):
@@ -239,7 +256,7 @@ def test_other_validation_rows_are_pointed_out(sweep):
 
 def test_a_sweep_with_no_finished_trial_fails(sweep):
     result = sweep("--vary", f"{LR}=1e9", "--seeds", 1, "--json")
-    assert (result.status, result.json["best"]) == (1, None)
+    assert (result.status, result.json["error"]["kind"]) == (1, "run")
 
 
 def test_the_table_and_the_picture(sweep):

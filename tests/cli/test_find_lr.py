@@ -39,8 +39,17 @@ def test_the_suggestion_trains_with_the_optimiser_that_was_tested(cli, configs, 
 def test_a_network_that_cannot_learn_gets_no_rate(cli, configs, weights):
     arguments = ["find-lr", configs / "zeros.yaml", "--set", f"model.init.weights={weights}"]
     result = cli(*arguments, "--json")
-    assert (result.status, result.json["lr"]) == (1, None)
+    assert (result.status, result.json["error"]["kind"]) == (1, "run")
     assert "inspect-init" in cli(*arguments).err
+
+
+def test_auto_is_kept_where_no_single_rate_matches_its_rates_by_layer(cli, write_config):
+    path = write_config("data: {builtin: blobs}\nmodel: {layers: [{units: 16, repeat: 60}]}\n")
+    options = ["find-lr", path, "--steps", 30, "--max-lr", 1e-5]
+    report = cli(*options, "--json").json
+    assert report["lr"] == "auto"
+    assert min(report["tried"], key=lambda each: each["loss"])["lr"] == "auto"
+    assert "keep `lr: auto`" in cli(*options).out
 
 
 def test_a_falling_range_is_refused(cli, configs):

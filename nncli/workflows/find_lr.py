@@ -46,7 +46,10 @@ def find_lr(config: Config, low: float, high: float, steps: int) -> dict[str, An
         rates, losses = _rise(plan, np.geomspace(low, high, steps).tolist(), BLOW_UP * first)
         lowest = _lowest(rates, losses) if rates and math.isfinite(first) else None
         candidates = [float(f"{lowest * each:.2g}") for each in CANDIDATES] if lowest else []
-        tried = {rate: _loss_after(plan, rate, steps) for rate in candidates if rate <= high}
+        tried: dict[float | str, float] = {}
+        if configured.config.model != plan.config.model:
+            tried["auto"] = _loss_after(configured, configured.lr, steps)
+        tried |= {rate: _loss_after(plan, rate, steps) for rate in candidates if rate <= high}
     return {
         "lr": _choose(tried, first),
         "optimizer": training.optimizer.type,
@@ -84,12 +87,12 @@ def _loss_after(plan: Plan, rate: float, steps: int) -> float:
     return loss if math.isfinite(loss := attempt.loss()) else math.inf
 
 
-def _choose(tried: dict[float, float], first: float) -> float | None:
-    """The lowest rate that does about as well as any, since longer trainings favour lower ones."""
+def _choose(tried: dict[float | str, float], first: float) -> float | str | None:
+    """The first that does about as well as any: longer trainings favour lower rates."""
     best = min(tried.values(), default=math.inf)
     if not best < (1 - LEAST_GAIN) * first:
         return None
-    return min(rate for rate, loss in tried.items() if loss <= best + LEAST_GAIN * (first - best))
+    return next(rate for rate, loss in tried.items() if loss <= best + LEAST_GAIN * (first - best))
 
 
 class _Attempt:

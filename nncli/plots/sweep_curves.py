@@ -26,8 +26,8 @@ LEGEND_POINTS = 330
 """The height that the legend's lines share."""
 
 
-def plot_comparison(comparison: dict[str, Any], path: Path) -> None:
-    columns, curves = comparison["columns"], comparison["curves"]
+def plot_curves(overlay: dict[str, Any], path: Path) -> None:
+    columns, curves = overlay["columns"], overlay["curves"]
     with sheet(path, (12.8, 6.4)) as figure, warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # of epochs that no seed has a score for
         panels = figure.subplots(1, len(columns), squeeze=False)[0]
@@ -37,7 +37,7 @@ def plot_comparison(comparison: dict[str, Any], path: Path) -> None:
         labels = [_label(curve, columns[0], top) for curve in curves]
         size = min(12, LEGEND_POINTS / sum(label.count("\n") + 1.5 for label in labels))
         figure.legend(lines, labels, loc="outside right center", fontsize=size, handlelength=2.6)
-        figure.suptitle(comparison["title"], fontsize=17, wrap=True)
+        figure.suptitle(overlay["title"], fontsize=17, wrap=True)
 
 
 def _panel(axes: Any, column: str, settings: list[Array]) -> list[Any]:
