@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from nncli.activations import Activation
 from nncli.architecture import Architecture
+from nncli.data.rows import TargetScaling
 from nncli.errors import ConfigError
 from nncli.losses import Loss
 
@@ -16,12 +17,11 @@ if TYPE_CHECKING:
 Range = tuple[float, float]
 
 
-def is_bounded(model: Architecture) -> bool:
-    """Whether the written output cannot reach every number, and so not a standardised target."""
-    activation = model.output.activation
-    if activation is None:
-        return bool(model.loss and model.loss.fused_with)
-    return activation.bounds != (-math.inf, math.inf)
+def target_scaling(model: Architecture) -> TargetScaling:
+    """As much scaling as keeps a regression's targets within reach of the written output."""
+    activation, fused = model.output.activation, model.loss and model.loss.fused_with
+    low, high = (activation or Activation.parse(fused or "none")).bounds
+    return "none" if high < math.inf else "size" if low > -math.inf else "standard"
 
 
 def with_output(

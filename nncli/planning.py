@@ -22,7 +22,7 @@ from nncli.layers.entry import input_units
 from nncli.model import Model
 from nncli.network import Network
 from nncli.options import Component, Options, as_written
-from nncli.outputs import is_bounded, with_output
+from nncli.outputs import target_scaling, with_output
 from nncli.runs import open_run
 from nncli.schedules import AutoSchedule
 from nncli.soundness import check_against, check_batches, check_without_data
@@ -123,7 +123,7 @@ def make_plan(config: Config, source: Source | None = None, fold: int | None = N
         config.data,
         config.seed,
         auto_preprocess=recipe.PREPROCESS if uses_recipe else "standard",
-        scale_target=not is_bounded(config.model),
+        scale_target=target_scaling(config.model),
         dtype=config.training.dtype,
         fold=fold,
         encoding=base.encoding if base else None,

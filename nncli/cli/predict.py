@@ -31,8 +31,7 @@ def predict(
     if out:
         check_output(out, force, [data, *stored.files()])
     model = stored.model
-    if model.status != "finished":
-        output.warn(f"This model's training is {model.status}, so it is not the final one.")
+    apply.warn_if_unfinished(model, output.warn)
     carried = [name.strip() for names in keep or () for name in names.split(",")]
     # Probabilities are written with the digits that mean something.
     precision = model.members[0].values.dtype

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any
 
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
 from nncli.cli.tables import label, number, table
+from nncli.statistics import Report
 
-Report = dict[str, Any]
 MATRIX_WIDTH = 80
 
 

@@ -1,19 +1,19 @@
-"""The look of every table, and the table of weight statistics."""
+"""The look of every table."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from rich import box
-from rich.console import Group
 from rich.table import Table
-from rich.text import Text
 
 from nncli.cli.output import printable
 
 T = TypeVar("T")
+BARS = " ▁▂▃▄▅▆▇█"
+"""From none to eight eighths of a line's height."""
 
 
 def table(*headers: str, left: int = 1) -> Table:
@@ -51,25 +51,3 @@ def folded(rows: Sequence[T], most: int = 16) -> Iterator[T | int]:
     yield from rows[:kept]
     yield len(rows) - 2 * kept
     yield from rows[-kept:]
-
-
-def weight_statistics(layers: list[dict[str, Any]]) -> Group:
-    grid = table(
-        "layer", "out×in", "init", "mean", "std", "min", "max", "bias\nmean", "bias\nstd", left=3
-    )
-    formulas: dict[str, dict[str, None]] = {}
-    for layer in folded(layers):
-        if isinstance(layer, int):
-            grid.add_row("⋮", "", f"{layer:,} more", style="dim")
-            continue
-        weights, biases = layer["weights"], layer["biases"]
-        formulas.setdefault(weights["init"], {})[weights["formula"]] = None
-        grid.add_row(
-            layer["name"].replace("layers.", ""),
-            "×".join(map(str, layer["shape"])),
-            weights["init"],
-            *(number(weights[key], 2) for key in ("mean", "std", "min", "max")),
-            *(number(biases[key], 2) for key in ("mean", "std")),
-        )
-    legend = "\n".join(f"{name} = {'; '.join(forms)}" for name, forms in formulas.items())
-    return Group(Text("Weights after training", "bold"), grid, Text(legend, "dim"))

@@ -73,7 +73,7 @@ def train(
 
 
 def _show(report: dict[str, Any]) -> None:
-    from nncli.cli import scores, tables
+    from nncli.cli import layer_tables, scores
 
     metrics, rows = report["metrics"], report["rows"]
     columns = {f"{part}\n{rows[part]:,} rows": values for part, values in metrics.items()}
@@ -89,7 +89,7 @@ def _show(report: dict[str, Any]) -> None:
         scores.metrics_table(columns),
         *scores.footnotes(report, "validation" in metrics, report["validated_by"] != "model"),
         "",
-        tables.weight_statistics(report["layers"]),
+        layer_tables.weight_statistics(report["layers"]),
         "",
         f"Trained {members}{report['epochs']:,} epochs in {report['seconds']:.2f} s{stopped}; "
         f"kept epoch {report['best_epoch']:,}.",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,24 +19,29 @@ from nncli.config.writing import inline, rebased
 from nncli.errors import ConfigError
 
 Splice = tuple[int, int, str]
+Spelling = Callable[[Any], str]
 
 
 def edited(text: str, folder: Path, settings: Sequence[str]) -> tuple[str, bool]:
     """The text of a config in `folder` with `KEY=VALUE` settings, and whether its comments stay."""
     wanted = parse_config(text, "config", folder, settings)
     values = dict(_as_in_file(setting, wanted, folder) for setting in settings)
+    document = parse(text, "config")
+    for key, value in values.items():
+        overrides.apply(document, f"{key}={value}")
+    spell = _as_json if _is_json(text) else _as_yaml
     with suppress(ConfigError, yaml.YAMLError, LookupError, ValueError):
         root, spliced = yaml.compose(text, yaml.CSafeLoader), text
-        splices = {_splice(text, root, key.split("."), value) for key, value in values.items()}
-        for start, end, new in sorted(splices, reverse=True):
+        splices = {_splice(text, root, key.split("."), document.value, spell) for key in values}
+        for start, end, new in sorted(splices | _rescued_comments(text, splices), reverse=True):
             spliced = spliced[:start] + new + spliced[end:]
         # An alias can carry an edit to places where it does not belong.
         if parse_config(spliced, "config", folder) == wanted:
             return spliced, True
-    document = parse(text, "config")
-    for key, value in values.items():
-        overrides.apply(document, f"{key}={value}")
-    return yaml.dump(document.value, Dumper=_AsTyped, sort_keys=False, allow_unicode=True), False
+    if spell is _as_json:
+        return f"{_as_json(document.value)}\n", True
+    anew = yaml.dump(document.value, Dumper=_AsTyped, sort_keys=False, allow_unicode=True)
+    return anew, "#" not in text
 
 
 def _as_in_file(setting: str, config: Config, folder: Path) -> tuple[str, str]:
@@ -47,33 +53,46 @@ def _as_in_file(setting: str, config: Config, folder: Path) -> tuple[str, str]:
     return key, inline(rebased(found, folder.resolve())) if isinstance(found, Path) else value
 
 
-def _splice(text: str, node: Any, path: list[str], value: str) -> Splice:
+def _splice(text: str, node: Any, path: list[str], value: Any, spell: Spelling) -> Splice:
+    """The edit that makes `node` say what its new `value` has at the end of `path`."""
     part, *rest = path
     if isinstance(node, yaml.SequenceNode):
-        key, child = None, node.value[int(part)]
-    elif not isinstance(node, yaml.MappingNode):
-        raise LookupError(part)
+        key, child, value = None, node.value[int(part)], value[int(part)]
     elif found := [pair for pair in node.value if pair[0].value == part]:
-        key, child = found[0]
+        (key, child), value = found[0], value[part]
     else:
-        return _insertion(text, node, path, value)
-    if rest:
-        return _splice(text, child, rest, value)
-    start, end = child.start_mark.index, _end(child)
+        first = node.value[0][0].start_mark
+        gap = ", " if node.flow_style else _newline(text) + " " * first.column
+        return first.index, first.index, f"{spell(part)}: {spell(value[part])}{gap}"
+    if rest and isinstance(child, yaml.CollectionNode) and child.value:
+        return _splice(text, child, rest, value, spell)
+    start, end, new = child.start_mark.index, _end(child), spell(value)
     if anchor := re.match(r"&\S+", text[start:end]):
-        value = f"{anchor[0]} {value}"
-    if key and isinstance(child, yaml.CollectionNode) and not child.flow_style:
-        return key.end_mark.index, end, f": {value}"
-    return start, end, value
+        new = f"{anchor[0]} {new}"
+    if key and (start == end or (isinstance(child, yaml.CollectionNode) and not child.flow_style)):
+        return key.end_mark.index, end, f": {new}"
+    return start, end, new
 
 
-def _insertion(text: str, mapping: Any, path: list[str], value: str) -> Splice:
-    for part in reversed(path[1:]):
-        value = f"{{{part}: {value}}}"
-    first = mapping.value[0][0].start_mark
-    newline = "\r\n" if "\r\n" in text else "\n"
-    gap = ", " if mapping.flow_style else newline + " " * first.column
-    return first.index, first.index, f"{path[0]}: {value}{gap}"
+def _rescued_comments(text: str, splices: set[Splice]) -> set[Splice]:
+    """The comments inside each replaced value, on lines of their own above it."""
+    bare = list(text)  # without its scalars, where a # is no comment
+    tokens: Any = yaml.scan(text, yaml.CSafeLoader)
+    for token in tokens:
+        if token.id == "<scalar>":
+            start, end = token.start_mark.index, token.end_mark.index
+            bare[start:end] = " " * (end - start)
+    rescued = set()
+    for start, end, _ in splices:
+        if comments := re.findall(r"#[^\r\n]*", "".join(bare[start:end])):
+            line = text.rfind("\n", 0, start) + 1
+            indent = " " * (start - line - len(text[line:start].lstrip()))
+            rescued.add((line, line, "".join(indent + each + _newline(text) for each in comments)))
+    return rescued
+
+
+def _newline(text: str) -> str:
+    return "\r\n" if "\r\n" in text else "\n"
 
 
 def _end(node: Any) -> int:
@@ -81,6 +100,29 @@ def _end(node: Any) -> int:
     while isinstance(node, yaml.CollectionNode) and not node.flow_style:
         node = node.value[-1][1] if isinstance(node, yaml.MappingNode) else node.value[-1]
     return int(node.end_mark.index)
+
+
+def _is_json(text: str) -> bool:
+    with suppress(ValueError):
+        return isinstance(json.loads(text), dict)
+    return False
+
+
+def _as_json(value: Any) -> str:
+    """Scalars are text by now, so one that JSON reads as it stands needs no quotes."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{json.dumps(k)}: {_as_json(v)}' for k, v in value.items())}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_json, value))}]"
+    is_bare = re.fullmatch(
+        r"true|false|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?", value or ""
+    )
+    return str(value) if is_bare else json.dumps(value, ensure_ascii=False)
+
+
+def _as_yaml(value: Any) -> str:
+    style: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 10**9}
+    return str(yaml.dump([value], Dumper=_AsTyped, default_flow_style=True, **style)).strip()[1:-1]
 
 
 class _AsTyped(yaml.SafeDumper):

@@ -18,7 +18,7 @@ from nncli.data.fitting import fit_encoding, same_targets, with_features_of
 from nncli.data.groups import overlap_notes
 from nncli.data.leaks import find_leaks
 from nncli.data.parts import Encoded, Part, Raw, class_indices
-from nncli.data.rows import Rows
+from nncli.data.rows import Rows, TargetScaling
 from nncli.data.selection import Selection, everything
 from nncli.data.source import Records, Source
 from nncli.data.spelling import quoted
@@ -61,7 +61,7 @@ def load_dataset(
     seed: int,
     *,
     auto_preprocess: str = "standard",
-    scale_target: bool = True,
+    scale_target: TargetScaling = "standard",
     dtype: str = "float32",
     fold: int | None = None,
     encoding: Encoding | None = None,
@@ -72,7 +72,7 @@ def load_dataset(
     Of `encoding`, the part about the target is fitted anew if the task, target or classes are new.
     A `source` saves reading again. Of `config`, only `preprocess` and `split_seed` then count.
     """
-    source = source or read_source(config, encoding)
+    is_own, source = source is None, source or read_source(config, encoding)
     notes, preprocess = list(source.notes), str(config.preprocess)
     if preprocess == "auto":
         preprocess = "pixels" if source.is_image else auto_preprocess
@@ -88,7 +88,7 @@ def load_dataset(
         positive=positive,
         stream=source.on_disk,
     )
-    return Dataset(resolved, encoding, source, split, dtype, fold is not None, notes)
+    return Dataset(resolved, encoding, source, split, dtype, fold is not None, notes, is_own)
 
 
 class Dataset:
@@ -103,6 +103,7 @@ class Dataset:
         dtype: str,
         is_fold: bool,
         notes: list[str],
+        uses_up_source: bool,
     ) -> None:
         self.config, self.encoding, self.notes = config, encoding, notes
         self.fingerprint = source.fingerprint
@@ -110,13 +111,14 @@ class Dataset:
         train, validation = split.parts()
         self.leaks_by_column = find_leaks(source, train)
         self.leaks = list(self.leaks_by_column.values())
+        self.target_range, self.target_mean = _target_summary(source, train, encoding)
         mean_weight = _mean_weight(source.main, train)
 
         def store(records: Records) -> Encoded | Raw:
             raw = Raw(records, source, encoding, dtype, mean_weight)
             is_bytes = records.numbers.dtype.itemsize == 1
             is_large = records.rows * records.width > _LARGEST_EXPANDED_BYTES
-            return raw if source.on_disk or (is_bytes and is_large) else raw.encoded()
+            return raw if source.on_disk or (is_bytes and is_large) else raw.encoded(uses_up_source)
 
         self._split, self._store = split, store(source.main)
         files = {
@@ -132,7 +134,6 @@ class Dataset:
                 key = config.time or config.group
                 units = f"values of {quoted(key)}" if key else "rows"
                 notes.append(f"There are too few {units} to hold any out for {role}.")
-        self.target_range, self.target_mean = _target_summary(source, train, encoding)
 
     def rotation(self, member: int) -> tuple[Rows, Rows | None]:
         """An ensemble member's training and validation rows: each validates on the next window."""

@@ -8,6 +8,7 @@ from nncli.arrays import Array, stream
 from nncli.data.encoder import LARGEST_NUMBER, with_cycles
 from nncli.data.encoding import Column, Encoding, Scaling
 from nncli.data.matrix import CACHE_CELLS, Matrix
+from nncli.data.rows import TargetScaling
 from nncli.data.scalers import SCALERS, Summary
 from nncli.data.selection import Selection
 from nncli.data.source import Source
@@ -23,7 +24,7 @@ _PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)
 
 
 def fit_encoding(
-    source: Source, train: Selection, preprocess: str, scale_target: bool, notes: list[str]
+    source: Source, train: Selection, preprocess: str, scale_target: TargetScaling, notes: list[str]
 ) -> Encoding:
     numbers, has_gaps = _summary(source.main.numbers, train)
     cycles = _cycles(source, numbers)
@@ -177,12 +178,18 @@ def _classes(
 
 
 def _target_scaling(
-    source: Source, train: Selection, numbers: Summary, preprocesses: bool, scale_target: bool
+    source: Source,
+    train: Selection,
+    numbers: Summary,
+    preprocesses: bool,
+    scale_target: TargetScaling,
 ) -> tuple[Array, Array]:
     outputs = 0 if source.task == "classification" else len(source.targets)
     zeros, ones = np.zeros(outputs), np.ones(outputs)
-    if preprocesses and source.task == "regression" and scale_target and source.main.y is not None:
-        return _summary(source.main.y, train)[0].moments()
+    if preprocesses and source.task == "regression" and source.main.y is not None:
+        mean, spread = _summary(source.main.y, train)[0].moments()
+        by_name = {"standard": (mean, spread), "size": (zeros, np.hypot(mean, spread))}
+        return by_name.get(scale_target, (zeros, ones))
     if preprocesses and source.task == "reconstruction":
         if numbers.low.min() >= 0 and numbers.high.max() <= 1:
             return zeros, ones

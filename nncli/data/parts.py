@@ -63,10 +63,14 @@ class Raw:
         y = encoder.y(self._classes[y] if len(self._classes) else y)
         return Block(encoder.x(numbers, codes), y, weight)
 
-    def encoded(self) -> Encoded:
-        rows = self._records.rows
+    def encoded(self, in_place: bool) -> Encoded:
+        """`in_place` lets the raw numbers be overwritten, which can halve the memory."""
+        rows, numbers = self._records.rows, self._records.numbers
         shapes = (part for part in self.take(slice(0, 1)) if part is not None)
         whole = [np.empty((rows, *part.shape[1:]), part.dtype) for part in shapes]
+        if in_place and isinstance(numbers, np.ndarray) and numbers.flags.carray:
+            fits = (numbers.shape, numbers.dtype) == (whole[0].shape, whole[0].dtype)
+            whole[0] = numbers if fits else whole[0]
 
         def encode(span: slice) -> None:
             for array, part in zip(whole, self.take(span), strict=False):

@@ -10,6 +10,8 @@ import numpy as np
 from nncli.arrays import Array
 
 Task = Literal["classification", "regression", "multilabel", "reconstruction"]
+TargetScaling = Literal["standard", "size", "none"]
+"""For a regression. `size` divides without centring, so that signs stay."""
 
 
 class Layout(NamedTuple):

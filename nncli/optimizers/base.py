@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, NamedTuple
 from nncli.arrays import Array
 from nncli.options import Auto, Component, NonNegative, OneOf, Positive
 
-CHUNK = 24_576  # a chunk's parameters, gradients and state stay in the L2 cache together
+CHUNK = 65_536  # a chunk's parameters, gradients and state stay in the cache together
 
 Rule = Callable[[int], float]
 """Takes the step's number, from 1, and turns the gradient into a direction, in place.

@@ -30,6 +30,11 @@ SMALL_MODEL = 100_000
 Warn = Callable[[str], None]
 
 
+def warn_if_unfinished(model: Model, warn: Warn) -> None:
+    if model.status != "finished":
+        warn(f"This model's training is {model.status}, so it is not the final one.")
+
+
 def predict(
     model: Model, rows: Any, warn: Warn, keep: Sequence[str] = (), threshold: float | None = None
 ) -> Iterator[tuple[Chunk, Array, Array | None]]:

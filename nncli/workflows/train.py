@@ -49,11 +49,12 @@ class Request:
 
 def prepare(config: Config) -> tuple[Plan, Source | None]:
     """All that can refuse a config. The rows as read may be large, so only folds keep them."""
-    source = read_data(config) if config.data else None
+    source = read_data(config) if config.data and config.data.folds else None
     plan = make_plan(config, source)
     plan.start  # noqa: B018  (the first weights may overflow, or not fit `weights_from`)
-    has_folds = plan.dataset is not None and next(fold_plans(plan, source), None) is not None
-    return plan, source if has_folds else None
+    if source:
+        next(fold_plans(plan, source))
+    return plan, source
 
 
 def train(request: Request) -> dict[str, Any]:

@@ -147,6 +147,14 @@ def test_a_bare_evaluate_refuses_changed_data(cli, flowers):
     assert result.status == 2 and "data has changed" in result.err
 
 
+def test_an_output_that_cannot_go_negative_learns_large_targets(cli, write_config):
+    x = np.random.default_rng(0).random((300, 2))
+    np.savez("rows.npz", x=x, y=1e5 * (1 + x[:, 0]))
+    model = {"layers": [8], "output": {"activation": "softplus"}}
+    config = write_config({"data": {"path": "rows.npz"}, "model": model})
+    assert cli("train", config, "--require", "r2>0.95").status == 0
+
+
 def test_a_multilabel_task_learns(cli, write_config):
     x = np.random.default_rng(0).normal(size=(400, 3))
     np.savez("rows.npz", x=x, y=(x[:, :2] > 0).astype(int))

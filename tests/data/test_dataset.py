@@ -89,7 +89,9 @@ def test_robust_scaling_follows_its_formula(load, whole, npz):
 
 def test_an_unscaled_target_and_its_summary(load, npz):
     dataset = load(
-        npz(x=np.arange(4.0), y=[0.1, 0.2, 0.3, 0.8]), validation=0, options={"scale_target": False}
+        npz(x=np.arange(4.0), y=[0.1, 0.2, 0.3, 0.8]),
+        validation=0,
+        options={"scale_target": "none"},
     )
     assert dataset.target_range == (0.1, 0.8)
     assert_allclose(dataset.target_mean, [0.35])
