@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 import numpy as np
 
 from nncli.arrays import Array
+from nncli.initializers import laws
 from nncli.initializers.base import Site
-from nncli.initializers.distributions import Distribution, Fixed, Moments, Normal, Uniform
+from nncli.initializers.distributions import Distribution, Moments, Normal
 from nncli.initializers.response import at_zero
-from nncli.initializers.scaled import NormalOptions, UniformOptions
 from nncli.options import Component, OneOf
 
 
@@ -42,54 +42,28 @@ class AutoBiases(BiasInitializer):
         return "by activation and depth"
 
 
-class ZeroBiases(BiasInitializer):
+class ZeroBiases(laws.ZeroLaw, BiasInitializer):
     """The usual choice."""
 
     type: Literal["zeros"] = "zeros"
 
-    def formula(self, site: Site | None = None) -> str:
-        return "0"
 
-    def law(self, site: Site) -> Distribution:
-        return Fixed(0.0)
-
-
-class ConstantBiases(BiasInitializer):
+class ConstantBiases(laws.ConstantLaw, BiasInitializer):
     """Every bias the same; a small positive one keeps rectifiers alive."""
 
     type: Literal["constant"] = "constant"
-    value: float = 0.1
-    """The value of every bias."""
-
-    def formula(self, site: Site | None = None) -> str:
-        return f"{self.value:g}"
-
-    def law(self, site: Site) -> Distribution:
-        return Fixed(self.value)
 
 
-class NormalRandomBiases(BiasInitializer):
+class NormalRandomBiases(laws.StandardNormalLaw, BiasInitializer):
     """The standard normal."""
 
     type: Literal["normal_random"] = "normal_random"
 
-    def formula(self, site: Site | None = None) -> str:
-        return "N(1)"
 
-    def law(self, site: Site) -> Distribution:
-        return Normal(1.0)
-
-
-class UniformRandomBiases(BiasInitializer):
+class UniformRandomBiases(laws.UnitUniformLaw, BiasInitializer):
     """Uniform and never negative."""
 
     type: Literal["uniform_random"] = "uniform_random"
-
-    def formula(self, site: Site | None = None) -> str:
-        return "U[0, 1)"
-
-    def law(self, site: Site) -> Distribution:
-        return Uniform(0.0, 1.0)
 
 
 class ScaledBiases(BiasInitializer):
@@ -104,28 +78,16 @@ class ScaledBiases(BiasInitializer):
         return Normal(1 / sqrt(site.n_out))
 
 
-class NormalBiases(NormalOptions, BiasInitializer):
+class NormalBiases(laws.NormalLaw, BiasInitializer):
     """A normal distribution of your choice."""
 
     type: Literal["normal"] = "normal"
 
-    def formula(self, site: Site | None = None) -> str:
-        return self.describe()
 
-    def law(self, site: Site) -> Distribution:
-        return Normal(self.std, self.mean)
-
-
-class UniformBiases(UniformOptions, BiasInitializer):
+class UniformBiases(laws.UniformLaw, BiasInitializer):
     """A uniform distribution of your choice."""
 
     type: Literal["uniform"] = "uniform"
-
-    def formula(self, site: Site | None = None) -> str:
-        return self.describe()
-
-    def law(self, site: Site) -> Distribution:
-        return Uniform(self.low, self.high)
 
 
 class CenteredBiases(BiasInitializer):

@@ -8,33 +8,22 @@ from typing import Literal
 import numpy as np
 
 from nncli.arrays import Array
+from nncli.initializers import laws
 from nncli.initializers.base import Independent, Initializer, Site
 from nncli.initializers.distributions import Distribution, Fixed, Moments, Normal, Uniform
 from nncli.options import Count, Positive
 
 
-class NormalRandom(Independent):
+class NormalRandom(laws.StandardNormalLaw, Independent):
     """The standard normal, whatever the layer's size."""
 
     type: Literal["normal_random"] = "normal_random"
 
-    def formula(self, site: Site | None = None) -> str:
-        return "N(1)"
 
-    def law(self, site: Site) -> Distribution:
-        return Normal(1.0)
-
-
-class UniformRandom(Independent):
+class UniformRandom(laws.UnitUniformLaw, Independent):
     """Uniform and never negative."""
 
     type: Literal["uniform_random"] = "uniform_random"
-
-    def formula(self, site: Site | None = None) -> str:
-        return "U[0, 1)"
-
-    def law(self, site: Site) -> Distribution:
-        return Uniform(0.0, 1.0)
 
 
 class Xavier(Independent):
@@ -76,30 +65,28 @@ class Lecun(Independent):
         return Uniform(-1 / sqrt(site.n_in), 1 / sqrt(site.n_in))
 
 
-class Level(Independent):
+class Zeros(laws.ZeroLaw, Independent):
     """Every weight the same."""
 
-    type: Literal["zeros", "one"]
+    type: Literal["zeros"] = "zeros"
+
+
+class One(Independent):
+    """Every weight the same."""
+
+    type: Literal["one"] = "one"
 
     def formula(self, site: Site | None = None) -> str:
-        return "1" if self.type == "one" else "0"
+        return "1"
 
     def law(self, site: Site) -> Distribution:
-        return Fixed(float(self.formula()))
+        return Fixed(1.0)
 
 
-class Constant(Independent):
+class Constant(laws.ConstantLaw, Independent):
     """Every weight the same."""
 
     type: Literal["constant"] = "constant"
-    value: float = 0.1
-    """The value of every weight."""
-
-    def formula(self, site: Site | None = None) -> str:
-        return f"{self.value:g}"
-
-    def law(self, site: Site) -> Distribution:
-        return Fixed(self.value)
 
 
 class SmallRandom(Independent):

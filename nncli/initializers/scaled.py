@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from math import sqrt
-from typing import Literal, Self
+from typing import Literal
 
-from pydantic import model_validator
-
+from nncli.initializers import laws
 from nncli.initializers.base import Independent, Site
 from nncli.initializers.distributions import Distribution, Normal, TruncatedNormal, Uniform
-from nncli.options import AnyCase, NonNegative, Options, Positive
+from nncli.options import AnyCase, Positive
 
 Mode = Literal["fan_in", "fan_out", "fan_avg"]
 Shape = Literal["normal", "uniform", "truncated_normal"]
@@ -79,63 +78,25 @@ class Published(Independent):
         return self.general().law(site)
 
 
-class NormalOptions(Options):
-    std: NonNegative = 0.05
-    """The standard deviation; for a truncated normal, after the cut."""
-    mean: float = 0.0
-    """The mean."""
-
-    def describe(self) -> str:
-        return f"{self.mean:g} + N({self.std:g})" if self.mean else f"N({self.std:g})"
-
-
-class UniformOptions(Options):
-    low: float = -0.05
-    """The lowest value."""
-    high: float = 0.05
-    """The bound above."""
-
-    @model_validator(mode="after")
-    def _ordered(self) -> Self:
-        if self.low >= self.high:
-            raise ValueError(f"low ({self.low:g}) should be below high ({self.high:g})")
-        return self
-
-    def describe(self) -> str:
-        return f"U[{self.low:g}, {self.high:g})"
-
-
-class NormalWeights(NormalOptions, Independent):
+class NormalWeights(laws.NormalLaw, Independent):
     """A normal distribution of your choice."""
 
     type: Literal["normal"] = "normal"
 
-    def formula(self, site: Site | None = None) -> str:
-        return self.describe()
 
-    def law(self, site: Site) -> Distribution:
-        return Normal(self.std, self.mean)
-
-
-class TruncatedNormalWeights(NormalOptions, Independent):
+class TruncatedNormalWeights(laws.NormalLaw, Independent):
     """A normal without its tails beyond two deviations."""
 
     type: Literal["truncated_normal"] = "truncated_normal"
 
     def formula(self, site: Site | None = None) -> str:
-        return f"{self.describe()} cut"
+        return f"{super().formula()} cut"
 
     def law(self, site: Site) -> Distribution:
         return TruncatedNormal(self.std, self.mean)
 
 
-class UniformWeights(UniformOptions, Independent):
+class UniformWeights(laws.UniformLaw, Independent):
     """A uniform distribution of your choice."""
 
     type: Literal["uniform"] = "uniform"
-
-    def formula(self, site: Site | None = None) -> str:
-        return self.describe()
-
-    def law(self, site: Site) -> Distribution:
-        return Uniform(self.low, self.high)
