@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from nncli.architecture import Output, walk
+from nncli.architecture import Architecture, Init, Output, walk
 from nncli.auto.rates import choose_rate, choose_scales
 from nncli.auto.starts import choose_starts
 from nncli.config.sections import Config
 from nncli.data.rows import Layout
-from nncli.initializers import AutoBiases, AutoWeights
+from nncli.initializers import AutoBiases
 from nncli.layers import Dense, Layer, Node, expand
 
 
@@ -55,13 +55,13 @@ def describe_choices(written: Config, resolved: Config, layout: Layout) -> list[
     """A phrase for each thing that the config left to `auto`."""
     nodes = list(walk(resolved.model.place(layout)))
     chosen = [node.spec for node in nodes if isinstance(node.spec, Dense)]
-    asked = [*_dense_specs(written.model.layers or []), written.model.output]
-    phrases, default = [], written.model.init.weights
-    pairs = zip(asked, chosen, strict=True) if written.model.layers is not None else ()
-    if free := [new for old, new in pairs if isinstance(old.weights or default, AutoWeights)]:
+    phrases = []
+    if written.model.layers is not None and not written.model.weights_from:
+        pairs = zip(left_to_auto(written.model), chosen, strict=True)
+        free = [(parts, layer) for parts, layer in pairs if "weights" in parts]
         for part in ("weights", "biases"):
-            names = dict.fromkeys(getattr(layer, part).type for layer in free)
-            phrases.append(f"{part} {', '.join(names)}")
+            names = dict.fromkeys(getattr(new, part).type for parts, new in free if part in parts)
+            phrases += [f"{part} {', '.join(names)}"] if names else []
     if written.training.optimizer.lr == "auto":
         scales = sorted(layer.lr_scale for layer in chosen)
         shares = (
@@ -69,6 +69,17 @@ def describe_choices(written: Config, resolved: Config, layout: Layout) -> list[
         )
         phrases.append(f"lr {resolved.training.optimizer.lr:g}{shares}")
     return phrases
+
+
+def left_to_auto(model: Architecture) -> Iterator[set[str]]:
+    """For each dense layer as written, the output last: which of its methods are `auto`."""
+    for layer in (*_dense_specs(model.layers or []), model.output):
+        yield auto_parts(layer, model.init)
+
+
+def auto_parts(layer: Dense | Output, init: Init) -> set[str]:
+    methods = {"weights": layer.weights or init.weights, "biases": layer.biases or init.biases}
+    return {part for part, method in methods.items() if method.type == "auto"}
 
 
 def _dense_specs(layers: Sequence[Layer]) -> Iterator[Any]:

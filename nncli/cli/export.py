@@ -22,6 +22,7 @@ def export(
     from nncli.errors import import_extra
     from nncli.files import check_output, replacing
     from nncli.runs import open_run
+    from nncli.workflows.apply import warn_if_unfinished
 
     import_extra("onnx", "onnx")
     from nncli.export.model import input_names, signature, to_onnx
@@ -29,8 +30,7 @@ def export(
     stored = open_run(run)
     check_output(out, force, stored.files())
     model = stored.model
-    if stored.model.status != "finished":
-        output.warn(f"This run is {stored.model.status}, so this is not its final model.")
+    warn_if_unfinished(model, output.warn)
     exported = to_onnx(model, threshold)
     with replacing(out) as partial:
         partial.write_bytes(exported.SerializeToString())

@@ -17,15 +17,18 @@ STYLES = {"healthy": "bold green", "warning": "bold yellow", "failing": "bold re
 _MEANINGS = {
     "healthy": "nothing stands in the way of learning",
     "warning": "this network may learn slowly or badly",
-    "failing": "this network will not learn",
+    "failing": "this network will probably not learn",
 }
 
 
 def verdict(report: dict[str, Any]) -> Group:
     word, training = report["verdict"], report["training"]
     how = f"in {training['steps']:,} steps of {training['optimizer']} at {training['lr']:g}"
-    headline = Text.assemble((word.capitalize(), STYLES[word]), f": {_MEANINGS[word]} {how}.")
-    return Group(*_chosen(report), headline, *_findings(report["findings"]))
+    meaning = f"{_MEANINGS[word]} {how}"
+    if not training["steps"]:
+        meaning = "only the start is judged, since `training.epochs` is 0"
+    headline = Text.assemble((word.capitalize(), STYLES[word]), f": {meaning}.")
+    return Group(*_chosen(report), headline, *_findings(report))
 
 
 def cure(fix: dict[str, Any], written: Path | None) -> Group:
@@ -41,16 +44,16 @@ def cure(fix: dict[str, Any], written: Path | None) -> Group:
     if not fix["comments_kept"]:
         lines.append("The comments could not be kept.")
     now = Text.assemble("The verdict is now: ", (fix["verdict"], STYLES[fix["verdict"]]), ".")
-    return Group(*lines, *_chosen(fix), now, *_findings(fix["findings"]))
+    return Group(*lines, *_chosen(fix), now, *_findings(fix))
 
 
 def _chosen(report: dict[str, Any]) -> list[Text]:
     return [Text(f"auto chose: {'; '.join(report['auto'])}.", "dim")] if report["auto"] else []
 
 
-def _findings(findings: list[dict[str, Any]]) -> list[Table]:
+def _findings(report: dict[str, Any]) -> list[Table]:
     grid = Table.grid(padding=(0, 1))
-    for finding in findings:
-        grid.add_row(Text(" •", STYLES[finding["severity"]]), finding["message"])
+    for finding in report["findings"]:
+        grid.add_row(Text(" •", STYLES[report["verdict"]]), finding["message"])
         grid.add_row("", Text.assemble(("Fix: ", "bold"), finding["fix"]))
-    return [grid] if findings else []
+    return [grid] if report["findings"] else []

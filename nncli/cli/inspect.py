@@ -49,6 +49,13 @@ def inspect_init(
     inspection = _inspection(config, [layers, activation, weights, biases], settings or [])
     if write and not (fix and inspection.path):
         raise InputError("--write edits a config file with the cure. Pass the file, and --fix.")
+    if write and settings:
+        raise InputError(
+            "--write would keep the values of --set in the file. Put them there yourself, or leave "
+            "out --write to print the cured config."
+        )
+    if check and compare is not None:
+        raise InputError("--check judges one network, and --compare shows others. Leave one out.")
     if plot:
         from nncli.plots.sheet import check_picture
 
@@ -155,7 +162,7 @@ def plot(
         raise InputError(f"{run} has no finished epoch to draw. Train it for one or more.")
     path = out or run / "curves.png"
     check_picture(path, force or out is None, stored.files())  # the run's own picture is redrawn
-    plot_history(history, path)
+    plot_history(history, stored.record.get("best_epoch"), path)
     if as_json:
         output.show_json({"plot": str(path)})
     else:

@@ -11,10 +11,9 @@ from rich.table import Table
 from rich.text import Text
 
 from nncli.cli.findings import STYLES
-from nncli.cli.tables import folded, number, table
+from nncli.cli.tables import BARS, folded, number, table
 
 Layer = dict[str, Any]
-BARS = " ▁▂▃▄▅▆▇█"
 
 
 def sparkline(summary: dict[str, Any], width: int = 8) -> Text:
@@ -22,7 +21,8 @@ def sparkline(summary: dict[str, Any], width: int = 8) -> Text:
     counts = summary["histogram"]
     size = len(counts) // width
     bins = [sum(counts[start : start + size]) for start in range(0, len(counts), size)]
-    return Text("".join(BARS[math.ceil(8 * count / (max(bins) or 1))] for count in bins), "cyan")
+    bars = "".join(BARS[math.ceil(8 * count / (max(bins) or 1))] for count in bins)
+    return Text(bars, "cyan", justify="left")  # set to the right, it would lose its empty last bins
 
 
 def start(layers: list[Layer]) -> Group:
@@ -64,6 +64,7 @@ def signals(report: dict[str, Any]) -> Group:
     probe, network = report["probe"], report["network"]
     rows = "training" if probe["source"] == "data" else "standard normal"
     low, high = (number(network["jacobian"][key], 2) for key in ("min", "max"))
+    singular = f"value {low}" if low == high else f"values {low} to {high}"
     return Group(
         Text(f"Activations and gradients on {probe['rows']} {rows} rows", "bold"),
         _filled(table(*headers, left=2), report["layers"], cells),
@@ -74,7 +75,7 @@ def signals(report: dict[str, Any]) -> Group:
         ),
         "",
         f"First loss {number(network['loss'])}, against {number(network['chance_loss'])} by "
-        f"chance. Jacobian's singular values {low} to {high}.",
+        f"chance. Jacobian's singular {singular}.",
     )
 
 
@@ -106,6 +107,21 @@ def _profile(sizes: list[float], width: int = 15) -> Text:
     picked = (sizes[index * (len(sizes) - 1) // max(1, count - 1)] for index in range(count))
     decades = (math.log10(max(size, 1e-4)) if size < 1e4 else 4 for size in picked)
     return Text("".join(BARS[1 + round((decade + 4) * 7 / 8)] for decade in decades), "cyan")
+
+
+def weight_statistics(layers: list[Layer]) -> Group:
+    def cells(layer: Layer) -> list[Any]:
+        weights, biases = layer["weights"], layer["biases"]
+        return [
+            "×".join(map(str, layer["shape"])),
+            weights["init"],
+            *(number(weights[key], 2) for key in ("mean", "std", "min", "max")),
+            *(number(biases[key], 2) for key in ("mean", "std")),
+        ]
+
+    headers = "layer", "out×in", "init", "mean", "std", "min", "max", "bias\nmean", "bias\nstd"
+    grid = _filled(table(*headers, left=3), layers, cells)
+    return Group(Text("Weights after training", "bold"), grid, _formulas(layers, "weights"))
 
 
 def movement(layers: list[Layer]) -> Group:

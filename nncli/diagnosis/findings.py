@@ -8,13 +8,12 @@ from dataclasses import dataclass
 from nncli.diagnosis.probe import LayerProbe
 
 
-@dataclass
+@dataclass(frozen=True)
 class Finding:
     kind: str
     layers: list[str]
     message: str
     fix: str
-    severity: str = "warning"
 
 
 def finding(kind: str, layers: Sequence[LayerProbe], text: str, fix: str) -> Finding:

@@ -29,12 +29,12 @@ class LayerProbe:
     layer: Dense
     site: Site
     """Its activation is the layer's own, or that of the normalisation after it."""
-    values: Array
-    """(units, rows), after the activation."""
+    is_trained: bool
+    """Whether its weights come from `model.weights_from`, and so from no method."""
     size: float
-    """The root mean square of `values`."""
+    """The root mean square of its values, after the activation."""
     signal: float
-    """How much `values` vary from row to row."""
+    """How much they vary from row to row."""
     dead: float
     saturated: float
     distinct: int
@@ -60,6 +60,7 @@ class Probe:
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.network = plan, plan.start
+        self._trained = plan.base.members[0].tensors() if plan.base else {}
         self.rng = stream(plan.config.seed, "probe", "noise")
         self.x, targets = draw_batch(plan)
         self.run = self.network.bind(len(self.x), self.rng, input_grad=True)
@@ -113,6 +114,11 @@ class Probe:
         self.run.forward(x)
         estimates[...] = before
 
+    def activations(self) -> list[Array]:
+        """Each dense layer's (units, rows) values on the batch, valid until the next pass."""
+        self.forward(self.x)
+        return [shown.output.value for _, shown in _dense_steps(self.run.steps)]
+
     def _loss(self, logits: Array, targets: Array) -> float:
         """Also sets the gradient of the logits."""
         return self.network.objective.bind(logits.copy(), self.run.logits.grad)(targets, None)
@@ -154,7 +160,7 @@ class Probe:
             name=node.name,
             layer=layer,
             site=Site(node.n_in, node.n_out, node.is_output, activation),
-            values=shown.output.value,
+            is_trained=np.array_equal(self._trained.get(f"{node.name}.weight", ()), matrix[:-1].T),
             size=rms(values),
             signal=rms(centred(values)),
             dead=measures.dead_share(activation, shown.slope),

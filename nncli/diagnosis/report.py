@@ -9,12 +9,18 @@ import numpy as np
 from nncli.arrays import Array
 from nncli.auto import describe_choices
 from nncli.diagnosis import measures
-from nncli.diagnosis.probe import LayerProbe
+from nncli.diagnosis.probe import LayerProbe, Probe
 from nncli.diagnosis.verdict import Diagnosis
 from nncli.statistics import Report, describe, summarize
 
 JACOBIAN_OUTPUTS = 32
 JACOBIAN_ROWS = 4
+TRAINED = {
+    "init": "trained",
+    "formula": "taken from model.weights_from",
+    "expected_mean": None,
+    "expected_std": None,
+}
 
 
 def report(diagnosis: Diagnosis) -> Report:
@@ -22,9 +28,9 @@ def report(diagnosis: Diagnosis) -> Report:
     probe = diagnosis.probe
     plan = probe.plan
     with plan.threads(), np.errstate(all="ignore"):
-        pairs = zip(describe(plan.start), probe.layers, strict=True)
-        layers = [start | _signals(layer) for start, layer in pairs]
-        singular = jacobian_spectrum(diagnosis)
+        parts = zip(describe(plan.start), probe.layers, probe.activations(), strict=True)
+        layers = [_layer(*each) for each in parts]
+        singular = jacobian_spectrum(probe)
     return {
         "verdict": diagnosis.verdict,
         "findings": [asdict(finding) for finding in diagnosis.findings],
@@ -46,18 +52,19 @@ def report(diagnosis: Diagnosis) -> Report:
     }
 
 
-def _signals(layer: LayerProbe) -> Report:
-    units = len(layer.values)
-    return {
+def _layer(start: Report, layer: LayerProbe, values: Array) -> Report:
+    if layer.is_trained:
+        start = start | {part: start[part] | TRAINED for part in ("weights", "biases")}
+    return start | {
         "lr_scale": layer.layer.lr_scale,
-        "activations": summarize(layer.values)
+        "activations": summarize(values)
         | {
             "signal": layer.signal,
             "dead": layer.dead,
             "saturated": layer.saturated,
-            "duplicate": 1 - layer.distinct / units,
-            "correlation": measures.correlation(layer.values),
-            "effective_rank": measures.effective_rank(layer.values),
+            "duplicate": 1 - layer.distinct / len(values),
+            "correlation": measures.correlation(values),
+            "effective_rank": measures.effective_rank(values),
         },
         "gradients": {
             "rms": layer.gradient,
@@ -66,12 +73,11 @@ def _signals(layer: LayerProbe) -> Report:
     }
 
 
-def jacobian_spectrum(diagnosis: Diagnosis) -> Report:
-    """The singular values of d(logits)/d(input) at a few rows. It overwrites the probe's values.
+def jacobian_spectrum(probe: Probe) -> Report:
+    """The singular values of d(logits)/d(input) at a few rows.
 
     One pass each way gives them all: each row enters once per output, and asks for that output.
     """
-    probe = diagnosis.probe
     rows, grad = len(probe.x), probe.run.logits.grad
     outputs = min(len(grad), JACOBIAN_OUTPUTS, max(1, rows // 2))
     points = max(1, min(JACOBIAN_ROWS, rows // (2 * outputs)))

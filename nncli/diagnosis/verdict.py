@@ -16,19 +16,18 @@ from nncli.planning import Plan
 VERDICTS = ("healthy", "warning", "failing")
 CLOSE = 0.5
 """The strain on a limit from which it gets a warning."""
+REACH = 20
+"""The factor by which the rate or the number of steps might reasonably change."""
 
 
 @dataclass
 class Diagnosis:
     probe: Probe
+    verdict: str
     findings: list[Finding]
     """Causes come before their effects."""
     strain: float
     """How close the network is to the nearest limit, which is at 1."""
-
-    @property
-    def verdict(self) -> str:
-        return self.findings[0].severity if self.findings else "healthy"
 
     def summary(self) -> str | None:
         """The main finding, for a command that has other things to say."""
@@ -47,14 +46,16 @@ def diagnose(plan: Plan) -> Diagnosis:
         found = [each for check in causes.CHECKS if (each := check(probe))]
         found += filter(None, [mismatch(probe, found)])
         strain, kind = (np.inf, "") if causes.overflows(probe) else worst_strain(probe)
-    # Beside a poor start, only an unusual rate is worth a finding of its own.
+    is_stuck = causes.is_stuck(probe)
+    if kind == "rate_too_low" and strain > CLOSE and (narrow := causes.bottleneck(probe)):
+        found.insert(0, narrow)
+    # Beside a poor start, the rate is worth a finding if it is unusual, or if another would do.
     unusual = (plan.lr / probe.stepper.optimizer.usual_lr) ** (-1 if kind == "rate_too_low" else 1)
-    if kind and strain > CLOSE and (not found or unusual > 20):
+    decides = 1 <= strain < REACH and not is_stuck
+    if kind and strain > CLOSE and (not found or unusual > REACH or decides):
         found.append(_rate_finding(probe, kind))
-    if strain >= 1 or any(each.severity == "failing" for each in found):
-        for each in found:
-            each.severity = "failing"
-    return Diagnosis(probe, found, strain)
+    verdict = "failing" if strain >= 1 or is_stuck else "warning" if found else "healthy"
+    return Diagnosis(probe, verdict, found, strain)
 
 
 def _rate_finding(probe: Probe, kind: str) -> Finding:

@@ -45,3 +45,9 @@ def by_depth(axes: Any, values: list[float | None], log: bool = True, **style: A
     axes.grid(alpha=0.25)
     if log and not np.isnan(points).all():
         axes.set_yscale("log")
+
+
+def from_zero(axes: Any) -> None:
+    """Start at 0, with room above the highest point for its marker."""
+    highest = axes.dataLim.y1
+    axes.set_ylim(0, 1.08 * highest if highest > 0 else 1)

@@ -47,6 +47,10 @@ def sheet(path: Path, inches: tuple[float, float]) -> Iterator[Any]:
 def _label_plainly(axis: Any) -> None:
     """A log axis labels itself in mathtext, which is switched off."""
     low, high = sorted(axis.get_view_interval())
-    digits = "123456789" if high < 3 * low else "25" if high < 100 * low else ""
     axis.set_major_formatter(lambda value, _: f"{value:g}")
+    if high < 10 * low:  # it may hold one power of ten, or none
+        ticker = import_extra("matplotlib.ticker", "plot")
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_minor_locator(ticker.NullLocator())
+    digits = "25" if high < 100 * low else ""
     axis.set_minor_formatter(lambda value, _: f"{value:g}" if f"{value:e}"[0] in digits else "")

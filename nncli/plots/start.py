@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from nncli.plots.layers import by_depth, histogram, spaced
+from nncli.plots.layers import by_depth, from_zero, histogram, spaced
 from nncli.plots.sheet import sheet
 
 CURVES = (
@@ -40,7 +40,7 @@ def plot_start(report: dict[str, Any], path: Path) -> None:
                 label = f"{each.get('weights')}: {each['verdict']}"
                 by_depth(axes, [layer[part][key] for layer in each["layers"]], log, label=label)
             axes.set_title(heading)
-        panels[-1].set_ylim(bottom=0)
+        from_zero(panels[-1])
         if compared:
             entries = panels[0].get_legend_handles_labels()
             bottom.legend(*entries, loc="outside lower center", ncols=4)

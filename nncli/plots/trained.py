@@ -5,7 +5,7 @@ from __future__ import annotations
 from itertools import groupby
 from pathlib import Path
 
-from nncli.plots.layers import Layer, by_depth, histogram, spaced
+from nncli.plots.layers import Layer, by_depth, from_zero, histogram, spaced
 from nncli.plots.sheet import sheet
 
 HEADLINE_METRICS = ("accuracy", "r2", "f1", "rmse")
@@ -24,12 +24,14 @@ def plot_movement(layers: list[Layer], path: Path) -> None:
         by_depth(spread, [each["initial"]["weights"]["std"] for each in layers], False, color="0.6")
         by_depth(spread, [layer["weights"]["std"] for layer in layers], False, color="C0")
         by_depth(moved, [layer["moved"] for layer in layers], False)
-        spread.set(title="Standard deviation", ylim=(0, None))
-        moved.set(title="Length of the change ÷ first length", ylim=(0, None))
+        spread.set_title("Standard deviation")
+        moved.set_title("Length of the change ÷ first length")
+        from_zero(spread)
+        from_zero(moved)
 
 
-def plot_history(history: list[dict[str, float]], path: Path) -> None:
-    """An ensemble gets a line per member."""
+def plot_history(history: list[dict[str, float]], kept: int | None, path: Path) -> None:
+    """An ensemble gets a line per member. `kept` is the epoch that the first was saved at."""
     scores = [name for name in HEADLINE_METRICS if f"validation_{name}" in history[0]][:1]
     panels = {
         "Loss": {"train_loss": "C0", "validation_loss": "C1"},
@@ -39,12 +41,17 @@ def plot_history(history: list[dict[str, float]], path: Path) -> None:
     members = [list(rows) for _, rows in groupby(history, lambda row: row.get("member"))]
     with sheet(path, (3.8 * len(panels), 3.6)) as figure:
         grid = figure.subplots(1, len(panels))
+        if len(members) > 1:
+            figure.suptitle(f"One line for each of the ensemble's {len(members)} members")
+        mark = f"kept: epoch {kept}{' of member 0' if len(members) > 1 else ''}"
         for axes, (title, colours) in zip(grid, panels.items(), strict=True):
             for key in (key for key in colours if key in history[0]):
                 for rows in members:
                     label = key.removesuffix("_loss") if rows is members[0] else None
                     points = ([row[column] for row in rows] for column in ("epoch", key))
                     axes.plot(*points, ".-" if len(rows) < 30 else "-", c=colours[key], label=label)
+            if kept is not None:
+                axes.axvline(kept, color="0.4", linestyle=":", label=mark)
             axes.set(title=title, xlabel="epoch")
             axes.locator_params("x", integer=True)
             axes.grid(alpha=0.25)

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from nncli.activations import Activation
 from nncli.config.document import parse
 from nncli.config.editing import edited
 from nncli.config.loading import parse_config, read_text
@@ -19,7 +20,8 @@ from nncli.diagnosis import Diagnosis, diagnose
 from nncli.diagnosis.cure import cure, replanned, with_weights
 from nncli.diagnosis.report import report
 from nncli.errors import InputError
-from nncli.initializers import Initializer
+from nncli.initializers import BiasInitializer, Initializer
+from nncli.options import Component
 from nncli.planning import make_plan
 from nncli.statistics import Report
 
@@ -48,6 +50,12 @@ def described(layers: str, activation: str, weights: str, biases: str) -> str:
             f"--layers {layers[:60]}: should be the widths from the input to the output, as in "
             "784,256,10."
         )
+    for family, flag, text in (
+        (Activation, "--activation", activation),
+        (Initializer, "--weights", weights),
+        (BiasInitializer, "--biases", biases),
+    ):
+        _method(family, flag, parse(text, flag).value)
     hidden = [f"\n    - {{units: {width}, activation: {activation}}}" for width in widths[1:-1]]
     return (
         f"model:\n  input: {widths[0]}\n  init: {{weights: {weights}, biases: {biases}}}\n"
@@ -83,7 +91,13 @@ class Inspection:
 
     def compare(self, methods: str) -> list[Report]:
         """A report for each of the comma-separated weight methods, used in every layer."""
-        parsed = [_method(value) for value in parse(f"[{methods}]", "--compare").value]
+        if self.config.model.weights_from:
+            raise InputError(
+                "--compare draws new weights, but this config starts from those of "
+                "model.weights_from. Leave one of the two out."
+            )
+        values = parse(f"[{methods}]", "--compare").value
+        parsed = [_method(Initializer, "--compare", value) for value in values]
         if not 0 < len(parsed) <= MOST_COMPARED:
             raise InputError(f"--compare takes 1 to {MOST_COMPARED} methods, as in he,orthogonal.")
         plan = self.diagnosis.probe.plan
@@ -103,21 +117,21 @@ class Inspection:
         return {
             "changes": [{"key": key, "from": old, "to": new} for key, old, new in changes],
             "config": text,
-            "comments_kept": has_comments or "#" not in self.text,
+            "comments_kept": has_comments,
         } | {key: after[key] for key in ("verdict", "findings", "auto")}
 
 
-def _method(value: Any) -> Initializer:
+def _method(family: type[Component], flag: str, value: Any) -> Component:
     try:
-        return Initializer.parse(value)
+        return family.parse(value)
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"--compare: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        raise InputError(f"{flag}: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
     except ValueError as error:
-        raise InputError(f"--compare: {error}") from None
+        raise InputError(f"{flag}: {error}") from None
 
 
-def _name(method: Initializer) -> str:
+def _name(method: Component) -> str:
     options = (
         f"{key}={value}" for key, value in method if key in method.model_fields_set - {"type"}
     )

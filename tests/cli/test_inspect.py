@@ -1,6 +1,9 @@
+import json
+
 import pytest
 import yaml
 
+from nncli.cli import layer_tables, output, tables
 from nncli.config.editing import edited
 from nncli.config.loading import load_config, parse_config
 
@@ -67,7 +70,7 @@ def test_fix_keeps_comments_and_the_architecture(cli, tmp_path, newline):
     path.write_text(BROKEN, "utf-8", newline=newline)
     printed = cli("inspect-init", "--fix")
     assert path.read_text("utf-8") == BROKEN
-    assert "will not learn" in printed.err
+    assert "will probably not learn" in printed.err
     assert all(text in printed.out for text in ("# Très", "# narrow", "# the last", "# cautious"))
     before = load_config(path)
     assert cli("inspect-init", "--fix", "--write", "--check").status == 0
@@ -103,6 +106,73 @@ def test_a_set_path_is_rebased_to_the_config(tmp_path, monkeypatch):
     assert yaml.safe_load(new)["data"]["path"] == "../b.csv"
 
 
+def test_write_refuses_set(cli, write_config):
+    path = write_config(BROKEN)
+    result = cli("inspect-init", "--fix", "--write", "--set", "training.epochs=1")
+    assert (result.status, path.read_text()) == (2, BROKEN)
+    assert "--set" in result.err
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        " # A\n        # B\n        type: normal # C\n        std: 1 # D",
+        " {type: normal, # A\n # B\n # C\n        std: 1} # D",
+    ],
+)
+def test_comments_inside_a_replaced_value_stay(tmp_path, method):
+    text = f"model:\n  layers:\n    - units: 4\n      weights:{method}\n"
+    new, has_comments = edited(text, tmp_path, ["model.layers.0.weights=auto"])
+    assert has_comments
+    assert new.endswith("4\n      # A\n      # B\n      # C\n      weights: auto # D\n")
+
+
+@pytest.mark.parametrize("output", [" 3", "", " {}"])
+def test_comments_stay_beside_a_shorthand_that_is_spelled_out(tmp_path, output):
+    settings = [f"model.{key}=auto" for key in ("output.weights", "init.weights", "init.biases")]
+    new, _ = edited(f"model: # note\n  output:{output}\n", tmp_path, settings)
+    assert "# note" in new
+    assert yaml.safe_load(new)["model"]["output"]["weights"] == "auto"
+
+
+def test_json_stays_json(cli, write_config):
+    model = {"layers": [{"units": 16, "weights": "zeros"}], "output": {"weights": "zeros"}}
+    config = {"data": {"builtin": "blobs"}, "model": model, "training": {"optimizer": {"lr": 1e-8}}}
+    path = write_config(json.dumps(config, indent=1), "config.json")
+    printed = json.loads(cli("inspect-init", path, "--fix", "--set", "seed=3").out)
+    assert (printed["seed"], printed["training"]["optimizer"]) == (3, {"lr": "auto"})
+    cli("inspect-init", path, "--fix", "--write")
+    assert json.loads(path.read_text())["model"]["layers"] == [{"units": 16, "weights": "auto"}]
+
+
+def test_trained_weights_are_not_put_down_to_a_method(cli, write_config):
+    config = {"data": {"builtin": "blobs"}, "model": {"layers": [{"units": 8}]}}
+    cli("train", write_config(config), "--set", "training.epochs=1", "--out", "run")
+    arguments = ["inspect-init", "--set", "model.weights_from=run"]
+    report = cli(*arguments, "--json").json
+    drawn = [layer[part] for layer in report["layers"] for part in ("weights", "biases")]
+    assert {(each["init"], each["expected_std"]) for each in drawn} == {("trained", None)}
+    assert [phrase.split()[0] for phrase in report["auto"]] == ["lr"]
+    assert "weights_from" in cli(*arguments, "--compare", "he,one").err
+
+
+def test_it_says_only_what_applies(cli):
+    flags = ["--layers", "4,8,1", "--biases", "constant", "--set", "training.epochs=0"]
+    text = " ".join(cli("inspect-init", *flags).out.split())
+    assert "auto chose: weights he_normal, xavier_uniform; lr" in text
+    assert "only the start is judged" in text
+    assert "singular value " in text
+
+
+def test_a_sparkline_keeps_its_empty_bins(capfd):
+    grid = tables.table("", "shape")
+    grid.add_row("x", layer_tables.sparkline({"histogram": [0, 0, 0, 0, 9, 0, 0, 0]}))
+    grid.add_row("x", layer_tables.sparkline({"histogram": [1, 0, 0, 0, 9, 0, 0, 1]}))
+    output.show(grid)
+    first, second = capfd.readouterr().out.splitlines()[-2:]
+    assert first.index("█") == second.index("█")
+
+
 def test_compare(cli):
     arguments = ["inspect-init", *DEEP, "--compare", "he,auto,{type: normal, std: 9}"]
     compared = cli(*arguments, "--json").json["comparison"]
@@ -119,6 +189,9 @@ def test_compare(cli):
         (["--compare", "he,xavir"], "xavier"),
         (["--compare", ""], "--compare"),
         (["--write"], "--fix"),
+        (["--compare", "he", "--check"], "--check"),
+        (["--activation", "rleu"], "--activation: unknown name 'rleu'. Did you mean 'relu'?"),
+        (["--biases", "zero"], "--biases: unknown"),
         (["--plot", "a.txt"], ".png"),
         (["a.yaml", "--weights", "he"], "--set"),
     ],
@@ -139,3 +212,13 @@ def test_pictures(cli, configs, tmp_path):
     for name in ("b.png", "run/curves.png"):
         assert (tmp_path / name).read_bytes().startswith(b"\x89PNG")
     assert cli("plot", "run", "--out", "b.png").status == 2
+
+
+def test_curves_name_the_members_and_the_kept_epoch(cli, configs, tmp_path):
+    pytest.importorskip("matplotlib")
+    settings = ["--set", "training.epochs=2", "--set", "model.ensemble=2"]
+    run = cli("train", configs / "classifier.yaml", *settings, "--json").json
+    cli("plot", run["run"], "--out", "a.svg")
+    drawn = (tmp_path / "a.svg").read_text()
+    assert "2 members" in drawn
+    assert f"kept: epoch {run['best_epoch']} of member 0" in drawn

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+import nncli
 from nncli.config.loading import config_from, load_config
 from nncli.diagnosis import diagnose
 from nncli.diagnosis.cure import cure
@@ -12,6 +13,8 @@ from nncli.planning import make_plan, resolve
 from nncli.training.trainer import Trainer
 
 SGD = {"type": "sgd", "lr": 0.01, "momentum": 0.9}
+TEN_CLASSES = {"builtin": {"type": "blobs", "rows": 2000, "features": 16, "classes": 10}}
+BRIEF = {"optimizer": {"lr": 1e-3}, "epochs": 6}
 
 
 def plan_of(weights, activation="relu", depth=3, optimizer=None, biases="zeros", data=None):
@@ -61,10 +64,68 @@ def test_the_verdict_depends_on_the_optimiser():
     assert accuracy(adam) > 0.6 > accuracy(sgd)
 
 
+def diagnosed(layers, data=None, **training):
+    config = {"data": data or {"builtin": "blobs"}, "model": {"layers": layers}}
+    return diagnose(make_plan(config_from(config | {"training": training})))
+
+
+def by_kind(diagnosis):
+    return {finding.kind: finding for finding in diagnosis.findings}
+
+
 def test_a_classic_method_is_told_the_papers_form():
-    findings = diagnose(plan_of("xavier", "relu", 50, SGD)).findings
-    assert "`xavier_normal`" in findings[-1].message
-    assert "he_normal" in findings[-1].fix
+    found = by_kind(diagnose(plan_of("xavier", "relu", 50, SGD)))["mismatch"]
+    assert "`xavier_normal`, which is meant for tanh" in found.message
+    assert "he_normal" in found.fix
+
+
+def test_advice_does_not_repeat_the_config(tmp_path):
+    x = np.random.default_rng(0).standard_normal((300, 4))
+    np.savez(tmp_path / "raw.npz", x=x * 300 + 5000, y=x.argmax(axis=1))
+    data = {"path": tmp_path / "raw.npz", "preprocess": "none"}
+    for lr, advice in (("auto", "`auto` already"), (0.001, "Set `lr: auto`.")):
+        found = by_kind(diagnosed([{"units": 16}], data, optimizer={"lr": lr}))
+        assert advice in found["exploding"].fix
+
+
+def test_inputs_are_judged_as_measured(tmp_path):
+    x = np.random.default_rng(0).standard_normal((300, 4))
+    for name, scale in (("old", 1), ("new", 1000)):
+        np.savez(tmp_path / f"{name}.npz", x=x * scale, y=x.argmax(axis=1))
+    config = {"data": {"path": tmp_path / "old.npz"}, "model": {"layers": [{"units": 8}]}}
+    run = nncli.train(config, tmp_path / "run", settings={"training.epochs": 0})
+    config = {"data": {"path": tmp_path / "new.npz"}, "model": {"weights_from": run.path}}
+    found = by_kind(diagnose(make_plan(config_from(config))))
+    assert "weights_from" in found["unscaled_inputs"].fix
+
+
+def test_a_narrow_layer_is_named():
+    diagnosis = diagnosed([{"units": 32}, {"units": 1}, {"units": 32}], TEN_CLASSES, **BRIEF)
+    first = diagnosis.findings[0]
+    assert (diagnosis.verdict, first.kind, first.layers) == ("failing", "bottleneck", ["layers.1"])
+
+
+def test_the_rate_is_named_where_another_would_do():
+    layers = [{"units": 64}, {"type": "dropout", "rate": 0.5}] * 4
+    assert [*by_kind(diagnosed(layers, TEN_CLASSES, **BRIEF))] == ["dropout_noise", "rate_too_low"]
+    assert "rate_too_low" not in by_kind(diagnose(plan_of("he", "relu", 20)))
+
+
+def test_the_cure_spares_sound_layers():
+    sound = {"units": 32, "weights": "orthogonal", "biases": "constant", "repeat": 2}
+    diagnosis = diagnosed(
+        [sound, {"type": "dropout", "rate": 0}, {"units": 32, "weights": "zeros"}]
+    )
+    assert {name for finding in diagnosis.findings for name in finding.layers} == {"layers.3"}
+    cured = cure(diagnosis)
+    first, _, last = cured.probe.plan.written.model.layers
+    assert (cured.verdict, last.weights.type) == ("healthy", "auto")
+    assert first == diagnosis.probe.plan.written.model.layers[0]
+
+
+def test_a_report_can_be_repeated():
+    diagnosis = diagnose(plan_of("he_normal"))
+    assert report(diagnosis) == report(diagnosis)
 
 
 def test_unscaled_inputs_are_cured_by_preprocessing_alone(tmp_path):
