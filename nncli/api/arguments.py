@@ -7,7 +7,8 @@ import json
 import os
 import traceback
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,40 @@ ConfigLike = PathLike | Mapping[str, Any]
 
 def as_config(config: ConfigLike, settings: Mapping[str, Any] | None) -> tuple[Config, Path | None]:
     """The config, and its file if it has one."""
+    if not isinstance(config, str | os.PathLike | Mapping):
+        hint = " For the weights of this one, call its inspect()." * hasattr(config, "inspect")
+        raise InputError(f"A config is a file's path or a dict, not a {_kind(config)}.{hint}")
+    _refuse_rows(settings or {})
     changes = [f"{key}={_as_json(value)}" for key, value in (settings or {}).items()]
     if isinstance(config, Mapping):
+        for name, section in config.items():
+            _refuse_rows(section if isinstance(section, Mapping) else {}, f"{name}.")
+        _refuse_rows(config)
         return config_from(config, changes), None
     return load_config(Path(config), changes), Path(config)
+
+
+def _refuse_rows(values: Mapping[str, Any], prefix: str = "") -> None:
+    for key, value in values.items():
+        if getattr(value, "shape", ()):
+            raise InputError(
+                f"{prefix}{key}: a config holds plain values, not a {_kind(value)}. Save rows as "
+                "CSV, Parquet or .npz and give the file's path; give names as a list."
+            )
+
+
+def _kind(value: Any) -> str:
+    return "NumPy array" if isinstance(value, np.ndarray) else type(value).__name__
+
+
+@contextmanager
+def force_as_argument() -> Iterator[None]:
+    """Errors name the commands' flag, which is an argument here."""
+    try:
+        yield
+    except InputError as error:
+        error.args = (str(error).replace("--force", "force=True"),)
+        raise
 
 
 def _as_json(value: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from nncli.api.arguments import ConfigLike, PathLike, as_config, warn
+from nncli.api.arguments import ConfigLike, PathLike, as_config, force_as_argument, warn
 from nncli.api.trained import Run, TrainedModel
 from nncli.training.session import Observer
 from nncli.workflows import train as workflow
@@ -34,7 +34,8 @@ def train(
     folder = None if out is None else Path(out)
     request = workflow.Request(*as_config(config, settings), folder, resume, force)
     request.observer = _Warner()
-    report = workflow.train(request)
+    with force_as_argument():
+        report = workflow.train(request)
     for leak in report["leaks"]:
         warn(f"These scores may be too good to be true. {leak}")
     return Run(report)

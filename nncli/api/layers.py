@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nncli.api.arguments import as_numbers
+from nncli.api.stack import STAND_IN, Stack
 from nncli.arrays import Array
 from nncli.config.loading import config_from
 from nncli.errors import InputError
 from nncli.layers import Node
 from nncli.layers.dense import split
-from nncli.planning import make_plan
 
 Method = str | Mapping[str, Any]
 """A name, or a mapping such as {"type": "leaky_relu", "slope": 0.2}, as in a config."""
@@ -64,7 +64,8 @@ class DenseLayer:
         self.length = int(length)
         self.previous: InputLayer | HiddenLayer | None = None
         self.parameters = {"weights": Parameter(), "biases": Parameter()}
-        self.home: Stack | None = None
+        self.home: tuple[Stack, int] | None = None
+        """The stack of the last network that the layer was given to, and its place there."""
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.length}, {self.entry['activation']!r})"
@@ -117,7 +118,7 @@ class DenseLayer:
         """The loss's gradient by `Bias`, from `Network.backward` until `Network.step`."""
         return self._gradient("biases")
 
-    def move_in(self, home: Stack, node: Node, start: Node) -> None:
+    def move_in(self, home: tuple[Stack, int], node: Node, start: Node) -> None:
         """Live in a network's `node` from now on. `start` holds what the methods drew for it."""
         held = (node.values, start.values, node.grads)
         values, drawn, gradients = (_by_name(arrays["matrix"]) for arrays in held)
@@ -141,24 +142,25 @@ class DenseLayer:
     def _set_method(self, name: str, method: Method, options: dict[str, Any]) -> None:
         self._shape(name)
         written = dict(method) if isinstance(method, Mapping) else {"type": method}
-        self._check(entry := self.entry | {name: written | options})
-        self.entry = entry
+        self._check(self.entry | {name: written | options})
+        self.entry[name] = written | options
         if self.home is None:
             self.parameters[name] = Parameter()
         else:
-            self._draw(name, self.home)
+            self._draw(name)
 
     def _values(self, name: str) -> Array:
         self._shape(name)
         if self.parameters[name].values is None:
-            self._draw(name, Stack.around(self))
+            self._draw(name)
         values = self.parameters[name].values
         assert values is not None
         return values
 
-    def _draw(self, name: str, stack: Stack) -> None:
-        node = make_plan(config_from(stack.config())).start.nodes[stack.dense.index(self) + 1]
-        drawn = self.parameters[name].drawn = _by_name(node.values["matrix"])[name].copy()
+    def _draw(self, name: str) -> None:
+        stack, at = self.home or _stand_in(self)
+        matrix = stack.draw(at, provisional=self.home is None)
+        drawn = self.parameters[name].drawn = _by_name(matrix)[name].copy()
         self.parameters[name].put(drawn)
 
     def _assign(self, name: str, values: ArrayLike) -> None:
@@ -196,48 +198,15 @@ class OutputLayer(DenseLayer):
 AnyLayer = InputLayer | DenseLayer
 
 
-@dataclass
-class Stack:
-    """Layers from input to output, with the rest of their config."""
-
-    first: InputLayer
-    hidden: list[HiddenLayer]
-    last: OutputLayer
-    seed: int
-    training: dict[str, Any]
-
-    @classmethod
-    def of(cls, layers: Sequence[AnyLayer], seed: int, training: dict[str, Any]) -> Stack:
-        hidden = [layer for layer in layers[1:-1] if isinstance(layer, HiddenLayer)]
-        first, last = (layers[0], layers[-1]) if layers else (None, None)
-        is_ordered = len(hidden) == len(layers) - 2
-        if not (isinstance(first, InputLayer) and isinstance(last, OutputLayer) and is_ordered):
-            raise InputError(
-                f"A network is an InputLayer, any HiddenLayers and an OutputLayer, not {layers}."
-            )
-        return cls(first, hidden, last, seed, training)
-
-    @classmethod
-    def around(cls, layer: DenseLayer) -> Stack:
-        """A stand-in for the network that `layer` is not in yet."""
-        layers = _ending_in(layer)
-        if isinstance(start := layers[0], DenseLayer):
-            layers.insert(0, InputLayer(start.length))
-        ending = [] if isinstance(layer, OutputLayer) else [OutputLayer(1)]
-        return cls.of([*layers, *ending], 0, {})
-
-    @property
-    def dense(self) -> list[DenseLayer]:
-        return [*self.hidden, self.last]
-
-    def config(self) -> dict[str, Any]:
-        model = {
-            "input": self.first.entry,
-            "layers": [layer.entry for layer in self.hidden],
-            "output": self.last.entry,
-            "loss": self.last.lossfn,
-        }
-        return {"seed": self.seed, "model": model, "training": self.training}
+def _stand_in(layer: DenseLayer) -> tuple[Stack, int]:
+    """For a layer that is in no network yet: a stack that ends with it, and its place there."""
+    layers = _ending_in(layer)
+    entries = [each.entry for each in layers]
+    if isinstance(layers[0], DenseLayer):
+        entries.insert(0, {"units": layers[0].length})
+    if isinstance(layer, OutputLayer):
+        return Stack(entries, layer.lossfn), len(entries) - 1
+    return Stack([*entries, STAND_IN]), len(entries) - 1
 
 
 def _by_name(matrix: Array) -> dict[str, Array]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nncli import network as engine
-from nncli.api.arguments import PathLike, as_numbers
-from nncli.api.layers import AnyLayer, HiddenLayer, InputLayer, Method, Stack
+from nncli.api.answers import like_targets
+from nncli.api.arguments import PathLike, as_numbers, force_as_argument
+from nncli.api.layers import AnyLayer, DenseLayer, HiddenLayer, InputLayer, Method, OutputLayer
+from nncli.api.stack import Stack
 from nncli.api.targets import Targets
 from nncli.arrays import Array, stream
 from nncli.config.loading import config_from
@@ -43,20 +46,23 @@ class Network:
         dtype: str = "float32",
     ) -> None:
         self.layers = tuple(layers)
-        stack = self._stack = Stack.of(self.layers, seed, {"optimizer": optimizer, "dtype": dtype})
-        before: list[InputLayer | HiddenLayer] = [stack.first, *stack.hidden]
-        for previous, layer in zip(before, stack.dense, strict=True):
+        first, hidden, last = _in_order(self.layers)
+        self._dense: list[DenseLayer] = [*hidden, last]
+        before: list[InputLayer | HiddenLayer] = [first, *hidden]
+        for previous, layer in zip(before, self._dense, strict=True):
             layer.attach_after(previous)
+        entries = [layer.entry for layer in self.layers]
+        self._stack = Stack(entries, last.lossfn, seed, {"optimizer": optimizer, "dtype": dtype})
         self._allocate()
         self._targets, self._steps = Targets(self._engine.objective), 0
         self._initial: Array | None = None
 
     def _allocate(self) -> None:
         """Make the buffers, and move the layers' parameters into them."""
-        plan = self._plan = make_plan(config_from(self._stack.config()))
+        plan = self._plan = self._stack.plan()
         net = self._engine = plan.start.with_values(plan.start.values)
-        for at, layer in enumerate(self._stack.dense, start=1):
-            layer.move_in(self._stack, net.nodes[at], plan.start.nodes[at])
+        for at, layer in enumerate(self._dense, start=1):
+            layer.move_in((self._stack, at), net.nodes[at], plan.start.nodes[at])
         self._auto_scales, self._scales = net.lr_scales(), net.lr_scales()
         self._updater = Updater(
             plan.config.training.optimizer,
@@ -91,6 +97,14 @@ class Network:
         self._next = "backward"
         return np.ascontiguousarray(self._engine.objective.outputs(self._pass.logits.value.T))
 
+    def predict(self, x: ArrayLike) -> Array:
+        """A label or a number per row, like the `y` it learnt; for several, (rows, outputs)."""
+        encoding, _ = self._targets.described(self.layers[0].length)
+        model = Model(encoding, [self._engine])
+        with self._plan.threads():
+            logits = model.logits(self._rows(x))
+        return like_targets(encoding, model.answer(logits).prediction)
+
     def backward(self, y: ArrayLike) -> float:
         """The mean loss of the last `forward` against `y`. Fills each layer's `dW` and `dBias`."""
         if self._pass is None or self._next != "backward":
@@ -107,6 +121,8 @@ class Network:
         """One step of the optimiser, at its own learning rate or at `lr`."""
         if self._next != "step":
             raise InputError("Call forward(x) and then backward(y) before each step().")
+        if lr is not None and not (isinstance(lr, Real) and 0 <= lr < np.inf):
+            raise InputError(f"lr should be a finite number from 0 up, not {lr!r}.")
         self._remember_start()
         if self._scales is not None:  # they belong to `lr: auto`
             self._scales[...] = self._auto_scales if lr is None else 1
@@ -130,6 +146,11 @@ class Network:
         rows to hold out. Without `y`, the network learns to reconstruct `x`.
         """
         rows = self._rows(x)
+        if not isinstance(validation, Real):
+            raise InputError(
+                "validation is the share of x to hold out, such as 0.2. To score other rows, "
+                "compare predict(x) with their targets."
+            )
         if "dtype" in training:
             raise InputError("A network keeps its dtype. Pass it to Network(…) instead.")
         training = self._stack.training | training
@@ -151,7 +172,7 @@ class Network:
     def inspect(self) -> list[dict[str, Any]]:
         """Each dense layer's statistics now and at the start, as in `nncli inspect --json`."""
         reports = self._model().layers()
-        for layer, report in zip(self._stack.dense, reports, strict=True):
+        for layer, report in zip(self._dense, reports, strict=True):
             for name, parameter in layer.parameters.items():
                 if parameter.drawn is None:
                     report[name] |= _ASSIGNED
@@ -159,13 +180,14 @@ class Network:
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a model file for `nncli.load` and for `predict`, `inspect` and `export`."""
-        check_output(Path(path), force)
+        with force_as_argument():
+            check_output(Path(path), force)
         if not np.isfinite(self._engine.values).all():
             raise InputError("Some weights are not finite. Train again with a lower learning rate.")
         save_model(self._model(), Path(path))
 
     def _rows(self, x: ArrayLike) -> Array:
-        array, inputs = as_numbers(x, "x"), self._stack.first.length
+        array, inputs = as_numbers(x, "x"), self.layers[0].length
         if array.ndim < 2 and inputs > 1:
             array = array[None]
         if not array.size or array.size != len(array := np.atleast_1d(array)) * inputs:
@@ -193,11 +215,22 @@ class Network:
             self._initial = self._engine.values.copy()
 
     def _model(self) -> Model:
-        plan = make_plan(config_from(self._stack.config()))  # a layer's method may have changed
+        plan = self._stack.plan()  # a layer's method may have changed
         now = engine.Network(plan.config.model, plan.layout, self._engine.values.dtype)
         now.values[...] = self._engine.values
         start = describe_start(
             now if self._initial is None else now.with_values(self._initial), now
         )
-        encoding, guess = self._targets.described(self._stack.first.length)
+        encoding, guess = self._targets.described(self.layers[0].length)
         return Model(encoding, [now], start, guess)
+
+
+def _in_order(layers: Sequence[AnyLayer]) -> tuple[InputLayer, list[HiddenLayer], OutputLayer]:
+    hidden = [layer for layer in layers[1:-1] if isinstance(layer, HiddenLayer)]
+    first, last = (layers[0], layers[-1]) if layers else (None, None)
+    is_ordered = len(hidden) == len(layers) - 2
+    if not (isinstance(first, InputLayer) and isinstance(last, OutputLayer) and is_ordered):
+        raise InputError(
+            f"A network is an InputLayer, any HiddenLayers and an OutputLayer, not {layers}."
+        )
+    return first, hidden, last

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nncli.api.answers import class_labels, like_targets
 from nncli.api.arguments import PathLike, as_numbers, as_targets, warn
 from nncli.arrays import Array
 from nncli.data.array_files import as_arrays
+from nncli.data.spelling import listed
 from nncli.errors import InputError
 from nncli.runs import open_run
 from nncli.workflows import apply
@@ -30,10 +32,9 @@ class TrainedModel:
         encoding = self._model.encoding
         self.task: str = encoding.task
         self.features, self.targets = encoding.features, encoding.targets
-        self.classes = _labels(encoding.classes)
+        self.classes = class_labels(encoding.classes)
         """The labels, in the order of the columns of `probabilities`."""
-        if self._stored.model.status != "finished":
-            warn(f"This run is {self._stored.model.status}, so this is not its final model.")
+        apply.warn_if_unfinished(self._model, warn)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.path)!r})"
@@ -41,11 +42,7 @@ class TrainedModel:
     def predict(self, rows: Any, *, threshold: float | None = None) -> Array:
         """A label or a number per row; for several targets, (rows, targets)."""
         chunks = apply.predict(self._model, rows, warn, threshold=threshold)
-        answers = np.concatenate([prediction for _, prediction, _ in chunks])
-        if self.task == "classification":
-            labels: Array = self.classes[answers]
-            return labels
-        return answers[:, 0] if len(self.targets) == 1 else answers
+        return like_targets(self._model.encoding, np.concatenate([each for _, each, _ in chunks]))
 
     def probabilities(self, rows: Any) -> Array:
         """(rows, classes) for a classifier, or (rows, targets) for a multilabel model."""
@@ -58,17 +55,29 @@ class TrainedModel:
     ) -> dict[str, Any]:
         """What `nncli evaluate --json` prints. Without `rows`, the run's held-out rows are scored.
 
-        A table holds its own targets; those of an array of features are `y`.
+        The targets are `y`, or else the columns of `rows` that hold them.
         """
         if y is not None:
-            if rows is None or isinstance(rows, str | os.PathLike) or hasattr(rows, "columns"):
-                raise InputError(
-                    f"y goes with an array. Give a table the column '{self.targets[0]}' instead."
-                )
-            rows = as_arrays(as_numbers(rows, "x", gaps=True), as_targets(y), "The array")
+            rows = self._with_targets(rows, as_targets(y))
         elif isinstance(rows, str | os.PathLike):
             rows = Path(rows)
         return apply.evaluate(self._stored, rows, warn, threshold=threshold)
+
+    def _with_targets(self, rows: Any, y: Array) -> Any:
+        if rows is None or isinstance(rows, str | os.PathLike):
+            raise InputError(
+                f"y goes with an array or a data frame. Give a file the column '{self.targets[0]}'."
+            )
+        has_names = bool(self._model.encoding.columns)
+        if not (hasattr(rows, "columns") and (has_names or self.features[0] in rows.columns)):
+            return as_arrays(as_numbers(rows, "x", gaps=True), y, "The array")
+        if len(y) != len(rows) or y.size != len(y) * len(self.targets):
+            raise InputError(
+                f"y has the shape {y.shape}, but should have {len(rows):,} rows of "
+                f"{listed(self.targets)}."
+            )
+        columns = dict(zip(self.targets, y.reshape(len(y), len(self.targets)).T, strict=True))
+        return rows.assign(**columns) if hasattr(rows, "assign") else rows.with_columns(**columns)
 
     def inspect(self) -> list[dict[str, Any]]:
         """Each dense layer's statistics now and at the start, as in `nncli inspect --json`."""
@@ -76,7 +85,10 @@ class TrainedModel:
 
     def history(self) -> list[dict[str, float]]:
         """The rows of the run's history.csv."""
-        return self._stored.history()
+        return [
+            row | {key: int(row[key]) for key in ("member", "epoch") if key in row}
+            for row in self._stored.history()
+        ]
 
 
 class Run(TrainedModel):
@@ -87,15 +99,3 @@ class Run(TrainedModel):
         self.report = report
         """What `nncli train --json` prints."""
         self.metrics: dict[str, dict[str, float]] = report["metrics"]
-
-
-def _labels(classes: tuple[str, ...]) -> Array:
-    """Numbers or booleans if Python would spell them so, since 1 == "1" is silently false."""
-    for parse in (int, float, {"False": False, "True": True}.__getitem__):
-        try:
-            values = np.array([parse(label) for label in classes])
-        except (ValueError, KeyError):
-            continue
-        if tuple(map(str, values.tolist())) == classes:
-            return values
-    return np.array(classes)

@@ -46,8 +46,9 @@ def test_train_is_silent_and_repeats_the_command(cli, configs, capfd):
     report = cli("train", configs / "xor.yaml", "--json").json
     assert run.metrics["train"]["loss"] == report["metrics"]["train"]["loss"]
     assert len(run.history()) == report["epochs"]
+    assert repr(run.history()[0]["epoch"]) == "1"
     assert run.inspect()[0]["weights"] == report["layers"][0]["weights"]
-    with pytest.raises(InputError, match="force"):
+    with pytest.raises(InputError, match="force=True"):
         nncli.train(configs / "xor.yaml", run.path)
 
 
@@ -62,6 +63,10 @@ def test_inspect_init_repeats_the_command(cli, configs):
 def test_a_bad_config_raises():
     with pytest.raises(ConfigError, match="Did you mean 'training'"):
         nncli.train({"trainig": {}})
+    with pytest.raises(InputError, match=r"data\.path: .* not a DataFrame"):
+        nncli.train({"data": {"path": pd.DataFrame({"y": [1]}), "target": "y"}})
+    with pytest.raises(InputError, match=r"not a Network.*inspect\(\)"):
+        nncli.inspect_init(nncli.Network([nncli.InputLayer(2), nncli.OutputLayer(2)]))
 
 
 def test_rows_in_any_form_get_the_command_s_predictions(cli, table):
@@ -83,8 +88,13 @@ def test_evaluate_scores_held_out_rows_or_those_given(table):
         assert run.evaluate(str(path))["part"] == "validation"
     accuracy = np.mean(run.predict(frame) == frame["kind"])
     assert run.evaluate(frame)["metrics"]["accuracy"] == pytest.approx(accuracy)
+    for whole in (frame[::-1], pl.read_csv(path)):
+        features, y = whole[["colour", "size"]], whole["kind"]
+        assert run.evaluate(features, y)["metrics"]["accuracy"] == pytest.approx(accuracy)
+    with pytest.raises(InputError, match="80 rows"):
+        run.evaluate(frame, frame["kind"][:5])
     with pytest.raises(InputError, match="column 'kind'"):
-        run.evaluate(frame, frame["kind"])
+        run.evaluate(path, frame["kind"])
 
 
 def test_a_model_survives_pickling(table):
@@ -106,6 +116,7 @@ def test_predictions_of_arrays_compare_with_their_targets(tmp_path, y):
     config = {"data": {"path": tmp_path / "rows.npz"}, "model": LAYERS, "training": {"epochs": 2}}
     run = nncli.train(config, tmp_path / "run")
     predicted, metrics = run.predict(x), run.evaluate(x, y)["metrics"]
+    assert run.evaluate(pd.DataFrame(x), pd.Series(y))["metrics"] == metrics
     assert (predicted.shape, predicted.dtype) == (y.shape, y.dtype)
     if run.task == "regression":
         assert metrics["mae"] == pytest.approx(np.abs(predicted - y).mean(), rel=1e-5)

@@ -10,6 +10,7 @@ from safetensors.numpy import load_file
 
 import nncli
 from nncli import HiddenLayer, InputLayer, Network, OutputLayer
+from nncli.api.stack import Stack
 from nncli.errors import DivergedError, InputError
 
 rng = np.random.default_rng(0)
@@ -61,6 +62,29 @@ def test_seed_0_keeps_the_weights_seen_before_and_another_seed_draws_anew():
     np.testing.assert_array_equal(made[1].W, seen)
     Network(made, seed=1)
     assert np.all(np.not_equal(made[1].W, seen))
+
+
+@pytest.mark.parametrize("method", ["he", "looks_linear", "lsuv", "auto"])
+def test_a_layer_drawn_alone_is_as_in_its_network(method):
+    made = [InputLayer(8), HiddenLayer(6), HiddenLayer(6, "sigmoid"), OutputLayer(3)]
+    made = made if method != "auto" else layers()
+    seen = []
+    for previous, layer in itertools.pairwise(made):
+        layer.attach_after(previous)
+        layer.set_weights(method)
+        layer.set_biases("centered")
+        seen.append(np.vstack([layer.W.T, layer.Bias]))
+    for layer, before in zip(Network(made).layers[1:], seen, strict=True):
+        np.testing.assert_array_equal(np.vstack([layer.W.T, layer.Bias]), before)
+
+
+def test_reading_a_layer_does_not_build_the_others(monkeypatch):
+    made = [InputLayer(4), *(HiddenLayer(4) for _ in range(20))]
+    for previous, layer in itertools.pairwise(made):
+        layer.attach_after(previous)
+    sizes, plan = [], Stack.plan
+    monkeypatch.setattr(Stack, "plan", lambda self: sizes.append(len(self.entries)) or plan(self))
+    assert (made[-1].W.shape, sizes) == ((4, 4), [3])
 
 
 @pytest.mark.parametrize("epochs", [0, 3])
@@ -156,6 +180,7 @@ def test_a_fitted_network_learns_and_is_saved_with_its_task(tmp_path, output, y,
     net.save(tmp_path / "net.safetensors")
     model = nncli.load(tmp_path / "net.safetensors")
     assert model.task == task
+    np.testing.assert_array_equal(net.predict(X), model.predict(X), strict=True)
     if task in ("regression", "reconstruction"):
         np.testing.assert_allclose(model.predict(X).reshape(90, -1), net.forward(X), atol=1e-5)
     else:
@@ -169,7 +194,7 @@ def test_an_untrained_network_opens_with_predict(cli, tmp_path):
     np.save("x.npy", X)
     _, *rows = csv.reader(io.StringIO(cli("predict", "net.safetensors", "x.npy").out))
     np.testing.assert_allclose(np.array(rows, float)[:, 1:], net.forward(X), atol=1e-6)
-    with pytest.raises(InputError, match="exists"):
+    with pytest.raises(InputError, match="force=True"):
         net.save("net.safetensors")
     net.save("net.safetensors", force=True)
 
@@ -239,6 +264,8 @@ def forwarded():
         (lambda: forwarded().step(), "backward"),
         (lambda: forwarded().backward(Y[:5]), "shape"),
         (lambda: forwarded().backward(np.arange(90) % 4), "3 classes"),
+        (lambda: ((net := forwarded()).backward(Y), net.step(lr=np.nan)), "finite"),
+        (lambda: small().fit(X, Y, validation=(X, Y)), "share of x"),
         (lambda: small().fit(X), "Pass the targets"),
         (lambda: small().fit(X, Y, epoch=3), "epochs"),
         (lambda: small().fit(X, Y, dtype="float64"), "dtype"),
