@@ -1,7 +1,5 @@
 """The `model` section of a config: which layers there are, and how they start."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 

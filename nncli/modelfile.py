@@ -1,7 +1,5 @@
 """`model.safetensors`: all that a prediction needs, in one file that holds no code."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +15,7 @@ from nncli.errors import ConfigError
 from nncli.initializers import AutoBiases, AutoWeights
 from nncli.model import Model, Origin
 from nncli.network import Network, count_values
-from nncli.outputs import check_output_layer
+from nncli.output_layer import check_output_layer
 from nncli.statistics import BINS
 
 

@@ -4,8 +4,6 @@ YAML scalars arrive as the text that was typed, and each field's type reads its 
 `target: no` stays a name while `shuffle: no` is a switch.
 """
 
-from __future__ import annotations
-
 import os
 from dataclasses import dataclass
 from pathlib import Path

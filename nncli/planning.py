@@ -22,7 +22,7 @@ from nncli.layers.entry import input_units
 from nncli.model import Model
 from nncli.network import Network
 from nncli.options import Component, Options, as_written
-from nncli.outputs import target_scaling, with_output
+from nncli.output_layer import target_scaling, with_output
 from nncli.runs import open_run
 from nncli.schedules import AutoSchedule
 from nncli.soundness import check_against, check_batches, check_without_data

@@ -13,7 +13,7 @@ from nncli.config.sections import Config
 from nncli.data.dataset import Dataset
 from nncli.layers.embeddings import Embeddings
 from nncli.layers.entry import Entry
-from nncli.outputs import with_output
+from nncli.output_layer import with_output
 
 Section = dict[str, Any]
 

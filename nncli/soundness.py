@@ -12,7 +12,7 @@ from nncli.data.rows import Layout
 from nncli.errors import ConfigError, suggestion
 from nncli.layers import BatchNorm, Dense, Node
 from nncli.metrics import BY_TASK
-from nncli.outputs import check_output_layer
+from nncli.output_layer import check_output_layer
 
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset

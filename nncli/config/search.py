@@ -1,7 +1,5 @@
 """The `sweep` section of a config."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_validator

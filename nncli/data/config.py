@@ -1,7 +1,5 @@
 """The `data` section of a config."""
 
-from __future__ import annotations
-
 import codecs
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self

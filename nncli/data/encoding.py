@@ -13,8 +13,6 @@ The input `x` is built in this order, in float64 until the last step:
    len(levels) if it has none. A missing value is the level "".
 """
 
-from __future__ import annotations
-
 import math
 from typing import Literal, Self
 

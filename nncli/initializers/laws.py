@@ -1,7 +1,5 @@
 """What the methods of one name share between weights and biases: options, formula and law."""
 
-from __future__ import annotations
-
 from typing import Self
 
 from pydantic import model_validator

@@ -1,7 +1,5 @@
 """Weight methods whose spread is written down, or follows the layer's size as in the papers."""
 
-from __future__ import annotations
-
 from math import sqrt
 from typing import Literal
 

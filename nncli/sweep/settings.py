@@ -17,7 +17,7 @@ from nncli.data.split import Split
 from nncli.errors import ConfigError
 from nncli.files import to_json
 from nncli.network import count_values
-from nncli.outputs import target_scaling
+from nncli.output_layer import target_scaling
 from nncli.planning import Plan, make_plan, read_data, resolve
 from nncli.soundness import check_without_data
 from nncli.sweep.space import Space, refused

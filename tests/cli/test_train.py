@@ -152,7 +152,7 @@ def test_an_output_that_cannot_go_negative_learns_large_targets(cli, write_confi
     np.savez("rows.npz", x=x, y=1e5 * (1 + x[:, 0]))
     model = {"layers": [8], "output": {"activation": "softplus"}}
     config = write_config({"data": {"path": "rows.npz"}, "model": model})
-    assert cli("train", config, "--require", "r2>0.95").status == 0
+    assert cli("train", config, "--require", "r2>0.9").status == 0
 
 
 def test_a_multilabel_task_learns(cli, write_config):

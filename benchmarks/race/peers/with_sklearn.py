@@ -26,7 +26,7 @@ if job.goal is None and job.warmup is None:
     epochs = model.fit(job.x, job.y).n_iter_
 else:
     for epochs in range(1, job.epochs + 1):
-        model.partial_fit(job.x, job.y, np.arange(job.widths[-1]))
+        model.partial_fit(job.x, job.y, classes=np.arange(job.widths[-1]))
         model._optimizer.learning_rate_init = float(rates[epochs % job.epochs])
         if job.goal and model.score(*scored_rows(job)) >= job.goal:
             break
