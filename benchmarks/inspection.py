@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 
 def measure(arguments: list[str], repeats: int) -> tuple[float, float, float]:
@@ -27,16 +28,20 @@ def measure(arguments: list[str], repeats: int) -> tuple[float, float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--toy", action="store_true")
-    toy = parser.parse_args().toy
+    parser.add_argument("config", nargs="?", type=Path, help="a config to time as well")
+    options = parser.parse_args()
+    toy = options.toy
     command = ["-m", "nncli", "inspect-init", "--layers", "16,64,10", "--set"]
     jobs = {
         f"{depth:,} layers of 64": [*command, f"model.layers.0.repeat={depth}"]
         for depth in ([30] if toy else [30, 300, 1000, 3000, 10_000])
     }
+    if options.config:
+        jobs = {options.config.name: ["-m", "nncli", "inspect-init", str(options.config)]} | jobs
     if not toy and importlib.util.find_spec("torch"):
         jobs = {"import torch": ["-c", "import torch"]} | jobs
     for index, (name, arguments) in enumerate(jobs.items()):
-        seconds, cpu, megabytes = measure(arguments, 1 if toy or index > 2 else 5)
+        seconds, cpu, megabytes = measure(arguments, 1 if toy or index > 3 else 5)
         print(f"{name:<22}{seconds:7.2f} s{cpu:7.2f} CPU s{megabytes:7.0f} MB", flush=True)
 
 

@@ -22,6 +22,12 @@ import numpy, pydantic, rich, typer, yaml
 class Config(pydantic.BaseModel):
     seed: int = 0
 """
+LIBRARIES_ALONE = """
+import numpy, polars, pydantic, safetensors.numpy, typer
+class Config(pydantic.BaseModel):
+    seed: int = 0
+polars.read_csv("rows.csv")
+"""
 EXAMPLE = Path(__file__).parents[2] / "configs" / "classifier.yaml"
 TABLE_CONFIG = """
 data: {path: train.csv, target: y}
@@ -67,9 +73,11 @@ def predict(setup: Setup) -> None:
             "nncli": [*NNCLI, action, "run", "rows.csv", *out],
             "peer": peer("table_sklearn", action, "rows.csv"),
         }
+        if rows == 1:
+            commands["floor"] = [sys.executable, "-c", LIBRARIES_ALONE]
         outcomes = race(commands, setup, rounds=3 if rows == 1 else 1)
-        (ours, theirs), memory = (
-            medians(outcomes).values(),
-            medians(outcomes, lambda o: o.megabytes),
-        )
-        row(f"`{action}`, {rows:,} rows", ours, theirs, theirs / ours, *memory.values())
+        seconds, memory = medians(outcomes), medians(outcomes, lambda outcome: outcome.megabytes)
+        titles = {"nncli": f"`{action}`, rows: {rows:,}", "floor": "Our libraries alone, rows: 1"}
+        for name in filter(outcomes.__contains__, titles):
+            ours, theirs = seconds[name], seconds["peer"]
+            row(titles[name], ours, theirs, theirs / ours, memory[name], memory["peer"])

@@ -1,7 +1,6 @@
 """One training step, in this process, beside its bare matrix products and PyTorch's."""
 
 import itertools
-import timeit
 from collections.abc import Callable
 from typing import Any
 
@@ -20,8 +19,10 @@ def shapes(setup: Setup) -> None:
     heading("A step with Adam, µs", *columns)
     for name, job in setup.chosen(SHAPES | OTHERS).items():
         plan = make_plan(config_from(_endless(job, setup)))
-        calls = {"products": _products(job), "nncli": _epoch(plan), "torch": _torch_epoch(job)}
-        bare, ours, torch = (1e6 * s / job.batches for s in race_calls(calls, setup).values())
+        calls = {f"products on {n}": _products(job, n) for n in (1, machine.threads())}
+        calls |= {"nncli": _epoch(plan), "torch": _torch_epoch(job)}
+        *floors, ours, torch = (1e6 * s / job.batches for s in race_calls(calls, setup).values())
+        bare = min(floors)
         row(name, bare, ours, torch, ours / bare, torch / ours)
 
 
@@ -93,8 +94,8 @@ def _epoch(plan: Plan) -> Callable[[], None]:
     return epoch
 
 
-def _products(job: Job) -> Callable[[], None]:
-    """Three products a layer, less the first's input gradient, on one thread or all: the faster."""
+def _products(job: Job, threads: int) -> Callable[[], None]:
+    """Three products a layer, less the first's input gradient."""
 
     def random(*shape: int) -> Any:
         return np.random.default_rng(0).standard_normal(shape, np.float32)
@@ -106,17 +107,13 @@ def _products(job: Job) -> Callable[[], None]:
         products += [(left, right, left @ right) for left, right in factors]
     multiply = np.dot if max(job.widths) <= 64 else np.matmul
 
-    def on(threads: int, batches: int) -> Callable[[], None]:
-        def epoch() -> None:
-            with machine.blas_threads(threads):
-                for _ in range(batches):
-                    for left, right, out in products:
-                        multiply(left, right, out)
+    def epoch() -> None:
+        with machine.blas_threads(threads):
+            for _ in range(job.batches):
+                for left, right, out in products:
+                    multiply(left, right, out)
 
-        return epoch
-
-    seconds = {n: min(timeit.repeat(on(n, 1), number=1, repeat=3)) for n in (1, machine.threads())}
-    return on(min(seconds, key=seconds.__getitem__), job.batches)
+    return epoch
 
 
 def _torch_epoch(job: Job, after: Any = None, make_optimizer: Any = None) -> Callable[[], None]:

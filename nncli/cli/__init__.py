@@ -5,6 +5,7 @@ not pay for it.
 """
 
 import gc
+import os
 import signal
 import sys
 from typing import NoReturn
@@ -13,6 +14,9 @@ from typing import NoReturn
 def main() -> NoReturn:
     # Start-up makes many objects and no garbage, so the default pace only wastes time.
     gc.set_threshold(200_000)
+    # By default OpenBLAS's idle threads spin for a tenth of a second, which slows the imports and
+    # the table reader. 2²⁴ cycles still bridge the gaps within a training step.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "24")
     signal.signal(signal.SIGTERM, _terminate)
     try:
         from nncli.cli.app import run

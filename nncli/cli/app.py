@@ -44,7 +44,9 @@ def run(arguments: list[str]) -> int:
     """Run one command line and return its exit status."""
     output.prepare_streams()
     try:
-        return int(build()(arguments or ["--help"], "nncli", standalone_mode=False) or 0)
+        return int(
+            build(*arguments[:1])(arguments or ["--help"], "nncli", standalone_mode=False) or 0
+        )
     except typer.TyperException as error:
         command = f"{arguments[0]} " if arguments and arguments[0] in COMMANDS else ""
         failure = InputError(f"{error.format_message()} See `nncli {command}--help`.")
@@ -54,12 +56,13 @@ def run(arguments: list[str]) -> int:
         return output.fail(_explained(error), as_json=False)
 
 
-def build() -> typer.Typer:
+def build(asked: str = "") -> typer.Typer:
+    """Typer inspects every command it is given, so it gets only the one `asked` for, if any."""
     app = typer.Typer(
         rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]}
     )
     app.callback()(_root)
-    for name, command in COMMANDS.items():
+    for name, command in ({asked: COMMANDS[asked]} if asked in COMMANDS else COMMANDS).items():
         app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(
             _reporting_failures(command)
         )

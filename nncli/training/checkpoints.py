@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from nncli import tensorfile
@@ -42,11 +43,16 @@ class Checkpoint(NamedTuple):
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     header = {"progress": dict(checkpoint.progress)}
-    tensorfile.write(path, "checkpoint", header, checkpoint.arrays)
+    arrays = dict(checkpoint.arrays)
+    if np.array_equal(arrays["best"].view(np.uint32), arrays["values"].view(np.uint32)):
+        del arrays["best"]  # a quarter of the writing, at the end of most trainings
+    tensorfile.write(path, "checkpoint", header, arrays)
 
 
 def load_checkpoint(path: Path) -> Checkpoint:
     header, arrays = tensorfile.read(path, "checkpoint")
+    if "values" in arrays:
+        arrays.setdefault("best", arrays["values"])
     try:
         return Checkpoint(Progress.model_validate(header.get("progress")), arrays)
     except ValidationError:
