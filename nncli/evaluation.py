@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nncli.arrays import Array
-from nncli.data.rows import Block, Rows
+from nncli.data.rows import Block
 from nncli.errors import InputError
 from nncli.metrics import (
     ClassTally,
@@ -26,7 +26,6 @@ from nncli.network import PREDICT_ROWS
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset
 
-PARTS = ("train", "validation", "test")
 SLICE_OUTPUTS = 131_072
 
 
@@ -65,11 +64,6 @@ def score(
     if math.isfinite(metrics.get("roc_auc", math.nan)):
         guessed["roc_auc"] = 0.5  # one score for all rows is all ties
     return Score(metrics, tally, guessed)
-
-
-def parts_of(dataset: Dataset) -> dict[str, Rows]:
-    """The parts that have rows."""
-    return {part: rows for part in PARTS if (rows := getattr(dataset, part)) is not None}
 
 
 def validated_by(model: Model, dataset: Dataset) -> str:

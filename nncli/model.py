@@ -40,8 +40,7 @@ class Origin(NamedTuple):
     @classmethod
     def of(cls, dataset: Dataset, seed: int) -> Origin:
         files = dataset.config.paths()
-        parts = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
-        rows = sum(len(part or ()) for name, part in parts.items() if name not in files)
+        rows = sum(len(part) for name, part in dataset.parts().items() if name not in files)
         x, y, _ = dataset.train.sample(64, stream(0, "origin"))
         sample = zlib.crc32(x.tobytes() + y.tobytes())
         data = dataset.config.plain() | dict.fromkeys(files, 0.0)
@@ -59,11 +58,6 @@ class Model:
     origin: Origin | None = None
     status: str = "finished"
     """That of the training which saved it."""
-
-    @property
-    def positive_class(self) -> str | None:
-        index = self.encoding.positive
-        return None if index is None else self.encoding.classes[index]
 
     def logits(self, x: Array) -> Array:
         logits = self.members[0].logits(x)

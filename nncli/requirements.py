@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, get_args
 
+from nncli.data.rows import PARTS
 from nncli.errors import InputError, suggestion
 from nncli.metrics import BY_TASK, LOWER_IS_BETTER, MetricName
 
@@ -36,7 +37,7 @@ class Requirement(NamedTuple):
             )
         part, metric, comparison, bound = match.groups()
         for name, valid in (
-            (part or "test", ("train", "validation", "test")),
+            (part or "test", PARTS),
             (metric, get_args(MetricName)),
         ):
             if name not in valid:

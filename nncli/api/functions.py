@@ -10,6 +10,7 @@ import yaml
 
 from nncli.api.arguments import ConfigLike, PathLike, as_config, force_as_argument, warn
 from nncli.api.trained import Run, TrainedModel
+from nncli.data.leaks import score_caveat
 from nncli.training.session import Observer
 from nncli.workflows import train as workflow
 
@@ -37,7 +38,7 @@ def train(
     with force_as_argument():
         report = workflow.train(request)
     for leak in report["leaks"]:
-        warn(f"These scores may be too good to be true. {leak}")
+        warn(score_caveat(leak))
     return Run(report)
 
 

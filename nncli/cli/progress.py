@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 from nncli.auto import describe_choices
 from nncli.cli import output
 from nncli.config.writing import differences, inline
-from nncli.evaluation import parts_of
 from nncli.layers import Dense, Layer, Residual
 from nncli.planning import Plan
 from nncli.training.checkpoints import Progress
@@ -105,9 +104,7 @@ def _data(plan: Plan) -> str:
         what += f" of {', '.join(encoding.targets[:5])}{', …' if encoding.targets[5:] else ''}"
     if encoding.classes:
         what += f" ({len(encoding.classes)} classes)"
-    return (
-        f"{what}; {', '.join(f'{len(rows):,} {n}' for n, rows in parts_of(dataset).items())} rows"
-    )
+    return f"{what}; {', '.join(f'{len(rows):,} {n}' for n, rows in dataset.parts().items())} rows"
 
 
 def _network(plan: Plan) -> str:

@@ -1,6 +1,5 @@
 """`nncli sweep`."""
 
-import shlex
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,7 +8,8 @@ from typer import Option
 
 from nncli.cli import output
 from nncli.cli.parameters import AsJson, ConfigFile, Force, Settings
-from nncli.errors import InputError, Interrupted, NncliError
+from nncli.cli.stopping import resumable
+from nncli.errors import InputError, NncliError
 
 if TYPE_CHECKING:
     from nncli.sweep.running import Sweep
@@ -55,6 +55,7 @@ def sweep(
 ) -> int:
     """Train many settings on several seeds, and rank them."""
     from nncli.cli.sweep_progress import Narrator
+    from nncli.data.leaks import score_caveat
     from nncli.sweep.report import save_results, summarize
     from nncli.sweep.running import Request, run_sweep
     from nncli.sweep.space import Space
@@ -71,19 +72,9 @@ def sweep(
     except KeyboardInterrupt as stop:
         if not narrator.folder:
             raise
-        again = ["nncli", "sweep", str(config), "--out", str(narrator.folder), "--resume"]
-        options: dict[str, Any] = {
-            "vary": vary,
-            "set": settings,
-            "jobs": [jobs],
-            "scheduler": [scheduler],
-        }
-        options |= {name: [value] for name, value in flags.items()}
-        for name, given in options.items():
-            for value in filter(None, given or ()):
-                again += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
-        message = f"Stopped. The finished trials are saved. Continue with:\n{shlex.join(again)}"
-        raise Interrupted(getattr(stop, "number", 2), message) from None
+        lead = "Stopped. The finished trials are saved. Continue with:"
+        options = {"vary": vary, "set": settings, "jobs": jobs, "scheduler": scheduler, **flags}
+        raise resumable(stop, lead, "sweep", config, narrator.folder, **options) from None
     if not as_json:
         from nncli.cli.sweep_table import show_ranking
 
@@ -93,7 +84,7 @@ def sweep(
     if as_json:
         output.show_json(report)
     for leak in report["leaks"]:
-        output.warn(f"These scores may be too good to be true. {leak}")
+        output.warn(score_caveat(leak))
     return 0
 
 

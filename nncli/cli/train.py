@@ -1,7 +1,5 @@
 """`nncli train`."""
 
-import shlex
-import signal
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +8,7 @@ from typer import Option
 
 from nncli.cli import output
 from nncli.cli.parameters import AsJson, ConfigFile, Force, Require, Settings
-from nncli.errors import Interrupted
+from nncli.cli.stopping import resumable
 
 
 def train(
@@ -35,6 +33,7 @@ def train(
     """Train a network, save the run, and print its scores and weight statistics."""
     from nncli.cli.progress import Narrator
     from nncli.config.loading import load_config
+    from nncli.data.leaks import score_caveat
     from nncli.workflows import train as workflow
 
     narrator = Narrator()
@@ -50,17 +49,9 @@ def train(
     except KeyboardInterrupt as stop:
         if not narrator.folder:
             raise
-        again = ["nncli", "train", str(config), "--out", str(narrator.folder), "--resume"]
-        flags: dict[str, Any] = {
-            "set": settings,
-            "require": require,
-            "jobs": [jobs],
-            "scheduler": [scheduler],
-        }
-        for flag, values in flags.items():
-            again += [word for value in values or () if value for word in (f"--{flag}", str(value))]
-        message = f"Stopped. Continue from the last checkpoint with:\n{shlex.join(again)}"
-        raise Interrupted(getattr(stop, "number", signal.SIGINT), message) from None
+        lead = "Stopped. Continue from the last checkpoint with:"
+        options = {"set": settings, "require": require, "jobs": jobs, "scheduler": scheduler}
+        raise resumable(stop, lead, "train", config, narrator.folder, **options) from None
     finally:
         narrator.close()
     if as_json:
@@ -68,7 +59,7 @@ def train(
     else:
         _show(report)
     for leak in report["leaks"]:
-        output.warn(f"These scores may be too good to be true. {leak}")
+        output.warn(score_caveat(leak))
     return output.status_of(report["requirements"])
 
 

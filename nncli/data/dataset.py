@@ -18,7 +18,7 @@ from nncli.data.fitting import fit_encoding, same_targets, with_features_of
 from nncli.data.groups import overlap_notes
 from nncli.data.leaks import find_leaks
 from nncli.data.parts import Encoded, Part, Raw, class_indices
-from nncli.data.rows import Rows, TargetScaling
+from nncli.data.rows import PARTS, Rows, TargetScaling
 from nncli.data.selection import Selection, everything
 from nncli.data.source import Records, Source
 from nncli.data.spelling import quoted
@@ -80,12 +80,11 @@ def load_dataset(
     if encoding is None or not same_targets(encoding, source):
         fitted = fit_encoding(source, split.parts()[0], preprocess, scale_target, notes)
         encoding = fitted if encoding is None else with_features_of(encoding, fitted)
-    positive = None if encoding.positive is None else encoding.classes[encoding.positive]
     resolved = source.config.replace(
         task=source.task,
         split_seed=config.split_seed,
         preprocess=preprocess,
-        positive=positive,
+        positive=encoding.positive_class,
         stream=source.on_disk,
     )
     return Dataset(resolved, encoding, source, split, dtype, fold is not None, notes, is_own)
@@ -134,6 +133,10 @@ class Dataset:
                 key = config.time or config.group
                 units = f"values of {quoted(key)}" if key else "rows"
                 notes.append(f"There are too few {units} to hold any out for {role}.")
+
+    def parts(self) -> dict[str, Rows]:
+        """The parts that have rows."""
+        return {part: rows for part in PARTS if (rows := getattr(self, part)) is not None}
 
     def rotation(self, member: int) -> tuple[Rows, Rows | None]:
         """An ensemble member's training and validation rows: each validates on the next window."""

@@ -76,6 +76,10 @@ class Encoding(Options):
     dialect: Dialect | None = None
 
     @property
+    def positive_class(self) -> str | None:
+        return None if self.positive is None else self.classes[self.positive]
+
+    @property
     def layout(self) -> Layout:
         levels = tuple(len(column.levels) for column in self.columns if column.is_coded)
         return Layout(len(self.scaling.center), len(self.scaling.flagged), levels)

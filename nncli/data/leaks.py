@@ -104,3 +104,8 @@ class _Target:
     def _errors(self, order: Array) -> Array:
         steps = np.diff(self._ranks[order])
         return np.square(steps) if self._is_amount else steps != 0
+
+
+def score_caveat(leak: str) -> str:
+    """The warning that stands beside scores which `leak` may have flattered."""
+    return f"These scores may be too good to be true. {leak}"

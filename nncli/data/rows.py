@@ -10,6 +10,7 @@ import numpy as np
 from nncli.arrays import Array
 
 Task = Literal["classification", "regression", "multilabel", "reconstruction"]
+PARTS = ("train", "validation", "test")
 TargetScaling = Literal["standard", "size", "none"]
 """For a regression. `size` divides without centring, so that signs stay."""
 

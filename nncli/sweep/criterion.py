@@ -27,7 +27,7 @@ def cost(metric: str, score: float) -> float:
 
 
 def choose_criterion(wanted: str, plans: list[Plan]) -> Criterion:
-    datasets = [plan.dataset for plan in plans if plan.dataset]
+    datasets = [plan.data for plan in plans]
     part, _, metric = wanted.strip().lower().rpartition(".")
     if part not in ("", "validation", "train"):
         raise InputError(
@@ -71,6 +71,5 @@ def choose_criterion(wanted: str, plans: list[Plan]) -> Criterion:
 
 
 def _meaning_of_loss(plan: Plan) -> str:
-    assert plan.dataset
-    objective, scale = plan.config.model.objective(), plan.dataset.encoding.target_scale
+    objective, scale = plan.config.model.objective(), plan.data.encoding.target_scale
     return repr((objective.loss.plain(), objective.units, scale))

@@ -34,8 +34,7 @@ class Setting:
     @cached_property
     def name(self) -> str:
         """Its folder: readable, and the same only for the same training on the same data."""
-        assert self.plan.dataset
-        identity = [self.values, portable(self.plan.config), self.plan.dataset.fingerprint]
+        identity = [self.values, portable(self.plan.config), self.plan.data.fingerprint]
         digest = hashlib.sha256(to_json(identity).encode()).hexdigest()[:8]
         words = re.findall(r"\w[\w.]*", " ".join(map(spelled, self.values.values())), re.ASCII)
         return f"{'-'.join(words)[:48]}-{digest}".lstrip("-")

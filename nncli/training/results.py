@@ -10,7 +10,8 @@ import numpy as np
 
 from nncli import __version__
 from nncli.arrays import Array
-from nncli.evaluation import PARTS, parts_of, score_part, validated_by
+from nncli.data.rows import PARTS
+from nncli.evaluation import score_part, validated_by
 from nncli.model import Model, Origin
 from nncli.planning import Plan
 from nncli.statistics import describe_start
@@ -36,12 +37,12 @@ def finish(plan: Plan, fits: list[Fit], parts: Iterable[str] = ()) -> tuple[Mode
     data, model = plan.data, build_model(plan, fits)
     with plan.threads():
         temperature = calibrate(model, data) if plan.config.model.calibrate else None
-        scores = {part: score_part(model, data, part) for part in parts or parts_of(data)}
+        scores = {part: score_part(model, data, part) for part in parts or data.parts()}
     return model, {
         **outline(plan, fits),
         "metrics": {part: result.metrics for part, result in scores.items()},
         "baseline": {part: result.baseline for part, result in scores.items()},
-        "positive": model.positive_class,
+        "positive": data.encoding.positive_class,
         "temperature": temperature,
         "validated_by": validated_by(model, data),
     }

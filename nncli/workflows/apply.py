@@ -16,7 +16,7 @@ from nncli.data.config import DataConfig
 from nncli.data.inputs import Chunk, read_inputs
 from nncli.data.rows import Block
 from nncli.errors import DataError, InputError
-from nncli.evaluation import Score, parts_of, score, score_part, validated_by
+from nncli.evaluation import Score, score, score_part, validated_by
 from nncli.metrics import ClassTally, NumberTally
 from nncli.model import Model, Origin
 from nncli.network import PREDICT_ROWS
@@ -80,10 +80,10 @@ def evaluate(
             if origin and isinstance(rows, Path) and scores[part].tally.rows == origin.rows:
                 dataset = _if_saved_again(run, rows)
         if dataset:
-            part = [*parts_of(dataset)][-1]
+            part = [*dataset.parts()][-1]
             if rows is not None:
                 warn(f"{rows} is the training file, so its {part} rows are the ones scored.")
-            asked = (str(each.on(task, parts_of(dataset)).part) for each in requirements)
+            asked = (str(each.on(task, dataset.parts()).part) for each in requirements)
             scores = {
                 name: score_part(model, dataset, name, threshold=threshold, confusion=True)
                 for name in {part, *asked}
@@ -104,7 +104,7 @@ def _report(model: Model, result: Score) -> dict[str, Any]:
         report["confusion"] = {"classes": encoding.classes, "matrix": tally.confusion.tolist()}
     if isinstance(tally, NumberTally) and encoding.task == "regression" and encoding.targets[1:]:
         report["targets"] = dict(zip(encoding.targets, tally.by_target(), strict=True))
-    return {"task": encoding.task, **report, "positive": model.positive_class}
+    return {"task": encoding.task, **report, "positive": encoding.positive_class}
 
 
 def _role_in_training(model: Model, rows: Any) -> str | None:

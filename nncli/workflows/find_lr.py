@@ -127,8 +127,7 @@ class _Attempt:
 
     def _weighted(self, blocks: Iterable[Block]) -> Iterator[Block]:
         plan = self._plan
-        assert plan.dataset
-        return iter(weighted(blocks, class_weights(plan.config.training, plan.dataset)))
+        return iter(weighted(blocks, class_weights(plan.config.training, plan.data)))
 
     def _full_batches(self) -> Iterator[Block]:
         size = self._trainer.batch_size

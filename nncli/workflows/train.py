@@ -12,7 +12,6 @@ from nncli.config.writing import portable
 from nncli.data.dataset import Source
 from nncli.diagnosis import diagnose
 from nncli.errors import ConfigError, DivergedError, InputError
-from nncli.evaluation import parts_of
 from nncli.planning import Plan, make_plan, read_data, resolve
 from nncli.requirements import Requirement
 from nncli.runs import MODEL, open_run
@@ -71,7 +70,7 @@ def train(request: Request) -> dict[str, Any]:
     if request.executor and _networks(plan) > 1 and config.training.threads == "auto":
         one_thread = config.replace(training=config.training.replace(threads=1))
         plan = resolve(one_thread, plan.dataset, plan.base)
-    requirements = [each.on(plan.data.encoding.task, parts_of(plan.data)) for each in requirements]
+    requirements = [each.on(plan.data.encoding.task, plan.data.parts()) for each in requirements]
     name = request.config_path.stem if request.config_path else "run"
     home = RunFolder(out) if out else RunFolder.new(name)
     with home.locked():

@@ -1,0 +1,19 @@
+"""What a command that can be resumed says when it is stopped."""
+
+import shlex
+import signal
+from pathlib import Path
+from typing import Any
+
+from nncli.errors import Interrupted
+
+
+def resumable(
+    stop: KeyboardInterrupt, lead: str, command: str, config: Path, out: Path, **options: Any
+) -> Interrupted:
+    """`stop`, with the command line that goes on. An option given as a list is repeated."""
+    words = ["nncli", command, str(config), "--out", str(out), "--resume"]
+    for name, given in options.items():
+        for value in filter(None, given if isinstance(given, list) else [given]):
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    return Interrupted(getattr(stop, "number", signal.SIGINT), f"{lead}\n{shlex.join(words)}")
