@@ -89,7 +89,7 @@ def _lines(source: Source, dataset: Dataset, leaks: dict[str, str], folder: Path
         add(key, value)
     dates = [column.name for column in source.columns if column.type == "date"]
     dates = [name for name in dates if name not in leaks]
-    if dates and not (config.time or config.group or config.folds):
+    if dates and not (config.time_column or config.group or config.folds):
         lines.append(f"  # time: {inline(dates[0])}  # to forecast, hold out the latest rows")
     if left_out := [
         f.name for f in source.findings if f.role == "left out" and f.detail != "ignored"

@@ -16,6 +16,8 @@ def portable(config: Config, written_only: bool = False) -> dict[str, Any]:
     sections: dict[str, Any] = as_written(config) if written_only else config.plain()
     for name, key, _ in _paths(config):
         sections[name][key] = "a file"
+    if config.data and config.data.time is False and not written_only:
+        del sections["data"]["time"]  # a stored config names only a split by time
     return {name: section for name, section in sections.items() if name != "sweep"}
 
 

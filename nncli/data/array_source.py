@@ -16,13 +16,13 @@ from nncli.data.source import MOST_CLASSES, Records, Source, are_classes, distin
 from nncli.data.spelling import counted
 from nncli.errors import DataError
 
-_TABLE_KEYS = ("ignore", "types", "weight", "group", "time", *Dialect.model_fields)
+_TABLE_KEYS = ("ignore", "types", "weight", "group", *Dialect.model_fields)
 
 
 def array_source(config: DataConfig) -> Source:
-    for key in _TABLE_KEYS:
-        if getattr(config, key):
-            raise DataError(f"data.{key} is for tables, and this data is arrays. Remove it.")
+    given = [key for key in _TABLE_KEYS if key in config.plain()]
+    for key in [*given, "time"] if config.time_column else given:
+        raise DataError(f"data.{key} is for tables, and this data is arrays. Remove it.")
     if config.target not in ((), ("y",)):
         raise DataError("The target of arrays and built-ins is always y. Remove data.target.")
     task, paths, on_disk = config.task, config.paths(), False

@@ -63,6 +63,11 @@ def _mark_name(value: Any) -> Any:
     return {".": "point", ",": "comma"}.get(value, value) if isinstance(value, str) else value
 
 
+def _time_word(value: Any) -> Any:
+    words = {"auto": "auto", "false": False}
+    return False if value is None else words.get(str(value).strip().lower(), value)
+
+
 HeldOut = Annotated[Fraction | ConfigPath, WrapValidator(_share_or_path)]
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -72,6 +77,10 @@ class Dialect(Options):
 
     columns: Names = ()
     """The column names of a table that has no header."""
+    skip_rows: Annotated[int, Field(ge=0, le=10_000)] | None = None
+    """The number of rows above the header. Found if omitted."""
+    header_rows: Annotated[int, Field(ge=1, le=10)] | None = None
+    """The number of rows that the header takes, if more than one."""
     encoding: Annotated[str, AfterValidator(_codec)] | None = None
     """The text encoding, when it is not UTF-8, UTF-16 or Windows-1252."""
     separator: Annotated[str, AfterValidator(_separator)] | None = None
@@ -82,11 +91,16 @@ class Dialect(Options):
     """`day_first` or `month_first`, where 01/02/2024 could be either."""
     missing: Names = ()
     """Further spellings of a missing value, such as `-999` or `unknown`."""
+    unreadable: AnyCase[Literal["error", "missing"]] = "error"
+    """What a cell becomes that is no number or date, in a column of those."""
     sheet: Name | None = None
     """The sheet of a workbook, when several hold data."""
 
     def plain(self) -> Any:
-        return {key: value for key, value in super().plain().items() if value not in ([], {})}
+        written = super().plain()
+        if self.unreadable == "error":
+            del written["unreadable"]
+        return {key: value for key, value in written.items() if value not in ([], {})}
 
 
 class DataConfig(Dialect):
@@ -119,8 +133,9 @@ class DataConfig(Dialect):
     """Cross-validate with this many folds."""
     group: Name | None = None
     """A column whose rows of one value stay on one side of every split."""
-    time: Name | None = None
-    """A date or number column to split by: the latest rows are held out."""
+    time: Annotated[Literal[False] | Name, BeforeValidator(_time_word)] = "auto"
+    """A date or number column to split by, so that the latest rows are held out. `auto` does so
+    where the table has one row per date, in order; `false` never does."""
     split_seed: Annotated[int, Field(ge=0, lt=2**64)] | None = None
     """Fixes the split alone. By default `seed` does."""
     preprocess: AnyCase[Preprocess] = "auto"
@@ -136,7 +151,7 @@ class DataConfig(Dialect):
         shares = [part for part in (self.validation, self.test) if isinstance(part, float)]
         if sum(shares) >= 1:
             raise ValueError("`validation` and `test` leave no rows to train on. Lower them")
-        if self.time and (self.group or self.folds):
+        if self.time_column and (self.group or self.folds):
             other = "group" if self.group else "folds"
             raise ValueError(f"`time` and `{other}` ask for different splits. Keep one")
         if self.task == "reconstruction" and self.target:
@@ -144,6 +159,10 @@ class DataConfig(Dialect):
         if self.task == "classification" and len(self.target) > 1:
             raise ValueError("classification has one `target`. For several, use task: multilabel")
         return self
+
+    @property
+    def time_column(self) -> str | None:
+        return self.time if self.time and self.time != "auto" else None
 
     @property
     def dialect(self) -> Dialect:

@@ -86,6 +86,7 @@ def load_dataset(
         preprocess=preprocess,
         positive=encoding.positive_class,
         stream=source.on_disk,
+        time=source.config.time_column or False,
     )
     return Dataset(resolved, encoding, source, split, dtype, fold is not None, notes, is_own)
 
@@ -130,7 +131,7 @@ class Dataset:
         self.test: Rows | None = files.get("test") or self._part(split.test)
         for role, rows in (("validation", self.validation), ("test", self.test)):
             if rows is None and (share := getattr(config, role)) and not isinstance(share, Path):
-                key = config.time or config.group
+                key = config.time_column or config.group
                 units = f"values of {quoted(key)}" if key else "rows"
                 notes.append(f"There are too few {units} to hold any out for {role}.")
 

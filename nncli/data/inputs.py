@@ -61,8 +61,11 @@ def read_inputs(
         return _array_chunks(encoding, encoder, arrays, "The array", labelled, keep, warn)
     from nncli.data.tables.table_inputs import table_chunks
 
-    parts = table_chunks(encoding, encoder, source, labelled, keep, warn)
-    return (Chunk(*part) for part in parts)
+    parts = table_chunks(encoding, source, labelled, keep, warn)
+    return (
+        Chunk(encoder.x(numbers, codes), None if y is None else encoder.y(y), carried)
+        for numbers, codes, y, carried in parts
+    )
 
 
 def _as_numbers(source: Any, encoding: Encoding) -> Array | None:

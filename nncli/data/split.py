@@ -28,7 +28,7 @@ class Split:
         )
         if not (test or validation or config.folds):
             self._slots = np.zeros(source.main.rows, np.uint8)
-        elif config.time:
+        elif config.time_column:
             self._slots = _slots_by_time(source)
         elif source.on_disk:
             self._slots = _slots_by_hash(source, seed)
@@ -48,10 +48,10 @@ class Split:
             validation_rows = validation * self._sizes[self._rest].sum()
         self._validation, training = self._cut(self._rest, validation_rows)
         self._window = validation_rows
-        if source.task == "classification" and not config.time:
+        if source.task == "classification" and not config.time_column:
             self._train_every_class(source, training)
         self.test = self._selection(self._test)
-        self.rotates = not config.time and self._sizes[self._validation].any()
+        self.rotates = not config.time_column and self._sizes[self._validation].any()
 
     def parts(self, member: int = 0) -> tuple[Selection, Selection | None]:
         """The training and validation rows, with validation moved on by `member` windows."""

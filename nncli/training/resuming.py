@@ -71,7 +71,10 @@ def find_resumption(plan: Plan, home: RunFolder) -> Resumption | None:
 
 def _stored_config(folder: RunFolder, record: dict[str, Any]) -> Config:
     try:
-        return Config.model_validate(record.get("config"))
+        config = Config.model_validate(record.get("config"))
+        return config.replace(
+            data=config.data and config.data.replace(time=config.data.time_column)
+        )
     except ValidationError:
         raise damaged(folder.path / RECORD, "its config cannot be read") from None
 

@@ -44,8 +44,12 @@ class Roles:
             )
         self.targets = [table.column(name, "data.target") for name in targets]
         self.weight, self.group, self.time = (
-            table.column(name, f"data.{key}") if (name := getattr(config, key)) else None
-            for key in ("weight", "group", "time")
+            table.column(name, f"data.{key}") if name else None
+            for key, name in (
+                ("weight", config.weight),
+                ("group", config.group),
+                ("time", config.time_column),
+            )
         )
         self.ignored = {table.column(name, "data.ignore") for name in config.ignore}
         self.types: dict[str, str] = {

@@ -13,7 +13,7 @@ import polars as pl
 from nncli.arrays import Array
 from nncli.data.concurrency import one_ahead
 from nncli.data.config import Dialect
-from nncli.data.encoder import LARGEST_NUMBER, Encoder
+from nncli.data.encoder import LARGEST_NUMBER
 from nncli.data.encoding import Column, Encoding
 from nncli.data.spelling import counted, listed, match_name, quoted
 from nncli.data.tables.cells import as_text
@@ -27,12 +27,12 @@ from nncli.errors import DataError
 
 def table_chunks(
     encoding: Encoding,
-    encoder: Encoder,
     source: Any,
     labelled: bool,
     keep: Sequence[str],
     warn: Callable[[str], None],
-) -> Iterator[tuple[Array, Array | None, dict[str, pl.Series]]]:
+) -> Iterator[tuple[Array, Array | None, Array | None, dict[str, pl.Series]]]:
+    """Raw numbers, positions among the model's levels, raw targets, and the carried columns."""
     dialect = encoding.dialect or Dialect()
     features, targets = _columns(encoding)
     table = _opened(source, encoding, [column.name for column in targets])
@@ -54,7 +54,7 @@ def table_chunks(
         nothing = {name: pl.Series(dtype=pl.String) for name in carried}
         if labelled:
             raise DataError(f"{table.origin} has a header but no rows.")
-        yield np.empty((0, encoding.layout.columns), encoder.dtype), None, nothing
+        yield np.empty((0, len(scan.numbers))), np.empty((0, len(levels))), None, nothing
         return
     del table.first
     for whole in one_ahead(table.batches(plan.plain)):
@@ -65,10 +65,10 @@ def table_chunks(
             columns = zip(positions, records.codes[:].T, strict=True)
             codes = np.array([position.take(column) for position, column in columns]).T
         if labelled:
-            y = encoder.y(numbers if records.y is None else records.y[:])
+            y = numbers if records.y is None else records.y[:]
             _refuse_new_classes(encoding, y, batch, scan)
         surprises.count(numbers, codes, batch)
-        yield encoder.x(numbers, codes), y, {name: as_text(batch.cells[name]) for name in carried}
+        yield numbers, codes, y, {name: as_text(batch.cells[name]) for name in carried}
     lacks = [
         f"Left out {counted(n, 'row')} without {lack}." for lack, n in (+scan.left_out).items()
     ]
