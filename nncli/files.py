@@ -1,13 +1,18 @@
 """Writing files so that a crash or a mistake loses nothing."""
 
 import os
+import re
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import pydantic_core
 
 from nncli.errors import InputError
+
+LOCK = ".nncli-lock"
+PARTIAL = re.compile(r"\.nncli-(?P<target>[0-9a-f]{8})-(?P<pid>[0-9]{1,9})\.partial")
 
 
 def check_output(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
@@ -34,6 +39,33 @@ def _files_of(inputs: Iterable[Path]) -> Iterator[Path]:
 
 
 @contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Be the folder's only writer. The system frees the lock when its holder dies."""
+    from filelock import FileLock, Timeout
+
+    path = folder / LOCK  # a lock on the folder itself would not cross machines, on NFS
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        held = FileLock(path).acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another training is writing to {folder}. Wait for it, or name another folder."
+        ) from None
+    except OSError as error:
+        cause = error.strerror or error
+        raise InputError(f"Cannot write {folder}: {cause}. Name another.") from None
+    with held:
+        try:
+            yield
+        finally:
+            # Before the release, since filelock never takes a lock on a file that has been removed.
+            # Windows refuses this, and there filelock removes the file itself.
+            with suppress(OSError):
+                if not path.stat().st_size:
+                    path.unlink()
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path to write, which then takes `path`'s place whole and durably."""
     if path.exists() and not path.is_file():
@@ -41,19 +73,47 @@ def replacing(path: Path) -> Iterator[Path]:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    target = f"{zlib.crc32(os.fsencode(path.name)):08x}"  # the name itself may leave no room
+    _remove_abandoned(path.parent, target)
+    partial = path.with_name(f".nncli-{target}-{os.getpid()}.partial")
     try:
         partial.touch()
         mode = (path if path.exists() else partial).stat().st_mode
         yield partial
         sync(partial)
-        partial.chmod(mode)
+        with suppress(OSError):  # shared and Windows drives may have no modes
+            partial.chmod(mode)
         partial.replace(path)
         sync(path.parent)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
+
+
+def remove_partials(folder: Path) -> None:
+    """Delete the scratch files that a kill left in a locked folder. Subfolders are not searched."""
+    for found in _partials(folder):
+        with suppress(OSError):
+            (folder / found[0]).unlink()
+
+
+def _remove_abandoned(folder: Path, target: str) -> None:
+    """No lock guards a single output, so its scratch file goes only if its writer is dead."""
+    for found in _partials(folder):
+        if found["target"] == target:
+            import psutil
+
+            if not psutil.pid_exists(int(found["pid"])):
+                with suppress(OSError):
+                    (folder / found[0]).unlink()
+
+
+def _partials(folder: Path) -> list[re.Match[str]]:
+    with suppress(OSError):
+        return [found for path in folder.iterdir() if (found := PARTIAL.fullmatch(path.name))]
+    return []
 
 
 def write_text(path: Path, text: str) -> None:
@@ -62,11 +122,14 @@ def write_text(path: Path, text: str) -> None:
 
 
 def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    """Flush a file or a folder to the disk. Windows and many shared drives refuse a folder."""
+    is_folder = path.is_dir()
+    with suppress(OSError) if is_folder else nullcontext():
+        descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def decode(raw: bytes, encoding: str = "windows-1252") -> str:
