@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import csv
 import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 CONFIG, RECORD, MODEL, HISTORY = "config.yaml", "run.json", "model.safetensors", "history.csv"
 FILES = (CONFIG, RECORD, MODEL, HISTORY)
 CHECKPOINTS = "checkpoint"
+_OWN_RECORD = re.compile(rb'"versions":\s*{\s*"nncli"|"weights_from":[^,]*,\s*"leaks":')
 
 
 @dataclass
@@ -79,6 +82,18 @@ def open_run(path: Path) -> StoredRun:
         return StoredRun(None, path / MODEL)
     found = "holds no run" if path.is_dir() else "does not exist"
     raise InputError(f"{path} {found}. Pass a folder that `nncli train` wrote, or its {MODEL}.")
+
+
+def holds_run(folder: Path) -> bool:
+    """Whether nncli wrote the folder's record, however damaged. Other tools use the name too."""
+    if not (folder / RECORD).is_file():
+        return False
+    if _OWN_RECORD.search((folder / RECORD).read_bytes()):
+        return True
+    # With too little of the record left to tell, the model beside it answers.
+    with suppress(InputError):
+        return (folder / HISTORY).is_file() and bool(tensorfile.read(folder / MODEL, "model"))
+    return False
 
 
 def read_record(path: Path) -> dict[str, Any]:

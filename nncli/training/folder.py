@@ -1,20 +1,20 @@
 """Writing a run folder.
 
 A finished run is never written into. Its replacement or continuation trains in a subfolder, a run
-like any other, whose files move up once it has finished too.
+like any other, whose files move up once it has finished too. All else in a folder is the user's.
 """
 
 from __future__ import annotations
 
 import csv
-import fcntl
 import io
 import itertools
 import math
 import os
+import re
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,13 +22,16 @@ from typing import Any
 from nncli.config.sections import Config
 from nncli.config.writing import portable, to_yaml
 from nncli.errors import InputError
-from nncli.files import check_output, sync, to_json, write_text
+from nncli.files import check_output, locked, remove_partials, sync, to_json, write_text
 from nncli.model import Model
 from nncli.modelfile import save_model
-from nncli.runs import CHECKPOINTS, CONFIG, FILES, HISTORY, MODEL, RECORD, read_record
+from nncli.runs import CHECKPOINTS, CONFIG, FILES, HISTORY, MODEL, RECORD, holds_run, read_record
 from nncli.tensorfile import FORMAT
 
 NEXT = "next"
+STAGED = ".nncli-next"
+"""The empty file that tells such a subfolder from another run of the same name."""
+_CHECKPOINT = re.compile(r"(fold-[0-9]+-)?member-[0-9]+\.safetensors")
 
 
 @dataclass
@@ -53,10 +56,14 @@ class RunFolder:
         return cls(path)
 
     def next(self, continues: bool = False) -> RunFolder:
-        return RunFolder(self.path / NEXT, self, continues)
+        """The subfolder that an earlier attempt left, or else the first whose name is free."""
+        begun = filter(_is_staged, sorted(self.path.glob(f"{NEXT}*")))
+        names = itertools.chain([NEXT], (f"{NEXT}-{number}" for number in itertools.count(2)))
+        free = filter(_is_free, (self.path / name for name in names))
+        return RunFolder(next(itertools.chain(begun, free)), self, continues)
 
     def holds_run(self) -> bool:
-        return (self.path / RECORD).is_file()
+        return holds_run(self.path)
 
     def record(self) -> dict[str, Any]:
         return read_record(self.path / RECORD)
@@ -70,35 +77,21 @@ class RunFolder:
         """Refuse a folder that is taken or unwritable, or holds an input under one of our names."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Name a folder for --out.")
-        if self.holds_run() and not (resume or force):
+        is_ours = self.holds_run()
+        if is_ours and not (resume or force):
             raise InputError(
                 f"{self.path} already holds a run. Pass --resume to continue it, --force to "
                 "replace it, or name another folder."
             )
-        continuing = resume and self.holds_run()
-        for name in FILES:
-            is_own = continuing and name == CONFIG  # a run may be resumed from its own config
-            check_output(self.path / name, force or continuing, () if is_own else inputs)
+        for path in (*(self.path / name for name in FILES), *self._checkpoints()):
+            is_own = resume and is_ours and path.name == CONFIG  # a run resumes from its own config
+            check_output(path, True, () if is_own else inputs)
+            if not is_ours:
+                refuse_foreign(path, "run")
+        check_output(self.checkpoint_path(0), force=True)
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """The system frees the lock when its holder dies, so none is ever stale."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self.path, os.O_RDONLY)
-        except OSError as error:
-            raise InputError(f"Cannot write {self.path}: {error.strerror}. Name another.") from None
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(
-                    f"Another training is writing to {self.path}. Wait for it, or name another "
-                    "folder."
-                ) from None
-            yield
-        finally:
-            os.close(descriptor)
+    def locked(self) -> AbstractContextManager[None]:
+        return locked(self.path)
 
     def checkpoint_path(self, member: int, fold: int | None = None) -> Path:
         prefix = "" if fold is None else f"fold-{fold}-"
@@ -112,11 +105,15 @@ class RunFolder:
         return None
 
     def begin(self, config: Config, record: dict[str, Any], afresh: bool) -> None:
-        stale = [*self.path.glob(".*.partial"), *self.path.glob(f"{CHECKPOINTS}/.*.partial")]
+        self.path.mkdir(parents=True, exist_ok=True)
+        if self.replaces:
+            (self.path / STAGED).touch()
+            self.replaces._remove_partials()
+        else:
+            (self.path / STAGED).unlink(missing_ok=True)  # trained by name, it is a run of its own
+        self._remove_partials()
         if afresh:
-            stale += [*self._checkpoints(), self.path / MODEL, self.path / HISTORY]
-        for path in stale:
-            path.unlink(missing_ok=True)
+            self._remove(name for name in FILES if name not in (RECORD, CONFIG))
         # The record comes first: it is what marks the folder as a run's, to be resumed.
         self._write_record(config, record)
         write_text(self.path / CONFIG, to_yaml(config, self.path))
@@ -134,23 +131,74 @@ class RunFolder:
 
     def _move_into(self, home: RunFolder) -> None:
         """Renaming needs no room. The record moves last, so a kill midway can be resumed."""
-        for path in () if self.continues else home._checkpoints():
-            path.unlink()
+        if not self.continues:
+            home.remove_checkpoints()
         (home.path / CHECKPOINTS).mkdir(exist_ok=True)
-        files = (self.path / name for name in (MODEL, HISTORY, CONFIG, RECORD))
-        for path in (*self._checkpoints(), *files):
+        files = (self.path / name for name in FILES if name != RECORD)
+        for path in (*self._checkpoints(), *filter(Path.exists, files), self.path / RECORD):
             path.replace(home.path / path.relative_to(self.path))
         sync(home.path)
-        for folder in (self.path / CHECKPOINTS, self.path):
-            with suppress(OSError):
-                folder.rmdir()
+        self.remove()
+
+    def remove(self) -> None:
+        """Delete the run's own files, and the folders that this leaves empty."""
+        for path in filter(_is_staged, list(self.path.glob(f"{NEXT}*"))):
+            RunFolder(path).remove()
+        self._remove_partials()
+        self._remove(sorted(FILES, key=RECORD.__eq__))
+        (self.path / STAGED).unlink(missing_ok=True)
+        with suppress(OSError):
+            self.path.rmdir()
+
+    def remove_checkpoints(self) -> None:
+        for path in self._checkpoints():
+            path.unlink()
+        with suppress(OSError):
+            (self.path / CHECKPOINTS).rmdir()
+
+    def _remove(self, names: Iterable[str]) -> None:
+        self.remove_checkpoints()
+        for name in names:
+            (self.path / name).unlink(missing_ok=True)
+
+    def _remove_partials(self) -> None:
+        remove_partials(self.path)
+        remove_partials(self.path / CHECKPOINTS)
 
     def _checkpoints(self) -> list[Path]:
-        return list(self.path.glob(f"{CHECKPOINTS}/*member-*.safetensors"))
+        paths = self.path.glob(f"{CHECKPOINTS}/*")
+        return [path for path in paths if _CHECKPOINT.fullmatch(path.name)]
 
     def _write_record(self, config: Config, record: dict[str, Any]) -> None:
         kept = {"config": portable(config), "continues": self.continues}
         write_text(self.path / RECORD, to_json({"format": FORMAT} | record | kept, indent=2) + "\n")
+
+
+def refuse_foreign(path: Path, whole: str) -> None:
+    if os.path.lexists(path):
+        raise InputError(
+            f"{path} is in the way, and is no part of a {whole} that nncli wrote, so it is never "
+            "replaced. Move it, or name another folder."
+        )
+
+
+def _is_staged(path: Path) -> bool:
+    if path.is_symlink():
+        return False
+    if os.path.lexists(path / STAGED):
+        return True
+    # Format 1 had no mark, but there only a staged run is both unfinished and a continuation.
+    with suppress(OSError, InputError):
+        record = read_record(path / RECORD)
+        is_continuing = record.get("continues") is True and record["status"] != "finished"
+        return path.name == NEXT and record["format"] == 1 and is_continuing
+    return False
+
+
+def _is_free(path: Path) -> bool:
+    with suppress(OSError):
+        return not (path.is_symlink() or any(path.iterdir()))
+    return not os.path.lexists(path)
 
 
 def _as_csv(history: list[dict[str, Any]]) -> str:
