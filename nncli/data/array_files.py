@@ -9,19 +9,21 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nncli.arrays import Array
-from nncli.data.matrix import DiskMatrix, Matrix
+from nncli.data.matrix import DiskMatrix, Matrix, Spool, spans
 from nncli.data.spelling import listed
 from nncli.errors import DataError
 
 _IDX_NAME = re.compile(r"(train|t10k|test)[-_](images|labels)[-_.]idx\d[-_.]\w+(\.gz)?$", re.I)
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _MOST_COMPRESSION = 1032  # the limit of deflate
+_BLOCK_CELLS = 1 << 21
 
 
 class Arrays(NamedTuple):
@@ -45,6 +47,8 @@ def array_files(path: Path) -> dict[str, Path]:
         return {"x": path, "y": beside} if paired else {"x": path}
     found: dict[str, Path] = {}
     for file in sorted(filter(Path.is_file, path.iterdir())):
+        if file.name.startswith("._"):  # macOS keeps a file's attributes in these
+            continue
         if file.name.lower() in ("x.npy", "y.npy"):
             found[file.stem.lower()] = file
         elif match := _IDX_NAME.search(file.name):
@@ -85,13 +89,15 @@ def as_arrays(x: Matrix, y: Matrix | None, origin: str) -> Arrays:
             f"{origin}: x has {x.shape[0]:,} rows, and y is {y.dtype} of shape {y.shape}. "
             "y needs one number, label or row of numbers for each row of x."
         )
-    return Arrays(_flat(x), None if y is None else _flat(y), x.shape[1:] or (1,))
+    row_shape = x.shape[1:] or (1,)
+    return Arrays(_flat(x), None if y is None else _flat(y), row_shape)
 
 
 def _flat(matrix: Matrix) -> Matrix:
     shape = (matrix.shape[0], math.prod(matrix.shape[1:]))
     if isinstance(matrix, DiskMatrix):
-        return DiskMatrix(matrix.path, matrix.offset, shape, matrix.dtype)
+        matrix.shape = shape  # in place, as a temporary file lasts only as long as its matrix
+        return matrix
     return np.ascontiguousarray(matrix[:]).reshape(shape)
 
 
@@ -128,8 +134,25 @@ def _read(path: Path, on_disk: bool) -> Matrix:
                 raise ValueError("it is cut short")
             if on_disk and shape and not by_column:
                 return DiskMatrix(path, file.tell(), shape, dtype)
-        array: Array = np.load(path, mmap_mode="r" if on_disk else None)
+            if on_disk and math.prod(shape) > _BLOCK_CELLS:
+                return _in_row_order(file, shape, dtype)
+        array: Array = np.load(path)
         return array
+
+
+def _in_row_order(file: BufferedReader, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Matrix:
+    """A temporary copy of a Fortran-ordered array, in which each row is one read."""
+    rows, width, offset = shape[0], math.prod(shape[1:]), file.tell()
+    spool = Spool(on_disk=True, expected_rows=rows)
+    for span in spans(rows, width, _BLOCK_CELLS):
+        columns = np.empty((width, span.stop - span.start), dtype)
+        for at, column in enumerate(columns):
+            file.seek(offset + (at * rows + span.start) * dtype.itemsize)
+            file.readinto(column.data)
+        spool.add(columns.reshape(*shape[:0:-1], -1).T)
+    matrix = spool.matrix()
+    assert matrix is not None
+    return matrix
 
 
 def _read_npz(path: Path) -> tuple[Array, Array | None]:

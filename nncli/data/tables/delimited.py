@@ -9,8 +9,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice
-from pathlib import Path
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -18,52 +17,63 @@ import polars as pl
 from nncli.arrays import Array
 from nncli.data.config import Dialect
 from nncli.data.spelling import counted
-from nncli.data.tables.header import HEAD_ROWS, Expected, check_given, find_header
+from nncli.data.tables.header import HEAD_ROWS, Expected, find_header
 from nncli.data.tables.separators import Row, csv_rows, first_rows, found_separator, is_one_column
-from nncli.data.tables.table import BATCH_CELLS, Table
+from nncli.data.tables.table import Table
 from nncli.data.tables.text import LONGEST_ROW, TextFile
+from nncli.data.tables.text_rows import Frames, TextRow, text_frames, without_empty_end
 from nncli.errors import DataError
 
 _QUOTE, _LINE_FEED = b'"\n'
+_LIBSVM_LABEL = re.compile(r"[-+.,\deE]+")
+_LIBSVM_PAIR = re.compile(r"(\d+|qid):[-+.\deE]+")
+_CLOCK = re.compile(r"\d+:[0-5]\d")
 
 
 class Delimited(Table):
     line_word = "line"
     separator: str
 
-    def __init__(self, path: Path, dialect: Dialect, expected: Expected) -> None:
-        self.origin, self._text = str(path), TextFile(path, dialect.encoding)
-        chunk = next(self._text.chunks(), b"")
+    def __init__(self, text: TextFile, dialect: Dialect, expected: Expected) -> None:
+        self.origin, self._text = str(text.path), text
+        above = dialect.skip_rows or 0
+        chunk = next(text.chunks(above), b"")
         if chunk[:4096].count(0) > 8:
             raise DataError(
-                f"{path} is not a text table. Save it as CSV, Parquet or xlsx; "
+                f"{self.origin} is not a text table. Save it as CSV, Parquet or xlsx; "
                 "for UTF-16 without a byte-order mark, set data.encoding."
             )
         head = [line.decode() + "\n" for line in chunk.split(b"\n", HEAD_ROWS)[:HEAD_ROWS]]
+        if _is_libsvm(head):
+            raise DataError(
+                f"{self.origin} is in the libsvm (svmlight) format, which nncli does not read. "
+                "Load it with sklearn.datasets.load_svmlight_file, and save it as .npz or CSV."
+            )
         if is_one_column(head, expected):
             self.separator = "\x1f"  # in no text, so that spaces and commas stay in the cells
         else:
             self.separator = dialect.separator or found_separator(head, len(dialect.columns))
         rows = first_rows(head, self.separator)
-        if not rows:
-            list(self._rows(head, 1))  # raises, if a quote is to blame
-            raise DataError(f"{path} is empty. It needs a header and rows.")
-        header = find_header([cells for _, _, cells in rows], expected)
-        check_given(dialect.columns, header, self.origin)
+        if not any(any(cells) for _, _, cells in rows):
+            list(self._rows(head, above + 1))  # raises, if a quote is to blame
+        header = find_header([cells for _, _, cells in rows], expected, dialect, self.origin)
         super().__init__(self.origin, header.names)
         self.has_header = header.is_written
-        self.note_title(header.title_rows)
-        self._skipped = rows[header.start - 1][1] if header.start else 0
-        self._estimate = chunk.count(b"\n") / self._text.share_in_first_chunk
+        self.notes += header.notes(self.line_word)
+        self._skipped = above + (rows[header.start - 1][1] if header.start else 0)
+        self._estimate = text.estimated_lines
 
     def estimated_rows(self) -> float:
         return self._estimate
 
-    def frames(self, plain: Collection[str]) -> Iterator[tuple[pl.DataFrame, Array]]:
+    def frames(self, plain: Collection[str]) -> Frames:
+        """A blank line is no row, unless the table has one column."""
+        return without_empty_end(self._frames(plain))
+
+    def _frames(self, plain: Collection[str]) -> Frames:
         numeric = {index for index, name in enumerate(self.names) if name in plain}
-        chunks, line, rest = self._text.chunks(), self._skipped + 1, b""
-        first = next(chunks).split(b"\n", self._skipped)[-1]
-        for piece in chain([first], chunks):
+        chunks, line, rest = self._text.chunks(self._skipped), self._skipped + 1, b""
+        for piece in chunks:
             chunk = rest + (_single_spaced(piece) if self.separator == " " else piece)
             ends = _row_ends(chunk, self.separator)
             if ends is None or len(rest) > LONGEST_ROW:
@@ -76,6 +86,9 @@ class Delimited(Table):
             frame = self._split(chunk, len(lines) - 1, numeric)
             if frame is None:
                 yield from self._judged([chunk], line)
+            elif len(self.names) > 1 and frame.to_series(-1).null_count() and _QUOTE not in chunk:
+                is_row = ~_blank_lines(chunk)
+                yield frame if is_row.all() else frame.filter(is_row), line + lines[:-1][is_row]
             else:
                 yield frame, line + lines[:-1]
             line += int(lines[-1])
@@ -97,26 +110,29 @@ class Delimited(Table):
             if _QUOTE in chunk:
                 inside = frame.select(pl.col(pl.String).str.count_matches(mark, literal=True).sum())
                 marks -= sum(inside.row(0)) if inside.width else 0
-            blank = chunk.startswith(b"\n") + len(re.findall(b"\n(?=\n)", chunk))
+            blank = np.count_nonzero(_blank_lines(chunk))
             if marks != (rows - blank) * (width - 1) or (blank and _QUOTE in chunk):
                 return None
         return frame
 
-    def _judged(self, chunks: Iterable[bytes], line: int) -> Iterator[tuple[pl.DataFrame, Array]]:
+    def _judged(self, chunks: Iterable[bytes], line: int) -> Frames:
         text = (part.decode() + "\n" for chunk in chunks for part in chunk.split(b"\n")[:-1])
-        rows, width = self._rows(text, line), len(self.names)
-        empty = [None] * width
-        while some := list(islice(rows, max(1, BATCH_CELLS // 4 // width))):
-            for start, _, cells in some:
-                if len(cells) not in (0, width):
-                    raise DataError(
-                        f"{self.place(start)} has {counted(len(cells), 'cell')}, but the table has "
-                        f"{counted(width, 'column')}. Mend or remove that line; a value with the "
-                        "separator in it needs quotes."
-                    )
-            columns = zip(*(cells or empty for _, _, cells in some), strict=True)
-            frame = pl.DataFrame([pl.Series(str(at), c, pl.String) for at, c in enumerate(columns)])
-            yield frame, np.array([start for start, _, _ in some])
+        return text_frames(self._whole(self._rows(text, line)), len(self.names))
+
+    def _whole(self, rows: Iterable[Row]) -> Iterator[TextRow]:
+        width = len(self.names)
+        for line, _, cells in rows:
+            if not any(cells):
+                if cells or width == 1:
+                    yield line, [None] * width
+            elif len(cells) == width:
+                yield line, cells
+            else:
+                raise DataError(
+                    f"{self.place(line)} has {counted(len(cells), 'cell')}, but the table has "
+                    f"{counted(width, 'column')}. Mend or remove that line; a value with the "
+                    "separator in it needs quotes."
+                )
 
     def _rows(self, lines: Iterable[str], line: int) -> Iterator[Row]:
         try:
@@ -126,6 +142,21 @@ class Delimited(Table):
                 f"{self.place(error.args[0])} has a quote that is not closed properly. "
                 'Close it; inside quotes, write a quote as "".'
             ) from None
+
+
+def _is_libsvm(head: list[str]) -> bool:
+    """Whether each line is a label and index:value pairs, not all of which could be times."""
+    lines = [cells for line in head if (cells := line.partition("#")[0].split())]
+    if not all(_LIBSVM_LABEL.fullmatch(cells[0]) for cells in lines):
+        return False
+    pairs = [cell for cells in lines for cell in cells[1:50]]
+    return all(map(_LIBSVM_PAIR.fullmatch, pairs)) and not all(map(_CLOCK.fullmatch, pairs))
+
+
+def _blank_lines(chunk: bytes) -> Array:
+    feeds = np.flatnonzero(np.frombuffer(chunk, np.uint8) == _LINE_FEED)
+    is_blank: Array = np.diff(feeds, prepend=-1) == 1
+    return is_blank
 
 
 def _single_spaced(chunk: bytes) -> bytes:

@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from nncli.data.config import Dialect
 from nncli.data.encoding import numbered
 from nncli.data.spelling import MISSING, NUMERAL, counted, name_key
+from nncli.data.tables.subheaders import header_height, is_subheader, is_survey_row, joined_names
 from nncli.errors import DataError
 
 HEAD_ROWS = 200
@@ -30,6 +32,12 @@ class Header(NamedTuple):
     """The index of the first row of data."""
     title_rows: int
     is_written: bool
+    height: int = 1
+
+    def notes(self, line_word: str) -> list[str]:
+        title = f"Skipped {counted(self.title_rows, line_word)} above the table."
+        height = f"Read a header of {self.height} rows."
+        return [title] * bool(self.title_rows) + [height] * (self.height > 1)
 
 
 def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, float]:
@@ -38,23 +46,57 @@ def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, float]:
     return width, count / len(rows)
 
 
-def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> Header:
-    """`rows` are the first that are not empty."""
+def find_header(
+    rows: Sequence[Sequence[str]], expected: Expected, dialect: Dialect, origin: str
+) -> Header:
+    """`rows` are the first below those that the dialect skips, empty ones included."""
+    rows = [[cell.strip() for cell in row] for row in rows]
+    places = [at for at, row in enumerate(rows) if any(row)]
+    if not places:
+        below = " below data.skip_rows" * bool(dialect.skip_rows)
+        raise DataError(f"{origin} is empty{below}. It needs a header and rows.")
+    filled = [rows[at] for at in places]
+    header = _first_row(filled, expected, is_on_top=dialect.skip_rows is not None)
+    top = header.title_rows
+    if not header.is_written and (expected.headless or not dialect.header_rows):
+        _check_given(dialect.columns, header, origin)
+        start = places[header.start - 1] + 1 if header.start else 0
+        if dialect.header_rows:
+            start = places[0] + dialect.header_rows
+        return header._replace(start=min(start, len(rows)))
+    # The names may have been found in a lower row of the header.
+    if dialect.header_rows:
+        while top and _may_be_above(filled, top, header.title_rows, dialect.header_rows):
+            top -= 1
+    elif top and not dialect.skip_rows and _is_sparse_header(filled, top - 1, expected):
+        top -= 1
+    first = places[top]
+    place = f"{origin}, line {(dialect.skip_rows or 0) + first + 2}"
+    height = dialect.header_rows or header_height(rows[first:], dialect.missing, place)
+    names = header.names
+    if height > 1 or top != header.title_rows or not header.is_written:
+        names = joined_names(rows[first : first + height], expected.names)
+    start = min(first + height, len(rows))
+    return Header(_padded(list(names), list(filter(any, rows[start:]))), start, top, True, height)
+
+
+def _first_row(rows: Sequence[Sequence[str]], expected: Expected, is_on_top: bool) -> Header:
+    """The header as if it were one row. `rows` are not empty."""
     width = usual_width(rows)[0]
     wanted = set(map(name_key, expected.names))
-    top = [[cell.strip() for cell in row] for row in rows[:_TITLE_ROWS]]
+    top = [list(row) for row in rows[:_TITLE_ROWS]]
     filled = [sum(map(bool, row)) for row in top]
     matches = [sum(name_key(cell) in wanted for cell in row) for row in top]
     by_width = {len(names): names for names in reversed(expected.headless)}
     # A header has the expected names and is a full row, unlike "Target: price" in a title.
-    full = [at for at, count in enumerate(filled) if 2 * count >= max(filled)]
+    full = [0] if is_on_top else [at for at, count in enumerate(filled) if 2 * count >= max(filled)]
     named = [at for at in full if matches[at] and _is_header(top, at, wanted)]
     if named:
         most = max(matches[at] for at in named)
         named = [at for at in named if matches[at] == most]
         start = next((at for at in named[:2] if len(top[at]) == width), named[0])
         if not expected.headless or most >= min(2, width):
-            return Header(_padded(top[start], rows[start + 1 :]), start + 1, start, True)
+            return Header(top[start], start + 1, start, True)
     start = next((at for at in full if len(top[at]) == width and filled[at] > 1), full[0])
     if width in by_width:
         cells = _over_numbers(top[start], top[start + 1 :])
@@ -66,8 +108,26 @@ def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> Header:
     return Header(top[start], start + 1, start, True)
 
 
-def check_given(columns: Sequence[str], header: Header, origin: str) -> None:
-    if columns and not header.is_written and list(header.names) != list(columns):
+def _may_be_above(rows: Sequence[Sequence[str]], top: int, found: int, height: int) -> bool:
+    """Whether a header of `height` rows that includes row `found` starts above row `top`."""
+    if found - top + 1 >= height or len(rows[top - 1]) != len(rows[top]):
+        return False
+    last = top + height - 1
+    is_title = sum(map(bool, rows[top - 1])) == 1 and bool(rows[top - 1][0])
+    return not is_title or last >= len(rows) or not is_subheader(rows[last - 1 :], ())
+
+
+def _is_sparse_header(rows: Sequence[Sequence[str]], at: int, expected: Expected) -> bool:
+    """Whether row `at`, too empty for a header by itself, is the top of one and no title."""
+    row, below = rows[at], rows[at + 1]
+    if len(row) != len(below) or sum(map(bool, row)) < 2:
+        return False
+    only_here = set(map(name_key, row)) - set(map(name_key, below))
+    return is_survey_row(rows[at:]) or any(name_key(name) in only_here for name in expected.names)
+
+
+def _check_given(columns: Sequence[str], header: Header, origin: str) -> None:
+    if columns and list(header.names) != list(columns):
         raise DataError(
             f"data.columns has {counted(len(columns), 'name')}, but the rows of {origin} have "
             f"{counted(len(header.names), 'cell')}. Give one name for each."

@@ -18,7 +18,7 @@ Row = tuple[int, int, list[str]]
 
 
 def csv_rows(lines: Iterable[str], separator: str, line: int) -> Iterator[Row]:
-    """The rows; an empty one has no cells. A `csv.Error` holds the line that its row starts on."""
+    """The rows; a blank line has no cells. A `csv.Error` holds the line that its row starts on."""
     if separator == " ":
         lines = (text.replace("\t", " ").strip(" \n") + "\n" for text in lines)
     else:
@@ -27,8 +27,9 @@ def csv_rows(lines: Iterable[str], separator: str, line: int) -> Iterator[Row]:
     reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True), line
     try:
         for cells in reader:
-            is_empty = not any(cell.strip(" \t\x1a") for cell in cells)
-            yield start, line + reader.line_num - 1, [] if is_empty else cells
+            if not any(cell.strip(" \t\x1a") for cell in cells):
+                cells = [""] * len(cells) if len(cells) > 1 else []
+            yield start, line + reader.line_num - 1, cells
             start = line + reader.line_num
     except csv.Error:
         raise csv.Error(start) from None
@@ -37,7 +38,7 @@ def csv_rows(lines: Iterable[str], separator: str, line: int) -> Iterator[Row]:
 def first_rows(head: list[str], separator: str) -> list[Row]:
     rows: list[Row] = []
     with suppress(csv.Error):
-        rows.extend(row for row in csv_rows(head, separator, 1) if row[2])
+        rows.extend(csv_rows(head, separator, 1))
     return rows
 
 
@@ -47,7 +48,7 @@ def found_separator(head: list[str], width: int) -> str:
     filled = sum(bool(line.strip(" \t;|,\n")) for line in head)
 
     def regularity(mark: str) -> float:
-        rows = [cells for _, _, cells in first_rows(head, mark) if len(cells) > 1]
+        rows = [cells for _, _, cells in first_rows(head, mark) if len(cells) > 1 and any(cells)]
         usual, share = usual_width(rows) if rows else (0, 0)
         return share * len(rows) / max(1, filled) if width in (0, usual) else 0
 

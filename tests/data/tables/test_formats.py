@@ -84,11 +84,6 @@ def test_a_time_of_day_in_a_workbook_is_the_one_in_text(raw, tmp_path):
     assert_array_equal(raw(workbook(tmp_path / "a.xlsx", {"A": table})), raw(table))
 
 
-def test_json_is_refused_by_name(load, write):
-    with pytest.raises(DataError, match="is JSON"):
-        load(write('[{"a": 1, "y": 0}]', "a.json"))
-
-
 def test_two_likely_sheets_need_a_choice(load, people, tmp_path):
     path = workbook(tmp_path / "a.xlsx", {"A": people, "B": {k: v[:30] for k, v in people.items()}})
     with pytest.raises(DataError, match=r"data\.sheet"):
@@ -146,7 +141,8 @@ def test_another_encoding_can_be_named(load):
         (bytes(range(16)) * 99, "not a text table"),
         (gzip.compress(b"a,y\n" + b"1,2\n" * 999)[:-9], "Cannot read"),
         (b"PAR1 and no more", "Cannot read"),
-        (b"PK\3\4", "archive"),
+        (b"PK\3\4", "not a zip file"),
+        ("-1 1:0.3 2:20 3:44\n+1 2:41 7:41 # a remark\n", "libsvm"),
         pytest.param("y" + ",a" * 20_000 + "\n", "limit is 20,000", id="too wide"),
     ],
 )
