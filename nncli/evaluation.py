@@ -35,35 +35,48 @@ class Score(NamedTuple):
     baseline: Metrics | None
 
 
-def score(
-    model: Model,
-    blocks: Iterable[Block],
-    *,
-    threshold: float | None = None,
-    auc: bool = True,
-    confusion: bool = False,
-) -> Score:
+class Scorer:
     """Only the loss heeds row weights. A model that has a `guess` is given a baseline."""
-    objective, guess = model.members[0].objective, model.guess
-    tally, baseline, loss = _tally(model, auc, confusion), _tally(model, False), 0.0
-    numeric = isinstance(tally, NumberTally)
-    with np.errstate(all="ignore"):
-        for block in in_slices(blocks, objective.units, PREDICT_ROWS):
-            logits = model.logits(block.x)
-            loss += len(logits) * objective.mean_loss(logits, block.y, block.weight)
-            truth = model.in_target_units(block.y) if numeric else block.y
-            tally.add(truth, *model.answer(logits, threshold))
-            if guess is not None:
-                baseline.add(truth, *_guessed(model, guess, len(logits)))
-    if not tally.rows:
-        raise InputError("There are no rows with a target to score. Pass a file that has some.")
-    metrics = {"loss": loss / tally.rows} | tally.metrics()
-    if guess is None:
-        return Score(metrics, tally, None)
-    guessed = baseline.metrics()
-    if math.isfinite(metrics.get("roc_auc", math.nan)):
-        guessed["roc_auc"] = 0.5  # one score for all rows is all ties
-    return Score(metrics, tally, guessed)
+
+    def __init__(
+        self,
+        model: Model,
+        threshold: float | None = None,
+        auc: bool = True,
+        confusion: bool = False,
+    ) -> None:
+        self._model, self._threshold, self._loss = model, threshold, 0.0
+        self.tally, self._baseline = _tally(model, auc, confusion), _tally(model, False)
+
+    def add(self, rows: Block) -> None:
+        model, objective = self._model, self._model.members[0].objective
+        numeric = isinstance(self.tally, NumberTally)
+        with np.errstate(all="ignore"):
+            for block in in_slices([rows], objective.units, PREDICT_ROWS):
+                logits = model.logits(block.x)
+                self._loss += len(logits) * objective.mean_loss(logits, block.y, block.weight)
+                truth = model.in_target_units(block.y) if numeric else block.y
+                self.tally.add(truth, *model.answer(logits, self._threshold))
+                if model.guess is not None:
+                    self._baseline.add(truth, *_guessed(model, model.guess, len(logits)))
+
+    def result(self) -> Score:
+        if not self.tally.rows:
+            raise InputError("There are no rows with a target to score. Pass a file that has some.")
+        metrics = {"loss": self._loss / self.tally.rows} | self.tally.metrics()
+        if self._model.guess is None:
+            return Score(metrics, self.tally, None)
+        guessed = self._baseline.metrics()
+        if math.isfinite(metrics.get("roc_auc", math.nan)):
+            guessed["roc_auc"] = 0.5  # one score for all rows is all ties
+        return Score(metrics, self.tally, guessed)
+
+
+def score(model: Model, blocks: Iterable[Block], **options: Any) -> Score:
+    scorer = Scorer(model, **options)
+    for block in blocks:
+        scorer.add(block)
+    return scorer.result()
 
 
 def validated_by(model: Model, dataset: Dataset) -> str:

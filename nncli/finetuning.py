@@ -6,6 +6,7 @@ from typing import Any
 
 from nncli.config.sections import Config
 from nncli.data.encoding import Encoding
+from nncli.data.fingerprint import fingerprint_of
 from nncli.errors import ConfigError
 from nncli.model import Model
 from nncli.network import Network
@@ -16,6 +17,11 @@ def load_base(config: Config) -> Model | None:
     if config.model.weights_from is None:
         return None
     return open_run(config.model.weights_from).model
+
+
+def base_fingerprint(config: Config) -> str | None:
+    path = config.model.weights_from
+    return fingerprint_of(open_run(path).model_path) if path else None
 
 
 def defaults(base: Model, encoding: Encoding, config: Config) -> dict[str, Any]:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from pydantic import ValidationError
 
 from nncli.arrays import Array, stream
+from nncli.data.config import DataConfig
 from nncli.data.encoding import Encoding
 from nncli.errors import InputError
 from nncli.network import Network
@@ -36,15 +39,31 @@ class Origin(NamedTuple):
     seed: int
     data: dict[str, Any]
     """The config's `data` section, without any file."""
+    leaks: list[str] | None = None
+    is_fine_tuned: bool = False
 
     @classmethod
     def of(cls, dataset: Dataset, seed: int) -> Origin:
-        files = dataset.config.paths()
-        rows = sum(len(part) for name, part in dataset.parts().items() if name not in files)
         x, y, _ = dataset.train.sample(64, stream(0, "origin"))
         sample = zlib.crc32(x.tobytes() + y.tobytes())
-        data = dataset.config.plain() | dict.fromkeys(files, 0.0)
-        return cls(dataset.fingerprint, rows, sample, seed, data)
+        data = dataset.config.plain() | dict.fromkeys(dataset.config.paths(), 0.0)
+        is_fine_tuned = bool(dataset.inherited.generations) or not dataset.inherited.is_complete
+        return cls(
+            dataset.fingerprint, dataset.rows, sample, seed, data, dataset.leaks, is_fine_tuned
+        )
+
+    def data_config(self, paths: dict[str, Path]) -> DataConfig:
+        """The `data` section with these files. One that names no `time` was split at random."""
+        source = {"builtin": None} if "path" in paths else {"path": None}
+        try:
+            return DataConfig.model_validate({"time": False} | self.data | source | paths)
+        except ValidationError:
+            raise InputError(
+                "The run's data is no longer known. Name a file: nncli evaluate RUN DATA."
+            ) from None
+
+    def is_split_like(self, dataset: Dataset) -> bool:
+        return Origin.of(dataset, self.seed).sample == self.sample
 
 
 @dataclass

@@ -1,5 +1,7 @@
 """`model.safetensors`: all that a prediction needs, in one file that holds no code."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +11,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from nncli import tensorfile
 from nncli.architecture import Architecture, dense_sites
 from nncli.arrays import Array
-from nncli.data.config import DataConfig
-from nncli.data.encoding import Encoding
+from nncli.data.encoding import Encoding, numbered
 from nncli.errors import ConfigError
 from nncli.initializers import AutoBiases, AutoWeights
 from nncli.model import Model, Origin
 from nncli.network import Network, count_values
 from nncli.output_layer import check_output_layer
 from nncli.statistics import BINS
+
+LONGEST_LIST = 20_000
+"""A longer list of numbers is stored as a tensor, since safetensors limits a header's size."""
 
 
 class _Stored(BaseModel):
@@ -63,11 +67,38 @@ def save_model(model: Model, path: Path) -> None:
         "guess": np.asarray(model.guess).tolist(),
         "origin": model.origin and model.origin._asdict(),
     }
-    tensorfile.write(path, "model", header, _tensors(model.members))
+    tensors = _tensors(model.members)
+    for name, holder, key in _per_feature(header):
+        if len(holder[key]) > LONGEST_LIST:
+            tensors[name] = np.array(holder.pop(key), np.float64)
+    if len(model.encoding.targets) > LONGEST_LIST:  # only arrays have so many, all numbered
+        del header["encoding"]["targets"]
+    tensorfile.write(path, "model", header, tensors)
+
+
+def _per_feature(header: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Each list that grows with the features: its name as a tensor, and its place in the header."""
+    encoding = header["encoding"]
+    for key in ("fill", "center", "scale", "flagged"):
+        yield f"encoding.scaling.{key}", encoding["scaling"], key
+    for key in ("target_center", "target_scale"):
+        yield f"encoding.{key}", encoding, key
+    yield "guess", header, "guess"
+
+
+def _restore_lists(header: dict[str, Any], tensors: dict[str, Array]) -> None:
+    with suppress(LookupError, TypeError):  # validation names what is amiss
+        for name, holder, key in _per_feature(header):
+            if name in tensors:
+                holder[key] = tensors.pop(name).tolist()
+        if "targets" not in (encoding := header["encoding"]):
+            stem = "x" if encoding["task"] == "reconstruction" else "y"
+            encoding["targets"] = numbered(stem, len(encoding["target_center"]))
 
 
 def load_model(path: Path) -> Model:
     header, tensors = tensorfile.read(path, "model")
+    _restore_lists(header, tensors)
     try:
         stored = _Header.model_validate(header)
         members = _members(stored, tensors)
@@ -89,8 +120,6 @@ def _members(stored: _Header, tensors: dict[str, Array]) -> list[Network]:
     if not (architecture.output.units and architecture.output.activation and architecture.loss):
         raise ConfigError("its output layer is not described")
     check_output_layer(architecture, stored.encoding)
-    if stored.origin and "builtin" not in stored.origin.data:
-        DataConfig.model_validate(stored.origin.data | {"path": "data"})
     if len(stored.guess) != len(stored.encoding.classes or stored.encoding.targets):
         raise ConfigError("its baseline does not fit its outputs")
     nodes = architecture.place(layout)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ class Network:
             node.values[name] = self.values[part].reshape(shape)
             if part.start < learnt:
                 node.grads[name] = self.gradients[part].reshape(shape)
-        self._predictors: dict[int, Pass] = {}
+        self._per_thread = threading.local()
         width = sum(node.spec.floats_per_row(node) for node in walk(self.nodes))
         self._predict_rows = max(1, min(PREDICT_ROWS, PREDICT_FLOATS // width))
 
@@ -119,9 +120,10 @@ class Network:
         return result.T
 
     def _predictor(self, rows: int) -> Pass:
-        """Passes are costly to bind and to keep, so the last few used are kept."""
-        run = self._predictors.pop(rows, None) or self.bind(rows)
-        self._predictors = dict([*self._predictors.items()][-2:]) | {rows: run}
+        """Passes are costly to bind and to keep, so each thread keeps the last few it used."""
+        kept: dict[int, Pass] = getattr(self._per_thread, "passes", {})
+        run = kept.pop(rows, None) or self.bind(rows)
+        self._per_thread.passes = dict([*kept.items()][-2:]) | {rows: run}
         return run
 
     def lr_scales(self) -> Array | None:

@@ -15,8 +15,10 @@ from nncli.architecture import Architecture
 from nncli.arrays import Array, stream
 from nncli.auto import resolve_auto
 from nncli.config.sections import Config, Training
-from nncli.data.dataset import Dataset, Source, fingerprint_of, load_dataset, read_source
+from nncli.data.dataset import Dataset, Source, load_dataset, read_source
+from nncli.data.encoding import Encoding
 from nncli.data.rows import Layout
+from nncli.data.trained_rows import TrainedRows
 from nncli.errors import ConfigError
 from nncli.layers.entry import input_units
 from nncli.model import Model
@@ -50,8 +52,7 @@ class Plan:
 
     @cached_property
     def base_fingerprint(self) -> str | None:
-        path = self.config.model.weights_from
-        return fingerprint_of(open_run(path).model_path) if path else None
+        return finetuning.base_fingerprint(self.config)
 
     @property
     def rows(self) -> int:
@@ -104,20 +105,31 @@ class Plan:
         return self.network()
 
 
-def read_data(config: Config) -> Source:
+def read_data(config: Config, encoding: Encoding | None = None) -> Source:
     """The rows as read, for several plans to share. Fine-tuning reads its model's columns."""
     assert config.data
     check_without_data(config)
     base = finetuning.load_base(config)
-    return read_source(config.data, base.encoding if base else None)
+    return read_source(config.data, encoding or (base.encoding if base else None))
 
 
-def make_plan(config: Config, source: Source | None = None, fold: int | None = None) -> Plan:
-    """`source` is the data if it has been read already; `fold` makes that fold the test rows."""
+def make_plan(
+    config: Config,
+    source: Source | None = None,
+    fold: int | None = None,
+    encoding: Encoding | None = None,
+    inherited: TrainedRows | None = None,
+) -> Plan:
+    """`source` is the data if it has been read already; `fold` makes that fold the test rows.
+
+    `encoding` and `inherited` are those of earlier training of the same network.
+    """
     check_without_data(config)
     base = finetuning.load_base(config)
     if config.data is None:
         return resolve(config, None)
+    if config.model.weights_from:
+        inherited = inherited or open_run(config.model.weights_from).trained_rows()
     uses_recipe = config.model.layers is None and base is None
     dataset = load_dataset(
         config.data,
@@ -126,8 +138,9 @@ def make_plan(config: Config, source: Source | None = None, fold: int | None = N
         scale_target=target_scaling(config.model),
         dtype=config.training.dtype,
         fold=fold,
-        encoding=base.encoding if base else None,
+        encoding=encoding or (base.encoding if base else None),
         source=source,
+        inherited=inherited,
     )
     return resolve(config, dataset, base)
 

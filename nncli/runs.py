@@ -12,15 +12,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nncli import tensorfile
+from nncli.data.trained_rows import TrainedRows
 from nncli.errors import InputError, ModelFileError
 from nncli.model import Model
 from nncli.modelfile import load_model
+from nncli.rowfile import load_trained_rows
 
 if TYPE_CHECKING:
     from nncli.config.sections import Config
 
 CONFIG, RECORD, MODEL, HISTORY = "config.yaml", "run.json", "model.safetensors", "history.csv"
-FILES = (CONFIG, RECORD, MODEL, HISTORY)
+TRAINED_ROWS = "trained-rows.safetensors"
+FILES = (CONFIG, RECORD, MODEL, HISTORY, TRAINED_ROWS)
 CHECKPOINTS = "checkpoint"
 _OWN_RECORD = re.compile(rb'"versions":\s*{\s*"nncli"|"weights_from":[^,]*,\s*"leaks":')
 
@@ -39,6 +42,11 @@ class StoredRun:
                 f"{self.folder / CONFIG} --out {self.folder} --resume"
             )
         return load_model(self.model_path)
+
+    def trained_rows(self) -> TrainedRows:
+        if self.folder:
+            return load_trained_rows(self.model, self.folder / TRAINED_ROWS)
+        return TrainedRows(is_complete=False)
 
     @cached_property
     def record(self) -> dict[str, Any]:

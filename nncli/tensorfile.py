@@ -1,49 +1,60 @@
-"""Safetensors files with one JSON header: the container of models and checkpoints alike."""
+"""Safetensors files with one JSON header: the container of all that a run stores as arrays."""
 
 from __future__ import annotations
 
-import errno
 import json
+import math
 import zlib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save_file
 
 from nncli import __version__
 from nncli.arrays import Array
+from nncli.data.matrix import Matrix, spans
 from nncli.errors import ModelFileError
 from nncli.files import replacing, to_json
 
-FORMAT = 1
+FORMAT = 2
 KEY = "nncli"  # a single key, because safetensors writes several in a random order
 CHECKSUM = ',"crc32":'
 """The header's last key. It covers the text before it and the tensors; null waives it."""
+_DTYPES = {"float32": "F32", "float64": "F64", "uint64": "U64"}
 
 
-def write(path: Path, kind: str, header: dict[str, Any], tensors: dict[str, Array]) -> None:
-    # safetensors would scramble a transposed view without a word.
-    tensors = {name: np.ascontiguousarray(tensor) for name, tensor in tensors.items()}
+def write(path: Path, kind: str, header: dict[str, Any], tensors: Mapping[str, Matrix]) -> None:
+    """safetensors' own writer leaves a file behind if it is killed, and cannot read from disk."""
     text = to_json({"format": FORMAT, "kind": kind, "version": __version__} | header)
-    text = f"{text[:-1]}{CHECKSUM}{_checksum(text[:-1], tensors)}}}"
-    with replacing(path) as partial:
-        try:
-            save_file(tensors, partial, {KEY: text})
-        except SafetensorError as error:
-            raise OSError(errno.EIO, str(error).rpartition("error: ")[2]) from None
+    index: dict[str, Any] = {
+        "__metadata__": {KEY: f"{text[:-1]}{CHECKSUM}{_checksum(text[:-1], tensors)}}}"}
+    }
+    names, end = sorted(tensors, key=lambda name: (-tensors[name].dtype.itemsize, name)), 0
+    for name in names:
+        shape, dtype = tensors[name].shape, tensors[name].dtype
+        start, end = end, end + math.prod(shape) * dtype.itemsize
+        index[name] = {"dtype": _DTYPES[dtype.name], "shape": shape, "data_offsets": [start, end]}
+    encoded = to_json(index).encode()
+    encoded += b" " * (-len(encoded) % 8)
+    with replacing(path) as partial, partial.open("wb") as file:
+        file.write(len(encoded).to_bytes(8, "little") + encoded)
+        for name in names:
+            file.writelines(_bytes(tensors[name]))
 
 
-def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Array]]:
+def read(
+    path: Path, kind: str, allowed: tuple[str, ...] = ("F32", "F64")
+) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header and the tensors. safetensors checks each stated size against the file's."""
     try:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             header = _header(path, kind, metadata)
             names = file.keys()
-            if any(file.get_slice(name).get_dtype() not in ("F32", "F64") for name in names):
-                raise damaged(path, "it holds tensors that are neither float32 nor float64")
+            if any(file.get_slice(name).get_dtype() not in allowed for name in names):
+                raise damaged(path, f"it holds tensors that are not {' or '.join(allowed)}")
             tensors = {name: file.get_tensor(name) for name in names}
     except SafetensorError as error:
         raise ModelFileError(
@@ -87,8 +98,14 @@ def _header(path: Path, kind: str, metadata: dict[str, str]) -> dict[str, Any]:
     return header
 
 
-def _checksum(header: str, tensors: dict[str, Array]) -> int:
+def _checksum(header: str, tensors: Mapping[str, Matrix]) -> int:
     checksum = zlib.crc32(header.encode())
     for name in sorted(tensors):
-        checksum = zlib.crc32(tensors[name].data, checksum)
+        for piece in _bytes(tensors[name]):
+            checksum = zlib.crc32(piece, checksum)
     return checksum
+
+
+def _bytes(tensor: Matrix) -> Iterator[memoryview]:
+    for span in spans(tensor.shape[0], math.prod(tensor.shape[1:]), 1 << 20):
+        yield np.ascontiguousarray(tensor[span]).ravel().data

@@ -43,8 +43,8 @@ def rewritten(original, header, tensors=None):
 
 
 def test_a_newer_format_says_to_upgrade(original):
-    with pytest.raises(ModelFileError, match=r"newer format 2.*Upgrade"):
-        load_model(rewritten(original, header_of(original) | {"format": 2}))
+    with pytest.raises(ModelFileError, match=r"newer format 9.*Upgrade"):
+        load_model(rewritten(original, header_of(original) | {"format": 9}))
 
 
 def test_a_foreign_file_is_refused_and_runs_no_code(cli):
@@ -113,3 +113,17 @@ def test_any_header_gives_predictions_or_a_clear_error(original, data):
         assert len(model.layers()) == 2
         ((_, prediction, _),) = apply.predict(model, ROWS, lambda warning: None)
         assert len(prediction) == 2
+
+
+@pytest.mark.parametrize("task", ["regression", "reconstruction"])
+def test_the_header_does_not_grow_with_the_features(tmp_path, task):
+    x = np.random.default_rng(0).normal(5, 2, (6, 150, 150)).astype(np.float32)
+    np.savez(tmp_path / "rows.npz", x=x, y=np.arange(6) / 7)
+    data = {"path": tmp_path / "rows.npz", "task": task, "validation": 0}
+    config = config_from({"data": data, "model": {"layers": [1]}, "training": {"epochs": 0}})
+    train(Request(config, out=tmp_path / "run"))
+    path = tmp_path / "run" / "model.safetensors"
+    assert len(json.dumps(header_of(path))) < 10_000
+    encoding = load_model(path).encoding
+    np.testing.assert_allclose(encoding.scaling.center, x.mean(axis=0).ravel(), rtol=1e-5)
+    assert len(encoding.targets) == (1 if task == "regression" else 150 * 150)

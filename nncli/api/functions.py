@@ -10,7 +10,6 @@ import yaml
 
 from nncli.api.arguments import ConfigLike, PathLike, as_config, force_as_argument, warn
 from nncli.api.trained import Run, TrainedModel
-from nncli.data.leaks import score_caveat
 from nncli.training.session import Observer
 from nncli.workflows import train as workflow
 
@@ -37,8 +36,8 @@ def train(
     request.observer = _Warner()
     with force_as_argument():
         report = workflow.train(request)
-    for leak in report["leaks"]:
-        warn(score_caveat(leak))
+    for caveat in report["caveats"]:
+        warn(caveat)
     return Run(report)
 
 

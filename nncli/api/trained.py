@@ -17,6 +17,7 @@ from nncli.data.spelling import listed
 from nncli.errors import InputError
 from nncli.runs import open_run
 from nncli.workflows import apply
+from nncli.workflows.evaluate import evaluate
 
 
 class TrainedModel:
@@ -61,7 +62,10 @@ class TrainedModel:
             rows = self._with_targets(rows, as_targets(y))
         elif isinstance(rows, str | os.PathLike):
             rows = Path(rows)
-        return apply.evaluate(self._stored, rows, warn, threshold=threshold)
+        report = evaluate(self._stored, rows, threshold=threshold)
+        for text in [*(() if rows is None else report["notes"]), *report["caveats"]]:
+            warn(text)
+        return report
 
     def _with_targets(self, rows: Any, y: Array) -> Any:
         if rows is None or isinstance(rows, str | os.PathLike):
@@ -99,3 +103,5 @@ class Run(TrainedModel):
         self.report = report
         """What `nncli train --json` prints."""
         self.metrics: dict[str, dict[str, float]] = report["metrics"]
+        self.notes: list[str] = report["notes"]
+        """What was noticed in the data, and what was left out of it."""

@@ -21,13 +21,17 @@ def evaluate(
 ) -> int:
     """Score a trained model, with a confusion matrix for a classifier."""
     from nncli.runs import open_run
-    from nncli.workflows import apply
+    from nncli.workflows import evaluate as workflow
 
-    report = apply.evaluate(open_run(run), data, output.warn, require or (), threshold)
+    report = workflow.evaluate(open_run(run), data, require or (), threshold)
+    for note in report["notes"]:
+        output.note(note)
     if as_json:
         output.show_json(report)
     else:
         _show(report, data)
+    for caveat in report["caveats"]:
+        output.warn(caveat)
     return output.status_of(report["requirements"])
 
 
@@ -42,8 +46,6 @@ def _show(report: dict[str, Any], data: Path | None) -> None:
         scores.metrics_table(columns),
         *scores.footnotes(report, part == "validation", report["validated_by"] != "model"),
     )
-    if part == "train":
-        output.warn("None of these rows were held out: they are the training rows.")
     if "confusion" in report:
         output.show("", scores.confusion(**report["confusion"]))
     if "targets" in report:

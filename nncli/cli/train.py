@@ -33,7 +33,6 @@ def train(
     """Train a network, save the run, and print its scores and weight statistics."""
     from nncli.cli.progress import Narrator
     from nncli.config.loading import load_config
-    from nncli.data.leaks import score_caveat
     from nncli.workflows import train as workflow
 
     narrator = Narrator()
@@ -41,7 +40,7 @@ def train(
     request = workflow.Request(written, config, out, resume, force, require or (), narrator)
     try:
         with ExitStack() as stack:
-            if scheduler or (jobs or 1) > 1:
+            if scheduler is not None or (jobs or 1) > 1:
                 from nncli.executors import open_executor
 
                 request.executor = stack.enter_context(open_executor(jobs, scheduler))
@@ -58,8 +57,8 @@ def train(
         output.show_json(report)
     else:
         _show(report)
-    for leak in report["leaks"]:
-        output.warn(score_caveat(leak))
+    for caveat in report["caveats"]:
+        output.warn(caveat)
     return output.status_of(report["requirements"])
 
 

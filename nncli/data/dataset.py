@@ -13,19 +13,20 @@ from nncli.data.array_source import array_source
 from nncli.data.config import DataConfig
 from nncli.data.encoder import Encoder
 from nncli.data.encoding import Encoding
-from nncli.data.fingerprint import check_readable, fingerprint_of, text_fingerprint
+from nncli.data.fingerprint import check_file, fingerprints
 from nncli.data.fitting import fit_encoding, same_targets, with_features_of
-from nncli.data.groups import overlap_notes
-from nncli.data.leaks import find_leaks
+from nncli.data.leaks import find_leaks, score_caveat
+from nncli.data.matrix import Spool, spans
 from nncli.data.parts import Encoded, Part, Raw, class_indices
 from nncli.data.rows import PARTS, Rows, TargetScaling
-from nncli.data.selection import Selection, everything
+from nncli.data.selection import Selection, everything, without
 from nncli.data.source import Records, Source
 from nncli.data.spelling import quoted
 from nncli.data.split import Split
+from nncli.data.trained_rows import UNKNOWN, Generation, Hasher, Recogniser, TrainedRows, target_key
 from nncli.errors import DataError
 
-__all__ = ["Dataset", "Source", "fingerprint_of", "load_dataset", "read_source"]
+__all__ = ["Dataset", "Source", "load_dataset", "read_source"]
 
 _LARGEST_EXPANDED_BYTES = 1 << 22
 """More bytes than this stay bytes, at a quarter of the memory, and are scaled per block."""
@@ -35,24 +36,19 @@ def read_source(config: DataConfig, encoding: Encoding | None = None) -> Source:
     """Read and type the data; with `encoding`, as that model's columns."""
     paths = config.paths()
     for path in paths.values():
-        check_readable(path)
-        if not (path.is_file() or path.is_dir()):
-            raise DataError(f"{path} is a pipe or a device. Save the data as a file.")
+        check_file(path)
     with ThreadPoolExecutor(1) as pool:  # hashing releases the interpreter, so it runs alongside
-        digests = pool.map(fingerprint_of, paths.values())
+        digests = pool.submit(fingerprints, config)
         if config.path is None or holds_arrays(config.path):
             source = array_source(config)
         else:
             from nncli.data.tables.table_source import table_source
 
             source = table_source(config, encoding)
-        source.fingerprint = dict(zip(paths, digests, strict=True))
-    if config.builtin is not None:
-        source.fingerprint["path"] = text_fingerprint(str(config.builtin.plain()))
+        source.fingerprint = digests.result()
     for role, records in {"path": source.main, **source.held_out}.items():
         if not records.rows:
             raise DataError(f"{paths.get(role, config.path)} has no row with a target.")
-    source.notes += overlap_notes(source)
     return source
 
 
@@ -66,11 +62,13 @@ def load_dataset(
     fold: int | None = None,
     encoding: Encoding | None = None,
     source: Source | None = None,
+    inherited: TrainedRows | None = None,
 ) -> Dataset:
     """Split the data, and fit the preprocessing on its training rows unless `encoding` is given.
 
     Of `encoding`, the part about the target is fitted anew if the task, target or classes are new.
     A `source` saves reading again. Of `config`, only `preprocess` and `split_seed` then count.
+    `inherited` are the rows of the model that is being fine-tuned.
     """
     is_own, source = source is None, source or read_source(config, encoding)
     notes, preprocess = list(source.notes), str(config.preprocess)
@@ -88,7 +86,12 @@ def load_dataset(
         stream=source.on_disk,
         time=source.config.time_column or False,
     )
-    return Dataset(resolved, encoding, source, split, dtype, fold is not None, notes, is_own)
+    if not (inherited and inherited.generations):
+        as_bytes = source.main.numbers.dtype == np.uint8
+        inherited = (inherited or TrainedRows())._replace(as_bytes=as_bytes)
+    return Dataset(
+        resolved, encoding, source, split, dtype, fold is not None, notes, is_own, inherited
+    )
 
 
 class Dataset:
@@ -104,36 +107,63 @@ class Dataset:
         is_fold: bool,
         notes: list[str],
         uses_up_source: bool,
+        inherited: TrainedRows,
     ) -> None:
         self.config, self.encoding, self.notes = config, encoding, notes
-        self.fingerprint = source.fingerprint
-        self.rotates = bool(split.rotates)
+        self.fingerprint, self.rows = source.fingerprint, source.main.rows
+        self.inherited, self._on_disk = inherited, source.on_disk
         train, validation = split.parts()
         self.leaks_by_column = find_leaks(source, train)
         self.leaks = list(self.leaks_by_column.values())
         self.target_range, self.target_mean = _target_summary(source, train, encoding)
         mean_weight = _mean_weight(source.main, train)
 
-        def store(records: Records) -> Encoded | Raw:
+        hasher = Hasher(encoding, inherited.as_bytes)
+
+        def store(records: Records) -> tuple[Encoded | Raw, Generation]:
             raw = Raw(records, source, encoding, dtype, mean_weight)
+            hashed = raw.generation(hasher, target_key(encoding))  # encoding may overwrite them
             is_bytes = records.numbers.dtype.itemsize == 1
             is_large = records.rows * records.width > _LARGEST_EXPANDED_BYTES
-            return raw if source.on_disk or (is_bytes and is_large) else raw.encoded(uses_up_source)
+            stays_raw = source.on_disk or (is_bytes and is_large)
+            return raw if stays_raw else raw.encoded(uses_up_source), hashed
 
-        self._split, self._store = split, store(source.main)
-        files = {
-            role: Part(store(records), everything(records.rows, source.on_disk))
-            for role, records in source.held_out.items()
-            if not (is_fold and role == "test")
-        }
+        self._split, (self._store, self._hashed) = split, store(source.main)
         self.train: Rows = Part(self._store, train)
-        self.validation: Rows | None = files.get("validation") or self._part(validation)
-        self.test: Rows | None = files.get("test") or self._part(split.test)
-        for role, rows in (("validation", self.validation), ("test", self.test)):
+        self.left_out: list[str] = []
+        """A sentence for each held-out part that had rows which the model trains on."""
+        copied = (self._subset([train]),) if split.parts_copies else ()
+        earlier = (*inherited.generations, *copied) if len(train) < self.rows else ()
+        is_trained = self._matches(earlier, self._hashed)
+        # Other windows would hold rows that were trained on.
+        self.rotates = bool(split.rotates) and is_trained is None
+        parts: dict[str, Rows | None] = {}
+        for role, rows in (("validation", validation), ("test", split.test)):
+            stored, marks = self._store, is_trained
+            if role in source.held_out and not (is_fold and role == "test"):
+                stored, hashed = store(source.held_out[role])
+                rows = everything(source.held_out[role].rows, source.on_disk)
+                marks = self._matches((*inherited.generations, self._hashed), hashed)
             if rows is None and (share := getattr(config, role)) and not isinstance(share, Path):
                 key = config.time_column or config.group
                 units = f"values of {quoted(key)}" if key else "rows"
                 notes.append(f"There are too few {units} to hold any out for {role}.")
+            if rows is not None and marks is not None:
+                rows = self._new_rows(role, rows, marks, is_last=role == "test" or not config.test)
+            parts[role] = None if rows is None else Part(stored, rows)
+        self.validation, self.test = parts["validation"], parts["test"]
+
+    @property
+    def caveats(self) -> list[str]:
+        """What must be said beside any score of the held-out rows."""
+        is_unsure = not self.inherited.is_complete and len(self.parts()) > 1
+        return [*map(score_caveat, self.leaks), *self.left_out, *([UNKNOWN] if is_unsure else [])]
+
+    def trained_rows(self, members: int) -> TrainedRows:
+        """The rows that an ensemble of this size trains on, after the inherited ones."""
+        train, validation = self._split.parts()
+        rotated = [validation] if validation is not None and self.rotates and members > 1 else []
+        return self.inherited.plus(self._subset([train, *rotated]))
 
     def parts(self) -> dict[str, Rows]:
         """The parts that have rows."""
@@ -145,6 +175,41 @@ class Dataset:
             return self.train, self.validation
         train, validation = self._split.parts(member)
         return Part(self._store, train), self._part(validation)
+
+    def _subset(self, selections: list[Selection]) -> Generation:
+        spool = Spool(self._on_disk, sum(map(len, selections)))
+        for selection in selections:
+            for piece in selection.pieces(1 << 16):
+                spool.add(self._hashed.hashes[piece])
+        hashes = spool.matrix()
+        assert hashes is not None
+        return self._hashed._replace(hashes=hashes)
+
+    def _matches(self, trained: tuple[Generation, ...], rows: Generation) -> Array | None:
+        """Which of `rows` were trained on; None if no more match than would by chance."""
+        if not trained:
+            return None
+        recogniser, count = Recogniser(trained, self.encoding), rows.hashes.shape[0]
+        found = np.concatenate([recogniser.matches(rows.hashes[span]) for span in spans(count, 1)])
+        return None if recogniser.is_chance(int(found.sum()), count) else found
+
+    def _new_rows(
+        self, role: str, rows: Selection, is_trained: Array, is_last: bool
+    ) -> Selection | None:
+        new = without(rows, is_trained)
+        where = "data.path"
+        if self.inherited.generations:
+            where = "training, here or for model.weights_from"
+        if new is None and is_last:
+            raise DataError(
+                f"All {len(rows):,} {role} rows are also in {where}, so none is left to score. "
+                f"Set data.{role} to a file of new rows, or to 0."
+            )
+        if count := len(rows) - len(new or ()):
+            self.left_out.append(
+                f"Left out {count:,} of the {len(rows):,} {role} rows, which are also in {where}."
+            )
+        return new
 
     def _part(self, selection: Selection | None) -> Rows | None:
         return None if selection is None else Part(self._store, selection)

@@ -9,7 +9,7 @@ from nncli.data.encoder import LARGEST_NUMBER, with_cycles
 from nncli.data.encoding import Column, Encoding, Scaling
 from nncli.data.matrix import CACHE_CELLS, Matrix
 from nncli.data.rows import TargetScaling
-from nncli.data.scalers import SCALERS, Summary
+from nncli.data.scalers import SCALERS, Summary, differ_by_rounding
 from nncli.data.selection import Selection
 from nncli.data.source import Source
 from nncli.data.spelling import Lookup, counted, in_class_order, listed, quoted
@@ -95,6 +95,9 @@ def _summary(matrix: Matrix, train: Selection) -> tuple[Summary, Array]:
     if has_gaps.any():
         is_blank = np.isnan(sample).all(axis=0)
         sample[:, is_blank] = low[is_blank]
+    if np.any(is_constant := (low < high) & differ_by_rounding(low, high, matrix.dtype)):
+        high = np.where(is_constant, low, high)
+        sample = np.where(is_constant & ~np.isnan(sample), low, sample)
     return Summary(sample, low, high, len(train)), has_gaps
 
 

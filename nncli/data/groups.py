@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -49,18 +51,6 @@ def all_hashes(records: Records) -> Array:
     return np.concatenate(in_parallel(partial(feature_hashes, records), pieces))
 
 
-def overlap_notes(source: Source) -> list[str]:
-    """Say so if a validation or test file, which is used as it is, repeats training rows."""
-    if source.on_disk or source.is_image or not source.held_out or repeats_by_chance(source.main):
-        return []
-    known, notes = np.sort(all_hashes(source.main)), []
-    for role, records in source.held_out.items():
-        hashes = all_hashes(records)
-        if count := np.count_nonzero(known.take(known.searchsorted(hashes), mode="clip") == hashes):
-            notes.append(f"{count:,} of the {records.rows:,} {role} rows are also in data.path.")
-    return notes
-
-
 def repeats_by_chance(records: Records) -> bool:
     """Whether the features allow so few different rows that repeats are no copies."""
     if records.width > math.log2(records.rows + 1) + 8:
@@ -71,31 +61,53 @@ def repeats_by_chance(records: Records) -> bool:
     return max(amounts, default=0) <= _FEW_VALUES and math.prod(counts) <= records.rows
 
 
-def group_rows(source: Source, notes: list[str]) -> Array:
-    """A number per row, shared by rows of one group, of one id, or with the same features."""
-    records = source.main
-    group = np.arange(records.rows)
+class Groups(NamedTuple):
+    first: Array
+    """For each row, the first row of its group."""
+    keys: list[int]
+    """The positions of the keys that the groups respect."""
+    parts_copies: bool
+    """Whether copies of one row may be in different groups."""
+
+
+def group_rows(source: Source, notes: list[str]) -> Groups:
+    """Join the rows of one group, of one id, or with the same features."""
+    records, kept = source.main, []
+    group, largest = np.arange(records.rows), max(10, _LARGEST_GROUP * records.rows)
     keys = np.empty((records.rows, 0)) if records.keys is None else records.keys[:]
-    for name, key in zip(source.keys, keys.T, strict=True):
+    for at, (name, key) in enumerate(zip(source.keys, keys.T, strict=True)):
         joined = _joined(group, _first_alike(key))
-        is_asked_for = name == source.config.group
-        if is_asked_for or np.bincount(joined).max() <= max(10, _LARGEST_GROUP * records.rows):
+        if name == source.config.group or np.bincount(joined).max() <= largest:
             group = joined
+            kept.append(at)
             notes.append(f"Rows with the same {quoted(name)} stay on one side of the split.")
         elif not source.config.group:
             notes.append(
                 f"{quoted(name)} links too many rows to keep them together. "
                 "To split by it all the same, set data.group."
             )
-    if not repeats_by_chance(records):
-        first = _first_alike(all_hashes(records))
-        if repeats := np.count_nonzero(first != np.arange(records.rows)):
-            group = _joined(group, first)
+    if repeats_by_chance(records):
+        return Groups(group, kept, False)
+    # Repeats may link one id to the next until nothing is left to hold out.
+    largest = max(largest, np.bincount(group).max()) if kept else records.rows
+    for hashes in _loose_then_strict(records):
+        first = _first_alike(hashes)
+        if not (repeats := np.count_nonzero(first != np.arange(records.rows))):
+            return Groups(group, kept, False)
+        if np.bincount(joined := _joined(group, first)).max() <= largest:
             notes.append(
                 f"Kept {counted(int(repeats), 'repeated row')} on the same side of the split as "
                 "the first copy."
             )
-    return group
+            return Groups(joined, kept, False)
+    return Groups(group, kept, True)
+
+
+def _loose_then_strict(records: Records) -> Iterator[Array]:
+    """Hashes of the features, and then of the features with the target."""
+    yield (hashes := all_hashes(records))
+    if records.y is not None:
+        yield mixed(hashes) ^ row_hashes(records.y[:].reshape(records.rows, -1))
 
 
 def _first_alike(key: Array) -> Array:

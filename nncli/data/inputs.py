@@ -18,6 +18,7 @@ from nncli.data.fingerprint import check_readable
 from nncli.data.matrix import spans
 from nncli.data.parts import class_indices
 from nncli.data.spelling import counted, listed
+from nncli.data.trained_rows import RawRows
 from nncli.errors import DataError
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ class Chunk(NamedTuple):
     """As `Block.y`: class indices, or targets scaled as in training."""
     carried: dict[str, pl.Series]
     """The id columns and those asked for, as spelled."""
+    raw: RawRows | None = None
+    """The rows before encoding, if they have targets."""
 
 
 def read_inputs(
@@ -61,11 +64,19 @@ def read_inputs(
         return _array_chunks(encoding, encoder, arrays, "The array", labelled, keep, warn)
     from nncli.data.tables.table_inputs import table_chunks
 
-    parts = table_chunks(encoding, source, labelled, keep, warn)
-    return (
-        Chunk(encoder.x(numbers, codes), None if y is None else encoder.y(y), carried)
-        for numbers, codes, y, carried in parts
-    )
+    return (_chunk(encoder, *part) for part in table_chunks(encoding, source, labelled, keep, warn))
+
+
+def _chunk(
+    encoder: Encoder,
+    numbers: Array,
+    codes: Array | None,
+    y: Array | None,
+    carried: dict[str, pl.Series],
+) -> Chunk:
+    if y is None:
+        return Chunk(encoder.x(numbers, codes), None, carried)
+    return Chunk(encoder.x(numbers, codes), encoder.y(y), carried, RawRows(numbers, codes, y))
 
 
 def _as_numbers(source: Any, encoding: Encoding) -> Array | None:
@@ -110,12 +121,12 @@ def _array_chunks(
     for span in spans(rows, max(8, width), _CHUNK_CELLS):
         numbers, y = arrays.x[span], None
         if labelled and reconstructs:
-            y = encoder.y(numbers)
+            y = numbers
         elif labelled and arrays.y is not None:
             labels: list[str] = []
             y, present = targets_of(arrays.y[span], encoding.task, encoding.targets, labels, origin)
-            y = encoder.y(class_indices(labels, encoding)[y] if labels else y)
+            y = class_indices(labels, encoding)[y] if labels else y
             numbers, unlabelled = numbers[present], unlabelled + int((~present).sum())
-        yield Chunk(encoder.x(numbers), y, {})
+        yield _chunk(encoder, numbers, None, y, {})
     if unlabelled:
         warn(f"Left out {counted(unlabelled, 'row')} without a target.")

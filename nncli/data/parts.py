@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
-from nncli.arrays import Array
+from nncli.arrays import Array, stream
 from nncli.data.concurrency import in_parallel
 from nncli.data.encoder import Encoder
 from nncli.data.encoding import Encoding
-from nncli.data.matrix import CACHE_CELLS, spans
+from nncli.data.matrix import CACHE_CELLS, Spool, spans
 from nncli.data.rows import Block
 from nncli.data.selection import Selection
 from nncli.data.source import Records, Source
 from nncli.data.spelling import Lookup, listed
+from nncli.data.trained_rows import Generation, Hasher, RawRows
 from nncli.errors import DataError
 
 _BLOCK_CELLS = 1 << 19
@@ -39,7 +41,7 @@ class Raw:
     def __init__(
         self, records: Records, source: Source, encoding: Encoding, dtype: str, mean_weight: float
     ) -> None:
-        self._records, self._mean_weight = records, mean_weight
+        self._records, self._mean_weight, self._on_disk = records, mean_weight, source.on_disk
         self._encoder = Encoder(encoding, dtype)
         self._levels = [
             _positions(values, column.levels)
@@ -51,17 +53,33 @@ class Raw:
         cells = _DISK_BLOCK_CELLS if source.on_disk else _BLOCK_CELLS
         self.block_rows = max(1, cells // max(records.width, 8))
 
-    def take(self, index: Array | slice) -> Block:
-        records, encoder = self._records, self._encoder
-        numbers, codes, weight = records.numbers[index], None, None
+    def raw(self, index: Array | slice) -> RawRows:
+        records = self._records
+        numbers, codes = records.numbers[index], None
         if records.codes is not None:
             columns = zip(self._levels, records.codes[index].T, strict=True)
             codes = np.array([levels.take(column) for levels, column in columns]).T
         y = numbers if records.y is None else records.y[index]
-        if records.weight is not None:
-            weight = (records.weight[index] / self._mean_weight).astype(encoder.dtype)
-        y = encoder.y(self._classes[y] if len(self._classes) else y)
-        return Block(encoder.x(numbers, codes), y, weight)
+        return RawRows(numbers, codes, self._classes[y] if len(self._classes) else y)
+
+    def take(self, index: Array | slice) -> Block:
+        (numbers, codes, y), encoder, weight = self.raw(index), self._encoder, None
+        if self._records.weight is not None:
+            weight = (self._records.weight[index] / self._mean_weight).astype(encoder.dtype)
+        return Block(encoder.x(numbers, codes), encoder.y(y), weight)
+
+    def generation(self, hasher: Hasher, target: str) -> Generation:
+        """All these rows, as if a model had trained on them."""
+        rows, width = self._records.rows, self._records.width
+        spool, pieces = Spool(self._on_disk, rows), spans(rows, width, 4 * CACHE_CELLS)
+        while some := list(islice(pieces, 64)):
+            for hashes in in_parallel(lambda span: hasher(self.raw(span)), some):
+                spool.add(hashes)
+        count = min(rows, max(100, min(5000, 4 * CACHE_CELLS // width)))
+        sample = self.raw(np.sort(stream(0, "collisions").choice(rows, count, replace=False)))
+        matrix = spool.matrix()
+        assert matrix is not None
+        return Generation(matrix, target, hasher.collisions(sample))
 
     def encoded(self, in_place: bool) -> Encoded:
         """`in_place` lets the raw numbers be overwritten, which can halve the memory."""

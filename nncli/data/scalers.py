@@ -10,6 +10,12 @@ import numpy as np
 from nncli.arrays import Array
 
 
+def differ_by_rounding(low: Array, high: Array, dtype: np.dtype[np.generic]) -> Array:
+    """Whether a column's ends are one number, as 0.3 and 0.1 + 0.2 are."""
+    precision = np.finfo(np.float32 if dtype == np.float32 else np.float64).eps
+    return np.asarray(high - low <= 16 * precision * np.abs(high))
+
+
 class Summary(NamedTuple):
     """The training rows' numbers, as far as scaling needs them."""
 

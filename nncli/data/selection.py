@@ -76,3 +76,15 @@ Selection = Listed | Scanned
 
 def everything(rows: int, on_disk: bool) -> Selection:
     return Scanned(rows, rows) if on_disk else Listed(np.arange(rows))
+
+
+def without(selection: Selection, is_left_out: Array) -> Selection | None:
+    """The rows of `selection` that are not marked, if there are any."""
+    is_kept = np.zeros(len(is_left_out), bool)
+    for piece in selection.pieces(1 << 16):
+        is_kept[piece] = ~is_left_out[piece]
+    if not (count := int(np.count_nonzero(is_kept))):
+        return None
+    if isinstance(selection, Listed):
+        return Listed(np.flatnonzero(is_kept))
+    return Scanned(len(is_kept), count, is_kept.view(np.uint8), np.array([False, True]))

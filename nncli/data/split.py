@@ -10,7 +10,14 @@ from __future__ import annotations
 import numpy as np
 
 from nncli.arrays import Array, stream
-from nncli.data.groups import feature_hashes, group_rows, mixed, repeats_by_chance, row_hashes
+from nncli.data.groups import (
+    Groups,
+    feature_hashes,
+    group_rows,
+    mixed,
+    repeats_by_chance,
+    row_hashes,
+)
 from nncli.data.matrix import spans
 from nncli.data.selection import Listed, Scanned, Selection
 from nncli.data.source import Source
@@ -26,14 +33,18 @@ class Split:
         test, validation = (
             share if isinstance(share, float) else 0.0 for share in (config.test, config.validation)
         )
+        groups = None
         if not (test or validation or config.folds):
             self._slots = np.zeros(source.main.rows, np.uint8)
         elif config.time_column:
             self._slots = _slots_by_time(source)
         elif source.on_disk:
-            self._slots = _slots_by_hash(source, seed)
+            groups = group_rows(source, notes) if source.keys else None
+            self._slots = _slots_by_hash(source, seed, groups)
         else:
-            self._slots = _stratified_slots(source, seed, notes)
+            groups = group_rows(source, notes)
+            self._slots = _stratified_slots(source, seed, groups.first)
+        self.parts_copies = bool(groups and groups.parts_copies)
         self._always_trains = int(self._slots.max()) + 1
         self._count()
         self._test, self._rest = self._cut(np.flatnonzero(self._sizes), test * source.main.rows)
@@ -124,9 +135,8 @@ def _nearest(ends: Array, rows: float) -> int:
     return int(np.argmin(np.abs(np.concatenate([[0], ends]) - rows)))
 
 
-def _stratified_slots(source: Source, seed: int, notes: list[str]) -> Array:
+def _stratified_slots(source: Source, seed: int, group: Array) -> Array:
     """Shuffle each class's groups, and interleave the classes evenly."""
-    group = group_rows(source, notes)
     sizes = np.bincount(group)
     firsts = stream(seed, "split").permutation(np.flatnonzero(sizes))
     strata = _strata(source)[firsts]
@@ -166,7 +176,7 @@ def _slots_by_time(source: Source) -> Array:
     return slots
 
 
-def _slots_by_hash(source: Source, seed: int) -> Array:
+def _slots_by_hash(source: Source, seed: int, groups: Groups | None) -> Array:
     """On disk, a row's slot follows from its group or its features alone: 2 bytes per row."""
     records = source.main
     salt = stream(seed, "split").integers(2**63, dtype=np.uint64)
@@ -175,8 +185,8 @@ def _slots_by_hash(source: Source, seed: int) -> Array:
     for span in spans(records.rows, records.width, cells=1 << 18):
         position = np.arange(span.start, span.stop, dtype=np.uint64)
         hashes = position if by_position else feature_hashes(records, span)
-        if records.keys is not None:
-            key = records.keys[span][:, :1]
+        if records.keys is not None and groups and groups.keys:
+            key = records.keys[span][:, groups.keys[:1]]
             hashes = np.where(np.isnan(key[:, 0]), hashes, row_hashes(key))
         slots[span] = mixed(hashes ^ salt) % np.uint64(_DISK_SLOTS)
-    return slots
+    return slots[groups.first] if groups else slots

@@ -81,7 +81,8 @@ class SweepFolder:
             record = results.record(plan, status) | report
             for member, checkpoint in enumerate(trained.checkpoints):
                 save_checkpoint(checkpoint, self._checkpoint(trial, member))
-            RunFolder(path).publish(config, record, trained.model, list(trained.history))
+            rows = plan.data.trained_rows(len(trained.model.members))
+            RunFolder(path).publish(config, record, trained.model, list(trained.history), rows)
         # Through JSON, so that a leg is the same whether it is fresh or read back.
         trial.legs.append(json.loads(to_json(_leg(trained, len(trial.legs)))))
         write_text(path / LEGS, to_json({"legs": trial.legs}))

@@ -21,11 +21,23 @@ from typing import Any
 
 from nncli.config.sections import Config
 from nncli.config.writing import portable, to_yaml
+from nncli.data.trained_rows import TrainedRows
 from nncli.errors import InputError
 from nncli.files import check_output, locked, remove_partials, sync, to_json, write_text
 from nncli.model import Model
 from nncli.modelfile import save_model
-from nncli.runs import CHECKPOINTS, CONFIG, FILES, HISTORY, MODEL, RECORD, holds_run, read_record
+from nncli.rowfile import save_trained_rows
+from nncli.runs import (
+    CHECKPOINTS,
+    CONFIG,
+    FILES,
+    HISTORY,
+    MODEL,
+    RECORD,
+    TRAINED_ROWS,
+    holds_run,
+    read_record,
+)
 from nncli.tensorfile import FORMAT
 
 NEXT = "next"
@@ -119,9 +131,15 @@ class RunFolder:
         write_text(self.path / CONFIG, to_yaml(config, self.path))
 
     def publish(
-        self, config: Config, record: dict[str, Any], model: Model, history: list[dict[str, Any]]
+        self,
+        config: Config,
+        record: dict[str, Any],
+        model: Model,
+        history: list[dict[str, Any]],
+        trained_rows: TrainedRows,
     ) -> None:
         home = self.replaces if self.replaces and record["status"] == "finished" else self
+        save_trained_rows(trained_rows, model, self.path / TRAINED_ROWS)
         save_model(replace(model, status=record["status"]), self.path / MODEL)
         write_text(self.path / HISTORY, _as_csv(history))
         write_text(self.path / CONFIG, to_yaml(config, home.path))

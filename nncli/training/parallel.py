@@ -11,7 +11,7 @@ from dataclasses import replace
 from time import perf_counter
 from typing import NamedTuple
 
-from nncli.errors import DivergedError, InputError
+from nncli.errors import DivergedError
 from nncli.executors import Executor
 from nncli.planning import Plan
 from nncli.training.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
@@ -33,10 +33,6 @@ class _LegOver(Exception):
 
 
 def train_side_by_side(main: Plan, folds: list[Plan], executor: Executor, session: Session) -> None:
-    if executor.is_remote and main.data.config.stream:
-        raise InputError(
-            "A cluster cannot read streamed data. Set data.stream: false, or use --jobs."
-        )
     plans: Plans = {None: main, **dict(enumerate(folds))}
     folder, observer = session.folder, session.observer
     # A copy of a plan leaves its drawn network behind, which each worker can draw again.

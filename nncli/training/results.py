@@ -82,4 +82,6 @@ def record(plan: Plan, status: str) -> dict[str, Any]:
         "data": plan.data.fingerprint,
         "weights_from": plan.base_fingerprint,
         "leaks": plan.data.leaks,
+        "notes": [*plan.data.notes, *plan.data.left_out],
+        "caveats": plan.data.caveats,
     }

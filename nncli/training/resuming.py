@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -9,9 +11,12 @@ from pydantic import ValidationError
 
 from nncli.config.sections import Config
 from nncli.config.writing import differences, inline, portable
+from nncli.data.fingerprint import fingerprints
 from nncli.errors import InputError
-from nncli.planning import Plan
-from nncli.runs import RECORD, changed_data
+from nncli.finetuning import base_fingerprint
+from nncli.model import Model
+from nncli.planning import Plan, make_plan
+from nncli.runs import RECORD, changed_data, open_run
 from nncli.tensorfile import damaged
 from nncli.training.folder import RunFolder
 
@@ -19,8 +24,8 @@ MAY_DIFFER = ("training.epochs", "training.threads")
 
 
 class Resumption(NamedTuple):
-    plan: Plan
-    """As the training began, but for its epochs."""
+    config: Config
+    """As the training began, whatever the defaults are now, but for its epochs and paths."""
     folder: RunFolder
     record: dict[str, Any]
 
@@ -31,10 +36,18 @@ class Resumption(NamedTuple):
     @property
     def is_done(self) -> bool:
         has_arrived = self.record["status"] == "finished" and self.folder.replaces is None
-        return has_arrived and self.plan.epochs == self.epochs_before
+        return has_arrived and self.config.training.epochs == self.epochs_before
 
-    def note(self) -> str | None:
-        plan, before = self.plan, self.epochs_before
+    def model(self) -> Model | None:
+        """The one saved so far, which knows how the data was read and split."""
+        continued = self.folder.replaces if self.folder.continues else None
+        for folder in filter(None, (self.folder, continued)):
+            with suppress(InputError):
+                return open_run(folder.path).model
+        return None
+
+    def note(self, plan: Plan) -> str | None:
+        before = self.epochs_before
         if plan.epochs == before:
             return None
         if self.record.get("stopped_by") and plan.config.model.ensemble == 1:
@@ -48,16 +61,16 @@ class Resumption(NamedTuple):
         )
 
 
-def find_resumption(plan: Plan, home: RunFolder) -> Resumption | None:
+def find_resumption(written: Config, home: RunFolder) -> Resumption | None:
     """None if the folder holds no run; a refusal if it holds only others."""
     refusals = []
     for folder in (home.next(), home):
         if folder.holds_run():
             record = folder.record()
             began = _stored_config(folder, record)
-            if not (changes := _changes(plan, began, record)):
+            if not (changes := _changes(written, began, record)):
                 folder = replace(folder, continues=bool(record.get("continues")))
-                return Resumption(_continued(plan, began), folder, record)
+                return Resumption(_continued(written, began), folder, record)
             refusals.append(changes)
     if not refusals:
         return None
@@ -70,31 +83,43 @@ def find_resumption(plan: Plan, home: RunFolder) -> Resumption | None:
 
 
 def _stored_config(folder: RunFolder, record: dict[str, Any]) -> Config:
-    try:
+    with suppress(ValidationError):
         config = Config.model_validate(record.get("config"))
-        return config.replace(
-            data=config.data and config.data.replace(time=config.data.time_column)
-        )
-    except ValidationError:
-        raise damaged(folder.path / RECORD, "its config cannot be read") from None
+        if config.data and isinstance(config.training.epochs, int):
+            return config.replace(data=config.data.replace(time=config.data.time_column))
+    raise damaged(folder.path / RECORD, "its config cannot be read")
 
 
-def _changes(plan: Plan, began: Config, record: dict[str, Any]) -> list[str]:
-    if changed := changed_data(record["data"], plan.data.fingerprint):
+def _changes(written: Config, began: Config, record: dict[str, Any]) -> list[str]:
+    assert written.data
+    if changed := changed_data(record["data"], fingerprints(written.data)):
         return [f"the contents of {key} have changed" for key in changed]
-    if record.get("weights_from") != plan.base_fingerprint:
+    if record.get("weights_from") != base_fingerprint(written):
         return ["model.weights_from is another model"]
-    # Either the same was written or the same follows from it. The first alone would refuse the
-    # run's own config.yaml, and the second more epochs, on which an `auto` may depend.
-    pairs = [
-        (portable(began), portable(plan.config)),
-        (record.get("written"), portable(plan.written, written_only=True)),
-    ]
-    changes = min((_described(old, new) for old, new in pairs if old), key=len)
-    asked, before = plan.written.training.epochs, int(began.training.epochs)
+    found = []
+    for old, new in _ways_to_agree(written, began, record):
+        found.append(_described(old, new))
+        if not found[-1]:
+            break
+    changes = min(reversed(found), key=len)
+    asked, before = written.training.epochs, int(began.training.epochs)
     if isinstance(asked, int) and asked < before:
         changes.append(f"training.epochs was {before} and is now {asked}, fewer")
     return changes
+
+
+def _ways_to_agree(
+    written: Config, began: Config, record: dict[str, Any]
+) -> Iterator[tuple[Any, Any]]:
+    """The same was written, or it is the run's own config.yaml, or the same follows from it."""
+    if record.get("written"):
+        yield record["written"], portable(written, written_only=True)
+    assert written.data and began.data
+    if "time" not in written.data.model_fields_set and not began.data.time:
+        written = written.replace(data=written.data.replace(time=False))
+    if not _described(portable(began), portable(written)):
+        yield portable(began), portable(written)
+    yield portable(began), portable(make_plan(written).config)
 
 
 def _described(old: Any, new: Any) -> list[str]:
@@ -108,11 +133,11 @@ def _described(old: Any, new: Any) -> list[str]:
     ]
 
 
-def _continued(plan: Plan, began: Config) -> Plan:
-    asked = plan.written.training.epochs
-    config = began.replace(
-        data=plan.config.data,
-        model=began.model.replace(weights_from=plan.config.model.weights_from),
+def _continued(written: Config, began: Config) -> Config:
+    assert written.data and began.data
+    asked = written.training.epochs
+    return began.replace(
+        data=began.data.replace(**written.data.paths()),
+        model=began.model.replace(weights_from=written.model.weights_from),
         training=began.training if asked == "auto" else began.training.replace(epochs=asked),
     )
-    return replace(plan, config=config)

@@ -86,9 +86,10 @@ def test_evaluate_scores_held_out_rows_or_those_given(table):
     assert run.evaluate()["metrics"] == run.metrics["validation"]
     with pytest.warns(UserWarning, match="training file"):
         assert run.evaluate(str(path))["part"] == "validation"
+    frame = frame.assign(size=frame["size"] + 0.01)
     accuracy = np.mean(run.predict(frame) == frame["kind"])
     assert run.evaluate(frame)["metrics"]["accuracy"] == pytest.approx(accuracy)
-    for whole in (frame[::-1], pl.read_csv(path)):
+    for whole in (frame[::-1], pl.read_csv(path).with_columns(pl.col("size") + 0.01)):
         features, y = whole[["colour", "size"]], whole["kind"]
         assert run.evaluate(features, y)["metrics"]["accuracy"] == pytest.approx(accuracy)
     with pytest.raises(InputError, match="80 rows"):
@@ -115,6 +116,7 @@ def test_predictions_of_arrays_compare_with_their_targets(tmp_path, y):
     np.savez(tmp_path / "rows.npz", x=x, y=y)
     config = {"data": {"path": tmp_path / "rows.npz"}, "model": LAYERS, "training": {"epochs": 2}}
     run = nncli.train(config, tmp_path / "run")
+    x += 0.01
     predicted, metrics = run.predict(x), run.evaluate(x, y)["metrics"]
     assert run.evaluate(pd.DataFrame(x), pd.Series(y))["metrics"] == metrics
     assert (predicted.shape, predicted.dtype) == (y.shape, y.dtype)

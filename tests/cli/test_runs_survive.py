@@ -219,13 +219,13 @@ def test_a_full_disk_leaves_the_previous_run_whole(cli, config):
 
 
 def test_a_model_that_could_not_be_saved_needs_no_new_training(cli, config, monkeypatch):
-    def fail_on_models(tensors, path, metadata, save=tensorfile.save_file):
+    def fail_on_models(path, *rest, save=tensorfile.write):
         if "model" in path.name:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        save(tensors, path, metadata)
+        save(path, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(tensorfile, "save_file", fail_on_models)
+        patch.setattr(tensorfile, "write", fail_on_models)
         assert "No space left" in cli("train", config, "--out", "run").err
     checkpoint = contents("run/checkpoint")[Path("run/checkpoint/member-0.safetensors")]
     assert cli("train", config, "--out", "run", "--resume").status == 0

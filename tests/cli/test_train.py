@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import yaml
 from safetensors.numpy import load_file
@@ -130,7 +131,8 @@ def test_evaluate_agrees_with_train_however_the_rows_are_named(cli, flowers):
 @pytest.mark.parametrize("threshold", [[], ["--threshold", "0.9"]])
 def test_evaluate_agrees_with_predict(cli, flowers, threshold):
     cli("train", flowers, "--out", "run")
-    Path("other.csv").write_text("\n".join(Path("flowers.csv").read_text().splitlines()[:100]))
+    other = pl.read_csv("flowers.csv").drop_nulls().with_columns(pl.col("length") + 1e-4)
+    other.write_csv("other.csv")
     rows = table(cli("predict", "run", "other.csv", "--keep", "kind", *threshold).out)
     report = cli("evaluate", "run", "other.csv", "--json", *threshold).json
     assert report["metrics"]["accuracy"] == np.mean([r["kind"] == r["prediction"] for r in rows])

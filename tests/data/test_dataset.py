@@ -12,8 +12,9 @@ from pydantic import ValidationError
 
 from nncli.data.builtins import Builtin
 from nncli.data.config import DataConfig
-from nncli.data.dataset import fingerprint_of, load_dataset, read_source
+from nncli.data.dataset import load_dataset, read_source
 from nncli.data.encoding import Encoding
+from nncli.data.fingerprint import fingerprint_of
 from nncli.errors import DataError
 
 

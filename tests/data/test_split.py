@@ -91,12 +91,42 @@ def test_rows_that_repeat_by_chance_are_split(load, whole):
 def test_files_as_validation_and_test_rows(load, write, whole, reread, people):
     other = {name: people[name][:9] for name in reversed(people)}
     other["city"][0], other["y"] = "Oslo", [label.upper() for label in other["y"]]
+    other["income"] = [income + 1 for income in other["income"]]
     path = write(other, "other.csv")
     dataset = load(people, validation=path, test=path)
     assert (len(dataset.train), dataset.rotates) == (60, False)
-    assert "8 of the 9 test rows are also in data.path." in dataset.notes
     assert dataset.fingerprint["test"] != dataset.fingerprint["path"]
     x, y, _ = reread(dataset, path, labelled=True)
     for part in (dataset.validation, pickle.loads(pickle.dumps(dataset)).test):
         assert_array_equal(whole(part)[0], x)
         assert_array_equal(whole(part)[1], y)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_id_within_an_id_keeps_the_wider_one_together(numbered, stream):
+    ids = {"visit_id": np.arange(600) // 3 + 1000, "patient_id": np.arange(600) // 12 + 100}
+    dataset = numbered(600, ids, test=0.2, stream=stream)
+    patients = [{n // 12 for n in numbered.ids(part)} for part in dataset.parts().values()]
+    assert len(patients) == 3 and sum(map(len, patients)) == 50
+
+
+def test_features_that_repeat_by_chance_do_not_chain_the_ids(load):
+    rng = np.random.default_rng(0)
+    table = {"subject_id": np.arange(480) // 8 + 100, "x": rng.normal(size=480).round(2)}
+    dataset = load(table | {"y": rng.normal(size=480)}, test=0.2)
+    assert [len(part) // 8 for part in dataset.parts().values()] == [36, 12, 12]
+
+
+def test_copies_that_would_chain_the_groups_are_left_out_of_the_scores(load, whole):
+    rows = np.random.default_rng(0).normal(size=(3, 100))
+    rows[:, ::20] = rows[:, :1]
+    table = {"site": np.arange(100) // 20, "a": rows[0], "b": rows[1], "y": rows[2]}
+    dataset = load(table, group="site")
+    assert (len(dataset.train), len(dataset.validation)) == (80, 19)
+
+
+@pytest.mark.parametrize("preprocess", ["standard", "robust"])
+def test_a_column_that_differs_by_rounding_is_a_constant(load, reread, preprocess):
+    table = {"a": np.arange(40) / 7, "b": [0.3, 0.1 + 0.2] * 20, "y": np.arange(40) / 3}
+    x, *_ = reread(load(table, preprocess=preprocess), {"a": [1], "b": [0.31]})
+    assert np.abs(x).max() < 3

@@ -1,0 +1,198 @@
+"""Scoring a stored model, on rows that it did not train on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from nncli.data.inputs import read_inputs
+from nncli.data.leaks import score_caveat
+from nncli.data.rows import Block
+from nncli.data.spelling import counted
+from nncli.data.trained_rows import UNKNOWN, Hasher, Recogniser, TrainedRows
+from nncli.errors import DataError, InputError
+from nncli.evaluation import Score, Scorer, score_part, validated_by
+from nncli.metrics import ClassTally, NumberTally
+from nncli.model import Model
+from nncli.requirements import Requirement
+from nncli.runs import StoredRun, changed_data
+from nncli.workflows.apply import prediction_threads
+
+if TYPE_CHECKING:
+    from nncli.data.dataset import Dataset
+
+
+def evaluate(
+    run: StoredRun, rows: Any, require: Sequence[str] = (), threshold: float | None = None
+) -> dict[str, Any]:
+    """What `evaluate --json` prints. Without `rows`, or given the training file: held-out rows."""
+    asked, model = [Requirement.parse(text) for text in require], run.model
+    model.check_threshold(threshold)
+    role = _role_in_training(model, rows)
+    with prediction_threads(model):
+        dataset = _own_rows(run, rows) if rows is None or role == "path" else None
+        if dataset is None:
+            part = "validation" if role == "validation" else "data"
+            requirements = [each.on(model.encoding.task, [part]) for each in asked]
+            given = _GivenRows(run, rows, threshold)
+            dataset = _if_saved_again(run, rows, given.count)
+        if dataset is None:
+            report = given.report(part)
+        else:
+            requirements = [each.on(model.encoding.task, dataset.parts()) for each in asked]
+            report = _held_out_report(model, dataset, requirements, threshold)
+            if rows is not None:
+                note = f"{rows} is the training file, so its {report['part']} rows are scored."
+                report["notes"].insert(0, note)
+    metrics = report.pop("parts")
+    checks = [each.check(metrics) for each in requirements]
+    if model.status != "finished":
+        checks = [c | {"passed": False, "reason": f"the run is {model.status}"} for c in checks]
+        report["caveats"].append(f"This model's training is {model.status}, so it is not final.")
+    leaks = _leaks(run)
+    caveats = list(dict.fromkeys([*map(score_caveat, leaks), *report["caveats"]]))
+    return report | {"leaks": leaks, "caveats": caveats, "requirements": checks}
+
+
+class _GivenRows:
+    """The scores of rows from anywhere. They are read once, since they may come from a pipe."""
+
+    def __init__(self, run: StoredRun, rows: Any, threshold: float | None) -> None:
+        self._model = model = run.model
+        self._trained = run.trained_rows()
+        self._recogniser = Recogniser(self._trained.generations, model.encoding)
+        self._new, self._all = (Scorer(model, threshold, confusion=True) for _ in range(2))
+        self._notes: list[str] = []
+        self.count = self._matches = 0
+        hasher = Hasher(model.encoding, self._trained.as_bytes)
+        for chunk in read_inputs(model.encoding, rows, labelled=True, warn=self._notes.append):
+            assert chunk.y is not None and chunk.raw is not None
+            is_new = ~self._recogniser.matches(hasher(chunk.raw))
+            self.count += len(is_new)
+            self._matches += len(is_new) - int(is_new.sum())
+            whole = Block(chunk.x, chunk.y)
+            self._new.add(whole if is_new.all() else Block(chunk.x[is_new], chunk.y[is_new]))
+            if self._recogniser.chance:  # only the last row settles which of the two counts
+                self._all.add(whole)
+
+    def report(self, part: str) -> dict[str, Any]:
+        scorer, left_out = self._new, self._matches
+        caveats = [] if self._trained.is_complete else [UNKNOWN]
+        if left_out and self._recogniser.is_chance(left_out, self.count):
+            self._notes.append(
+                f"{counted(left_out, 'row')} equal a training row, no more than chance explains "
+                "where so few different rows occur. They are scored."
+            )
+            scorer, left_out = self._all, 0
+        elif left_out and left_out == self.count:
+            raise DataError(
+                f"The model trained on all {self.count:,} of these rows, so none is left to score. "
+                "Pass rows that are new to it, or none for its held-out rows."
+            )
+        elif left_out:
+            caveats.append(
+                f"Left out {left_out:,} of the {self.count:,} rows, which the model trained on."
+            )
+        return _report(self._model, {part: scorer.result()}, part) | {
+            "validated_by": "model",
+            "notes": self._notes,
+            "caveats": caveats,
+        }
+
+
+def _held_out_report(
+    model: Model, dataset: Dataset, requirements: list[Requirement], threshold: float | None
+) -> dict[str, Any]:
+    part, caveats = [*dataset.parts()][-1], dataset.caveats
+    scores = {
+        name: score_part(model, dataset, name, threshold=threshold, confusion=True)
+        for name in {part, *(str(each.part) for each in requirements)}
+    }
+    if part == "train":
+        caveats.append("None of these rows were held out: they are the training rows.")
+    elif model.origin and not model.origin.is_split_like(dataset):
+        caveats.append(UNKNOWN)
+    return _report(model, scores, part) | {
+        "validated_by": validated_by(model, dataset),
+        "notes": list(dataset.notes),
+        "caveats": caveats,
+    }
+
+
+def _report(model: Model, scores: dict[str, Score], part: str) -> dict[str, Any]:
+    encoding, (metrics, tally, baseline) = model.encoding, scores[part]
+    report: dict[str, Any] = {
+        "task": encoding.task,
+        "rows": tally.rows,
+        "metrics": metrics,
+        "baseline": baseline,
+    }
+    if isinstance(tally, ClassTally) and tally.confusion is not None:
+        report["confusion"] = {"classes": encoding.classes, "matrix": tally.confusion.tolist()}
+    if isinstance(tally, NumberTally) and encoding.task == "regression" and encoding.targets[1:]:
+        report["targets"] = dict(zip(encoding.targets, tally.by_target(), strict=True))
+    parts = {name: score.metrics for name, score in scores.items()}
+    return report | {"positive": encoding.positive_class, "part": part, "parts": parts}
+
+
+def _leaks(run: StoredRun) -> list[str]:
+    if run.model.origin and run.model.origin.leaks is not None:
+        return run.model.origin.leaks
+    return list(run.record["leaks"]) if run.folder else []
+
+
+def _role_in_training(model: Model, rows: Any) -> str | None:
+    """The key of `data` that named this very file, if any did."""
+    if not (model.origin and isinstance(rows, Path) and (rows.is_file() or rows.is_dir())):
+        return None
+    from nncli.data.fingerprint import fingerprint_of
+
+    found = fingerprint_of(rows)
+    return next((key for key, known in model.origin.fingerprints.items() if known == found), None)
+
+
+def _if_saved_again(run: StoredRun, rows: Any, count: int) -> Dataset | None:
+    """The training file, split as it was, if `rows` names a file that holds it in other bytes."""
+    origin = run.model.origin
+    if origin and isinstance(rows, Path) and count == origin.rows:
+        with suppress(InputError):
+            dataset = _own_rows(run, rows)
+            return dataset if origin.is_split_like(dataset) else None
+    return None
+
+
+def _own_rows(run: StoredRun, training_file: Path | None) -> Dataset:
+    """The split is the one stored in the model. A run's config only says where the files are."""
+    from nncli.data.dataset import load_dataset
+
+    model, origin = run.model, run.model.origin
+    if origin and training_file:
+        data = origin.data_config({"path": training_file})
+    elif origin and run.folder and run.config.data:
+        data = origin.data_config(run.config.data.paths())
+    else:
+        raise InputError("A model file holds no rows. Name some: nncli evaluate MODEL DATA.")
+    dataset = load_dataset(
+        data,
+        origin.seed,
+        dtype=model.members[0].values.dtype.name,
+        encoding=model.encoding,
+        inherited=_inherited(run),
+    )
+    if not training_file and (changed := changed_data(origin.fingerprints, dataset.fingerprint)):
+        raise DataError(
+            f"The data has changed since training ({', '.join(changed)}), so the held-out rows are "
+            "no longer known. Restore it, or name a file to score: nncli evaluate RUN DATA."
+        )
+    return dataset
+
+
+def _inherited(run: StoredRun) -> TrainedRows:
+    """The rows of the models that this one was fine-tuned from."""
+    trained, origin = run.trained_rows(), run.model.origin
+    if trained.generations:
+        return trained._replace(generations=trained.generations[:-1])
+    had_base = bool(run.folder and run.record.get("weights_from"))
+    return TrainedRows(is_complete=not (had_base or (origin and origin.is_fine_tuned)))
