@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, get_args
 
+from nncli.config.hints import metric_hint
 from nncli.data.rows import PARTS
 from nncli.errors import InputError, suggestion
 from nncli.metrics import BY_TASK, LOWER_IS_BETTER, MetricName
@@ -15,7 +16,7 @@ from nncli.metrics import BY_TASK, LOWER_IS_BETTER, MetricName
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _COMPARISONS["=="] = operator.eq
 _REQUIREMENT = re.compile(
-    r"(?:(\w+)\.)?(\w+)(>=|<=|==|>|<)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
+    r"(?:(\w+)\.)?([\w@-]+)(>=|<=|==|>|<)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
 )
 
 
@@ -36,12 +37,12 @@ class Requirement(NamedTuple):
                 "'accuracy>=0.9' or 'train.loss<0.1'."
             )
         part, metric, comparison, bound = match.groups()
-        for name, valid in (
-            (part or "test", PARTS),
-            (metric, get_args(MetricName)),
+        for name, valid, hint in (
+            (part or "test", PARTS, suggestion),
+            (metric, get_args(MetricName), metric_hint),
         ):
             if name not in valid:
-                raise InputError(f"--require '{text}': unknown '{name}'. {suggestion(name, valid)}")
+                raise InputError(f"--require '{text}': unknown '{name}'. {hint(name, valid)}")
         if metric not in LOWER_IS_BETTER and float(bound) > 1:
             raise InputError(f"--require '{text}': {metric} is at most 1. Write 90% as 0.9.")
         return cls(part, metric, comparison, bound)

@@ -3,17 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
-
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, Force, Run, Threshold
+from nncli.cli.parameters import AsJson, Force, Run, Threshold, path_option
 
 MOST_SHOWN = 20
 
 
 def export(
     run: Run,
-    out: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = Path("model.onnx"),
+    out: Annotated[Path, path_option("FILE", "The file to write.")] = Path("model.onnx"),
     threshold: Threshold = None,
     force: Force = False,
     as_json: AsJson = False,

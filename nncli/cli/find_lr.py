@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, ConfigFile, Force, Settings
+from nncli.cli.parameters import AsJson, ConfigFile, Force, Settings, path_option
 from nncli.errors import NncliError
 
 WIDTH, HEIGHT = 64, 10
@@ -20,9 +20,7 @@ def find_lr(
     steps: Annotated[
         int, Option(min=10, max=100_000, help="The steps of the rise, and of each short training.")
     ] = 200,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Also draw the chart: .png or .svg.")
-    ] = None,
+    plot: Annotated[Path | None, path_option("FILE", "Also draw the chart: .png or .svg.")] = None,
     settings: Settings = None,
     force: Force = False,
     as_json: AsJson = False,

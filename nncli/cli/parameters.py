@@ -1,9 +1,22 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
+
+
+def path_option(metavar: str, text: str) -> Any:
+    """A place to write to."""
+    return Option(metavar=metavar, help=text, parser=_named)
+
+
+def _named(text: str | Path) -> Path:
+    """To `Path`, the empty text of an unset shell variable would be the working folder."""
+    if not str(text).strip():
+        raise BadParameter("it is empty. Give a name, or leave the option out.")
+    return Path(text)
+
 
 ConfigFile = Annotated[Path, Argument(metavar="CONFIG", help="A YAML config.")]
 Run = Annotated[Path, Argument(metavar="RUN", help="A run's folder, or its model.safetensors.")]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, ConfigFile, Force, Settings
+from nncli.cli.parameters import AsJson, ConfigFile, Force, Settings, path_option
 from nncli.cli.stopping import resumable
 from nncli.errors import InputError, NncliError
 
@@ -44,7 +44,7 @@ def sweep(
     ] = None,
     out: Annotated[
         Path | None,
-        Option(metavar="DIR", help="The sweep's folder; by default a new one in runs/."),
+        path_option("DIR", "The sweep's folder; by default a new one in runs/."),
     ] = None,
     resume: Annotated[
         bool, Option("--resume", help="Keep the trials in --out, and train only the others.")

@@ -14,6 +14,7 @@ from nncli.errors import ConfigError
 MAX_BYTES = 4_000_000
 MAX_VALUES = 500_000
 MAX_DEPTH = 40
+LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # PyYAML may lack libyaml
 NULLS = ("", "~", "null", "Null", "NULL")
 _PASTED_SPACES = re.compile("(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 """Text copied from a web page has no-break spaces where YAML needs plain ones."""
@@ -28,6 +29,8 @@ class Document:
     lines: dict[Location, int] = field(default_factory=dict)
     overridden: set[Location] = field(default_factory=set)
     duplicates: list[str] = field(default_factory=list)
+    aliases: list[tuple[int, int, Any]] = field(default_factory=list)
+    """Where each starts and ends in the text, and what it stands for."""
 
     def source_of(self, location: Location) -> str:
         """Where a value, or else the nearest one around it, was written."""
@@ -43,7 +46,7 @@ def parse(text: str, name: str, scalar: type[str] = str) -> Document:
     document = Document(name)
     text = _PASTED_SPACES.sub(lambda match: " " * len(match[0]), text)
     try:
-        _Builder(document, yaml.parse(text, yaml.CSafeLoader), scalar).build()
+        _Builder(document, yaml.parse(text, LOADER), scalar).build()
     except yaml.MarkedYAMLError as error:
         if "nesting" in str(error.problem):  # the scanner looks ahead, and has its own limit
             raise ConfigError(f"{name}: nested deeper than the limit of {MAX_DEPTH}.") from None
@@ -80,7 +83,9 @@ class _Builder:
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.error(event, f"*{event.anchor} names no finished &anchor above it.")
-            return self.copy(self.anchors[event.anchor], event, len(location))
+            copy = self.copy(self.anchors[event.anchor], event, len(location))
+            self.document.aliases.append((*_span(event), copy))
+            return copy
         self.admit(event, len(location))
         if (event.tag or "").removeprefix("tag:yaml.org,2002:") not in _PLAIN_TAGS:
             raise self.error(event, "a config holds plain values. Remove the `!` tag.")
@@ -148,6 +153,10 @@ _PLAIN_TAGS = ("", "!", "str", "int", "float", "bool", "null", "map", "seq")
 
 def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
+
+
+def _span(event: Any) -> tuple[int, int]:
+    return event.start_mark.index, event.end_mark.index
 
 
 def dotted(location: Location) -> str:

@@ -12,14 +12,18 @@ from typing import Any
 import yaml
 
 from nncli.config import overrides
-from nncli.config.document import parse
+from nncli.config.document import LOADER, parse
 from nncli.config.loading import parse_config
 from nncli.config.sections import Config
 from nncli.config.writing import inline, rebased
 from nncli.errors import ConfigError
+from nncli.files import decode
 
 Splice = tuple[int, int, str]
 Spelling = Callable[[Any], str]
+_UNICODE = ("utf-8", "utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_STAND_INS = {byte: 0xE000 + byte for byte in range(0x80, 0x100)}
+"""A private character for each byte beyond ASCII, which YAML takes and leaves as it is."""
 
 
 def edited(text: str, folder: Path, settings: Sequence[str]) -> tuple[str, bool]:
@@ -30,18 +34,51 @@ def edited(text: str, folder: Path, settings: Sequence[str]) -> tuple[str, bool]
     for key, value in values.items():
         overrides.apply(document, f"{key}={value}")
     spell = _as_json if _is_json(text) else _as_yaml
-    with suppress(ConfigError, yaml.YAMLError, LookupError, ValueError):
-        root, spliced = yaml.compose(text, yaml.CSafeLoader), text
-        splices = {_splice(text, root, key.split("."), document.value, spell) for key in values}
-        for start, end, new in sorted(splices | _rescued_comments(text, splices), reverse=True):
-            spliced = spliced[:start] + new + spliced[end:]
-        # An alias can carry an edit to places where it does not belong.
-        if parse_config(spliced, "config", folder) == wanted:
-            return spliced, True
+    # An alias can carry an edit to places where it does not belong, unless it is written out.
+    for aliases in ([], parse(text, "config").aliases):
+        with suppress(ConfigError, yaml.YAMLError, LookupError, ValueError):
+            new = _spliced(text, {(start, end, spell(value)) for start, end, value in aliases})
+            root = yaml.compose(new, LOADER)
+            splices = {_splice(new, root, key.split("."), document.value, spell) for key in values}
+            new = _spliced(new, splices | _rescued_comments(new, splices))
+            if parse_config(new, "config", folder) == wanted:
+                return new, True
     if spell is _as_json:
         return f"{_as_json(document.value)}\n", True
     anew = yaml.dump(document.value, Dumper=_AsTyped, sort_keys=False, allow_unicode=True)
     return anew, "#" not in text
+
+
+def edited_bytes(raw: bytes, folder: Path, settings: Sequence[str]) -> bytes | None:
+    """The file with only the edited values changed, whatever its encoding; else None."""
+    text = decode(raw)
+    wanted = parse_config(text, "config", folder, settings)
+    with suppress(ConfigError, UnicodeError):
+        if form := unicode_form(raw):
+            mark, encoding = form
+            new, has_comments = edited(text, folder, settings)
+            result = mark + new.encode(encoding)
+        else:
+            new, has_comments = edited(
+                raw.decode("latin-1").translate(_STAND_INS), folder, settings
+            )
+            result = new.translate({v: k for k, v in _STAND_INS.items()}).encode("latin-1")
+        if has_comments and parse_config(decode(result), "config", folder) == wanted:
+            return result
+    return None
+
+
+def unicode_form(raw: bytes) -> tuple[bytes, str] | None:
+    """The byte-order mark, if any, and the encoding, which give these very bytes again."""
+    text = decode(raw)
+    forms = ((mark.encode(name), name) for name in _UNICODE for mark in ("", "\ufeff"))
+    return next(((mark, name) for mark, name in forms if mark + text.encode(name) == raw), None)
+
+
+def _spliced(text: str, splices: set[Splice]) -> str:
+    for start, end, new in sorted(splices, reverse=True):
+        text = text[:start] + new + text[end:]
+    return text
 
 
 def _as_in_file(setting: str, config: Config, folder: Path) -> tuple[str, str]:
@@ -77,7 +114,7 @@ def _splice(text: str, node: Any, path: list[str], value: Any, spell: Spelling) 
 def _rescued_comments(text: str, splices: set[Splice]) -> set[Splice]:
     """The comments inside each replaced value, on lines of their own above it."""
     bare = list(text)  # without its scalars, where a # is no comment
-    tokens: Any = yaml.scan(text, yaml.CSafeLoader)
+    tokens: Any = yaml.scan(text, LOADER)
     for token in tokens:
         if token.id == "<scalar>":
             start, end = token.start_mark.index, token.end_mark.index

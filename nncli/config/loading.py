@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from nncli.config import overrides
 from nncli.config.document import MAX_BYTES, Document, Location, dotted, parse
+from nncli.config.hints import metric_hint
 from nncli.config.sections import Config
 from nncli.errors import ConfigError, suggestion
 from nncli.files import decode
@@ -37,6 +38,10 @@ _PLAIN_WORDS = {
 
 
 def read_text(path: Path) -> str:
+    return decode(read_bytes(path))
+
+
+def read_bytes(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
             raw = file.read(MAX_BYTES + 1)
@@ -49,7 +54,7 @@ def read_text(path: Path) -> str:
             f"{path} is {in_bytes(max(path.stat().st_size, len(raw)))}, over the limit of "
             f"{in_bytes(MAX_BYTES)} for a config. Use `repeat` for long stacks."
         )
-    return decode(raw)
+    return raw
 
 
 def load_config(path: Path, settings: Iterable[str] = ()) -> Config:
@@ -113,7 +118,8 @@ def _explain(details: list[ErrorDetails], document: Document) -> list[str]:
         if message.startswith("should") and not message.endswith((".", "?")):
             message += f", not {_quoted(value)}."
             if len(names := re.findall(r"'(\w+)'", " ".join(wishes))) > 3:
-                message = f"unknown name {_quoted(value)}. {suggestion(str(value), names)}"
+                hint = metric_hint if place[-1:] == ("metric",) else suggestion
+                message = f"unknown name {_quoted(value)}. {hint(str(value), names)}"
         lines.append(f"{document.source_of(place)}: {dotted(place) or 'config'}: {message}")
     return lines
 

@@ -1,8 +1,7 @@
 """A config as YAML again."""
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import yaml
@@ -39,12 +38,16 @@ def to_yaml(config: Config, folder: Path) -> str:
     return yaml.dump(sections, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
 
 
-def rebased(path: Path, folder: Path) -> str:
-    """A path that shares nothing with `folder` but the root stays absolute."""
-    if path.parts[:2] != folder.parts[:2]:
-        return str(path)
-    relative = os.path.relpath(path, folder)
-    return relative if relative.startswith("..") else f"./{relative}"
+def rebased(path: PurePath, folder: PurePath) -> str:
+    """With slashes, which every system reads.
+
+    A path on another drive, or one that shares nothing with `folder` but the root, stays absolute.
+    """
+    shared = next((base for base in (folder, *folder.parents) if path.is_relative_to(base)), None)
+    if shared is None or len(shared.parts) < 2:
+        return path.as_posix()
+    up = [".."] * (len(folder.parts) - len(shared.parts))
+    return "/".join([*(up or ["."]), *path.relative_to(shared).parts])
 
 
 def inline(value: Any) -> str:
@@ -68,7 +71,10 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, A
         yield key, old, new
 
 
-class _Dumper(yaml.CSafeDumper):
+_FastestDumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # PyYAML may lack libyaml
+
+
+class _Dumper(_FastestDumper):  # type: ignore[misc]
     """Writes a method or a layer on one line, as people do."""
 
     def ignore_aliases(self, data: Any) -> bool:

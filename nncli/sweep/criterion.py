@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
-from nncli.errors import InputError, suggestion
-from nncli.metrics import BY_TASK, LOWER_IS_BETTER
+from nncli.config.hints import metric_hint
+from nncli.errors import InputError
+from nncli.metrics import BY_TASK, LOWER_IS_BETTER, MetricName
 from nncli.planning import Plan
 
 
@@ -60,7 +61,9 @@ def choose_criterion(wanted: str, plans: list[Plan]) -> Criterion:
     if metric == "auto":
         metric = "loss" if is_one_loss else usual
     if metric not in (valid := BY_TASK[tasks[0]]):
-        raise InputError(f"A {tasks[0]} has no metric '{metric}'. {suggestion(metric, valid)}")
+        is_known = metric in get_args(MetricName)
+        hint = f"Choose from: {', '.join(valid)}." if is_known else metric_hint(metric, valid)
+        raise InputError(f"A {tasks[0]} has no metric '{metric}'. {hint}")
     if metric == "loss" and not is_one_loss:
         raise InputError(
             "These settings differ in their loss function or their target's scale, so their "

@@ -12,14 +12,15 @@ from pydantic import ValidationError
 
 from nncli.activations import Activation
 from nncli.config.document import parse
-from nncli.config.editing import edited
-from nncli.config.loading import parse_config, read_text
+from nncli.config.editing import edited, edited_bytes, unicode_form
+from nncli.config.loading import parse_config, read_bytes
 from nncli.config.sections import Config
 from nncli.config.writing import differences, inline
 from nncli.diagnosis import Diagnosis, diagnose
 from nncli.diagnosis.cure import cure, replanned, with_weights
 from nncli.diagnosis.report import report
 from nncli.errors import InputError
+from nncli.files import decode, replacing
 from nncli.initializers import BiasInitializer, Initializer
 from nncli.options import Component
 from nncli.planning import make_plan
@@ -68,10 +69,13 @@ class Inspection:
     text: str
     path: Path | None = None
     settings: Sequence[str] = ()
+    raw: bytes = b""
+    """The file as it was read."""
 
     @classmethod
     def of_file(cls, path: Path, settings: Sequence[str]) -> Inspection:
-        return cls(read_text(path), path, settings)
+        raw = read_bytes(path)
+        return cls(decode(raw), path, settings, raw)
 
     @property
     def folder(self) -> Path:
@@ -110,15 +114,37 @@ class Inspection:
     def fix(self) -> Report:
         """The cured config as text, what changed in it, and its own verdict."""
         cured = cure(self.diagnosis)
-        changes = list(differences(self.config.plain(), cured.probe.plan.written.plain()))
-        settings = [*self.settings, *(f"{key}={inline(new)}" for key, _, new in changes)]
-        text, has_comments = edited(self.text, self.folder, settings)
+        changes = [
+            {"key": key, "from": old, "to": new}
+            for key, old, new in differences(self.config.plain(), cured.probe.plan.written.plain())
+        ]
+        text, has_comments = edited(self.text, self.folder, self._with(changes))
         after = report(cured)
         return {
-            "changes": [{"key": key, "from": old, "to": new} for key, old, new in changes],
+            "changes": changes,
             "config": text,
             "comments_kept": has_comments,
         } | {key: after[key] for key in ("verdict", "findings", "auto")}
+
+    def printed(self, fix: Report) -> bytes:
+        """UTF-8, unless the file's encoding is a guess, by which its comments could be garbled."""
+        settings, is_unicode = self._with(fix["changes"]), unicode_form(self.raw)
+        own = None if is_unicode else edited_bytes(self.raw, self.folder, settings)
+        return own or str(fix["config"]).encode()
+
+    def write(self, changes: list[Report]) -> None:
+        assert self.path
+        if (cured := edited_bytes(self.raw, self.folder, self._with(changes))) is None:
+            raise InputError(
+                f"{self.path} cannot be edited without losing its comments, so it is left as it "
+                f"is. Make these changes by hand: {'; '.join(self._with(changes[:12]))}"
+                f"{'; … (--fix without --write prints all)' if changes[12:] else ''}."
+            )
+        with replacing(self.path) as partial:
+            partial.write_bytes(cured)
+
+    def _with(self, changes: list[Report]) -> list[str]:
+        return [*self.settings, *(f"{each['key']}={inline(each['to'])}" for each in changes)]
 
 
 def _method(family: type[Component], flag: str, value: Any) -> Component:

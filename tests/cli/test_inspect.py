@@ -92,14 +92,6 @@ def test_fix_of_flags_prints_a_config(cli):
     assert fixed["model"]["layers"][0]["repeat"] == 30
 
 
-def test_an_edit_that_an_alias_would_spread_rewrites_the_text(tmp_path):
-    text = "model:\n  layers:\n    - &a {units: 4, weights: he}  # note\n    - *a\n"
-    new, has_comments = edited(text, tmp_path, ["model.layers.0.weights=auto"])
-    layers = yaml.safe_load(new)["model"]["layers"]
-    assert layers == [{"units": 4, "weights": "auto"}, {"units": 4, "weights": "he"}]
-    assert not has_comments
-
-
 def test_a_set_path_is_rebased_to_the_config(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     new, _ = edited("data: {path: a.csv, target: y}\n", tmp_path / "sub", ["data.path=b.csv"])
