@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
 import logging
 import pickle
+import re
+import ssl
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -31,26 +34,35 @@ class Cluster(Executor):
         self._address, self._jobs, self._data = address, jobs, None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are told below
         self._client = self._connect()
-        if self._client is None:
-            raise InputError(
-                f"No Dask scheduler answers at '{address}'. Give the address that `dask scheduler` "
-                "prints, such as tcp://127.0.0.1:8786, or leave --scheduler out to work here."
-            )
 
     def _connect(self) -> Any:
         """In a thread, since Dask would wait for ever on a port that accepts and says nothing."""
-        clients = []
+        clients: list[Any] = []
+        errors: list[BaseException] = []
 
         def attempt() -> None:
-            with suppress(Exception):
+            try:
                 options = {"timeout": CONNECT_SECONDS, "set_as_default": False}
                 clients.append(self._dask.Client(self._address, **options))
+            except Exception as error:
+                errors.append(error)
 
         if self._address.strip():  # without an address, Dask would start a cluster of its own
             thread = threading.Thread(target=attempt, daemon=True)
             thread.start()
-            thread.join(CONNECT_SECONDS)
-        return clients[0] if clients else None
+            thread.join(CONNECT_SECONDS + 1)  # Dask gives its reason only once its time is up
+        if clients:
+            return clients[0]
+        if errors and (cause := _tls_fault(errors[0])):
+            raise InputError(
+                f"No TLS connection to '{self._address}': {cause}. Check that the scheduler uses "
+                "TLS, and the certificates under distributed.comm.tls in Dask's configuration."
+            )
+        raise InputError(
+            f"No Dask scheduler answers at '{self._address}'. Give the address that `dask "
+            "scheduler` prints, such as tcp://127.0.0.1:8786 (tls:// if it uses TLS), or leave "
+            "--scheduler out to work here."
+        )
 
     def workers(self) -> int:
         with self._connected():
@@ -91,7 +103,8 @@ class Cluster(Executor):
             yield running.pop(future), result
 
     def close(self) -> None:
-        self._client.close()
+        with suppress(Exception):  # the scheduler may be gone, and all results are in
+            self._client.close()
 
     @contextmanager
     def _connected(self) -> Iterator[None]:
@@ -105,10 +118,28 @@ class Cluster(Executor):
                 f"One task killed several workers of {place}. See their logs: either they lack "
                 f"memory, or nncli. {INSTALL}"
             ) from None
-        except (ImportError, RuntimeError) as error:
-            raise InputError(f"A task cannot be read by {place} ({error}). {INSTALL}") from None
-        except (OSError, CancelledError):
-            raise NncliError(f"Lost {place}. Start it again, then resume.") from None
+        except (Exception, asyncio.CancelledError) as error:
+            # A client that loses its scheduler in the middle of a call may raise anything.
+            is_cut_off = isinstance(error, OSError | CancelledError | asyncio.CancelledError)
+            if is_cut_off or self._client.status != "running":
+                raise NncliError(f"Lost {place}. Start it again, then resume.") from None
+            if isinstance(error, ImportError | RuntimeError):
+                raise InputError(f"A task cannot be read by {place} ({error}). {INSTALL}") from None
+            raise
+
+
+def _tls_fault(error: BaseException | None) -> str | None:
+    """Dask wraps the cause in errors of its own."""
+    fault = None
+    while error:
+        if isinstance(error, ssl.SSLError) or re.search("TLS|SSL", str(error)):
+            fault = str(error).rstrip(".")
+        elif isinstance(error, FileNotFoundError):
+            fault = "a certificate or key file does not exist"
+        if "`ssl_context`" in str(error):
+            fault = "no certificates are configured"
+        error = error.__cause__ or error.__context__
+    return fault
 
 
 def _run(version: str, data: Any, call: bytes) -> tuple[Any, Exception | None]:
