@@ -39,6 +39,13 @@ def as_config(config: ConfigLike, settings: Mapping[str, Any] | None) -> tuple[C
     return load_config(Path(config), changes), Path(config)
 
 
+def as_output(path: PathLike) -> Path:
+    """To `Path`, an empty text would be the working folder."""
+    if not os.fspath(path).strip():
+        raise InputError("The path to write to is empty. Give a name.")
+    return Path(path)
+
+
 def _refuse_rows(values: Mapping[str, Any], prefix: str = "") -> None:
     for key, value in values.items():
         if getattr(value, "shape", ()):
@@ -68,12 +75,18 @@ def _as_json(value: Any) -> str:
 
 def as_numbers(values: ArrayLike, what: str, gaps: bool = False) -> Array:
     try:
-        array = np.asarray(values)
+        array, hidden = _unmasked(values)
+        if array.dtype.kind == "c":
+            raise TypeError
         array = array if array.dtype.kind == "f" else array.astype(np.float64)
     except (TypeError, ValueError):
         raise InputError(
             f"{what} should be an array of numbers, with rows of one length."
         ) from None
+    if hidden is not None:
+        if not gaps:
+            raise InputError(f"{what} should have no masked values. Fill them, or leave them out.")
+        array = np.where(hidden, np.nan, array)
     if not (gaps or np.isfinite(array).all()):
         raise InputError(f"{what} should be finite, but there is a NaN or an infinity.")
     return array
@@ -81,7 +94,10 @@ def as_numbers(values: ArrayLike, what: str, gaps: bool = False) -> Array:
 
 def as_targets(y: ArrayLike) -> Array:
     """A data frame's column of text arrives as Python objects, and a missing cell as NaN."""
-    array = np.atleast_1d(np.asarray(y))
+    array, hidden = _unmasked(y)
+    if hidden is not None:
+        array = np.where(hidden, np.nan, array.astype(object))
+    array = np.atleast_1d(array)
     if array.dtype != object:
         return array
     try:
@@ -90,6 +106,15 @@ def as_targets(y: ArrayLike) -> Array:
     except TypeError:
         pass
     return np.array([c if isinstance(c, str) else "" for c in array.flat]).reshape(array.shape)
+
+
+def _unmasked(values: ArrayLike) -> tuple[Array, Array | None]:
+    """The array, and where it is masked, which `np.asarray` alone would forget."""
+    rows = values if isinstance(values, list | tuple) else [values]
+    if not any(isinstance(row, np.ma.MaskedArray) for row in rows):
+        return np.asarray(values), None
+    masked: Any = np.ma.asarray(values)
+    return np.asarray(masked.data), np.ma.getmaskarray(masked) if np.ma.is_masked(masked) else None
 
 
 def warn(text: str) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike
 
 from nncli import network as engine
 from nncli.api.answers import like_targets
-from nncli.api.arguments import PathLike, as_numbers, force_as_argument
+from nncli.api.arguments import PathLike, as_numbers, as_output, force_as_argument
+from nncli.api.columns import Columns
 from nncli.api.layers import AnyLayer, DenseLayer, HiddenLayer, InputLayer, Method, OutputLayer
 from nncli.api.stack import Stack
 from nncli.api.targets import Targets
@@ -29,6 +30,14 @@ from nncli.training import results
 from nncli.training.trainer import Trainer
 
 _ASSIGNED = {"init": "assigned", "formula": "", "expected_mean": None, "expected_std": None}
+
+
+class _Batch(threading.local):
+    """A thread's own last `forward`, and what may follow it."""
+
+    run: engine.Pass | None = None
+    names: tuple[str, ...] = ()
+    next = "forward"
 
 
 class Network:
@@ -55,6 +64,7 @@ class Network:
         self._stack = Stack(entries, last.lossfn, seed, {"optimizer": optimizer, "dtype": dtype})
         self._allocate()
         self._targets, self._steps = Targets(self._engine.objective), 0
+        self._inputs = Columns("x", first.length)
         self._initial: Array | None = None
 
     def _allocate(self) -> None:
@@ -71,12 +81,11 @@ class Network:
             self._scales,
             matrices=net.hidden_matrices(),
         )
-        self._pass: engine.Pass | None = None
-        self._next = "forward"
+        self._batch = _Batch()
 
     def __getstate__(self) -> tuple[dict[str, Any], Array, Array]:
         """A copied view is no view any more, so a copy or a pickle makes its buffers anew."""
-        bound = dict.fromkeys(("_plan", "_engine", "_updater", "_pass"))
+        bound = dict.fromkeys(("_plan", "_engine", "_updater", "_batch"))
         return vars(self) | bound, self._engine.values, self._updater.state
 
     def __setstate__(self, state: tuple[dict[str, Any], Array, Array]) -> None:
@@ -89,13 +98,14 @@ class Network:
 
     def forward(self, x: ArrayLike) -> Array:
         """The (rows, outputs) activated outputs for (rows, inputs) numbers, or for one row."""
-        rows = self._rows(x)
-        if self._pass is None or len(self._pass.batch) != len(rows):
-            self._pass = self._engine.bind(len(rows), stream(self._stack.seed, "dropout", 0))
+        rows, batch = self._rows(x), self._batch
+        if batch.run is None or len(batch.run.batch) != len(rows):
+            batch.run = self._engine.bind(len(rows), stream(self._stack.seed, "dropout", 0))
         with self._plan.threads():
-            self._pass.forward(rows)
-        self._next = "backward"
-        return np.ascontiguousarray(self._engine.objective.outputs(self._pass.logits.value.T))
+            batch.run.forward(rows)
+        batch.names, batch.next = self._inputs.names_of(x), "backward"
+        # A copy, since a linear output is the buffer that the next call fills.
+        return np.array(self._engine.objective.outputs(batch.run.logits.value.T), order="C")
 
     def predict(self, x: ArrayLike) -> Array:
         """A label or a number per row, like the `y` it learnt; for several, (rows, outputs)."""
@@ -107,19 +117,21 @@ class Network:
 
     def backward(self, y: ArrayLike) -> float:
         """The mean loss of the last `forward` against `y`. Fills each layer's `dW` and `dBias`."""
-        if self._pass is None or self._next != "backward":
+        batch = self._batch
+        if batch.run is None or batch.next != "backward":
             raise InputError("Call forward(x) before each backward(y).")
-        objective, logits = self._engine.objective, self._pass.logits
-        targets = objective.targets(self._targets.read(y, len(self._pass.batch)))
+        objective, logits = self._engine.objective, batch.run.logits
+        targets = objective.targets(self._targets.read(y, len(batch.run.batch)))
         with self._plan.threads():
             loss = objective.bind(logits.value, logits.grad)(targets, None)
-            self._pass.backward()
-        self._next = "step"
+            batch.run.backward()
+        self._inputs.learn(batch.names)
+        batch.next = "step"
         return loss
 
     def step(self, lr: float | None = None) -> None:
         """One step of the optimiser, at its own learning rate or at `lr`."""
-        if self._next != "step":
+        if self._batch.next != "step":
             raise InputError("Call forward(x) and then backward(y) before each step().")
         if lr is not None and not (isinstance(lr, Real) and 0 <= lr < np.inf):
             raise InputError(f"lr should be a finite number from 0 up, not {lr!r}.")
@@ -129,7 +141,7 @@ class Network:
         self._steps += 1
         self._updater.step(self._steps, self._plan.lr if lr is None else lr)
         self._engine.gradients.fill(0)
-        self._next = "forward"
+        self._batch.next = "forward"
 
     def fit(
         self,
@@ -159,12 +171,13 @@ class Network:
             named = method if isinstance(method, Mapping) else {"type": method}
             training["optimizer"] = {**named, "lr": lr}
         plan = self._training_plan(rows, y, float(validation), training)
+        self._inputs.learn(self._inputs.names_of(x))
         self._remember_start()
         trainer = Trainer(plan)
         try:
             trainer.run()
         finally:  # after a divergence or Ctrl-C too, the last good weights are kept
-            self._engine.values[...], self._next = trainer.best, "forward"
+            self._engine.values[...], self._batch.next = trainer.best, "forward"
         model, report = results.finish(plan, [results.Fit(trainer.progress, trainer.best)])
         self._targets.fitted = model.encoding, model.guess
         return report | {"history": trainer.progress.history}
@@ -181,13 +194,13 @@ class Network:
     def save(self, path: PathLike, *, force: bool = False) -> None:
         """Write a model file for `nncli.load` and for `predict`, `inspect` and `export`."""
         with force_as_argument():
-            check_output(Path(path), force)
+            check_output(file := as_output(path), force)
         if not np.isfinite(self._engine.values).all():
             raise InputError("Some weights are not finite. Train again with a lower learning rate.")
-        save_model(self._model(), Path(path))
+        save_model(self._model(), file)
 
     def _rows(self, x: ArrayLike) -> Array:
-        array, inputs = as_numbers(x, "x"), self.layers[0].length
+        array, inputs = as_numbers(self._inputs.arranged(x), "x"), self.layers[0].length
         if array.ndim < 2 and inputs > 1:
             array = array[None]
         if not array.size or array.size != len(array := np.atleast_1d(array)) * inputs:
@@ -222,7 +235,7 @@ class Network:
             now if self._initial is None else now.with_values(self._initial), now
         )
         encoding, guess = self._targets.described(self.layers[0].length)
-        return Model(encoding, [now], start, guess)
+        return Model(self._targets.named(encoding, self._inputs.names), [now], start, guess)
 
 
 def _in_order(layers: Sequence[AnyLayer]) -> tuple[InputLayer, list[HiddenLayer], OutputLayer]:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from nncli.api.arguments import as_numbers, as_targets
+from nncli.api.columns import Columns
 from nncli.arrays import Array
 from nncli.data.config import DataConfig
-from nncli.data.encoding import Encoding, Scaling, numbered
+from nncli.data.encoding import Column, Encoding, Scaling, numbered
 from nncli.data.rows import Task
 from nncli.data.source import Records, Source, spelled
 from nncli.data.spelling import in_class_order, listed
@@ -27,11 +30,13 @@ class Targets:
             self.task = "classification" if is_one_choice else "multilabel"
         self.classes = tuple(map(str, range(max(2, self.units))))
         self._has_met_classes = False
+        self._columns = Columns("y", self.units)
         self.fitted: tuple[Encoding, Array | None] | None = None
 
     def read(self, y: ArrayLike, rows: int) -> Array:
         """(rows,) class indices if `y` holds labels, else (rows, units) values."""
-        array = as_targets(y)
+        has_several = self.units > 1 and len(getattr(y, "columns", ())) > 1
+        array = as_targets(self._columns.arranged(y) if has_several else y)
         array = array.astype(np.int8) if array.dtype == bool else array
         is_one_per_row = array.shape in ((rows,), (rows, 1))
         if is_one_per_row and (self.units > 1 or self._are_two_classes(array)):
@@ -43,6 +48,7 @@ class Targets:
                 f"or an array of the shape {rows, self.units}."
             )
         values = as_numbers(array, "y").reshape(rows, self.units)
+        self._columns.learn(self._columns.names_of(y) if has_several else ())
         if self._activation != "softmax":
             are_flags = self._activation == "sigmoid" and np.isin(values, (0, 1)).all()
             self.task = "multilabel" if are_flags else "regression"
@@ -101,6 +107,25 @@ class Targets:
         if classes := len(encoding.classes):
             return encoding, np.full(classes, 1 / classes)
         return encoding, np.zeros(self.units)
+
+    def named(self, encoding: Encoding, inputs: tuple[str, ...]) -> Encoding:
+        """With the names of the frames that the network learnt from."""
+        if self.task == "reconstruction":
+            targets = inputs or encoding.targets
+        elif self._columns.names and not encoding.classes:
+            targets = self._columns.names
+        else:  # a feature may be called y too
+            targets = tuple(f"{name}_true" if name in inputs else name for name in encoding.targets)
+        if not inputs:
+            return encoding.replace(targets=targets)
+        kind: Any = {"classification": "category", "multilabel": "boolean"}.get(self.task, "number")
+        read = () if self.task == "reconstruction" else targets
+        return encoding.replace(
+            columns=tuple(Column(name=name, type="number") for name in inputs),
+            shape=(),
+            targets=targets,
+            target_columns=tuple(Column(name=name, type=kind) for name in read),
+        )
 
     def _encoding(self, inputs: int) -> Encoding:
         """Preprocessing that leaves inputs and outputs as they are."""
