@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import csv
+import io
 import json
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,9 +13,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import BaseModel, ConfigDict, ValidationError
+
 from nncli import tensorfile
 from nncli.data.trained_rows import TrainedRows
 from nncli.errors import InputError, ModelFileError
+from nncli.files import decode
 from nncli.model import Model
 from nncli.modelfile import load_model
 from nncli.rowfile import load_trained_rows
@@ -26,6 +31,58 @@ TRAINED_ROWS = "trained-rows.safetensors"
 FILES = (CONFIG, RECORD, MODEL, HISTORY, TRAINED_ROWS)
 CHECKPOINTS = "checkpoint"
 _OWN_RECORD = re.compile(rb'"versions":\s*{\s*"nncli"|"weights_from":[^,]*,\s*"leaks":')
+
+
+Scores = dict[str, float | None]
+
+
+class Stored(BaseModel):
+    """The keys that a stored JSON document must have. It may have others."""
+
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+    @classmethod
+    def fault_in(cls, document: Any) -> str | None:
+        try:
+            cls.model_validate(document)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            if first["type"] == "missing":
+                return f"it has no `{key}`"
+            return f"`{key}` has a wrong value" if key else "it holds no keys"
+        return None
+
+
+class _Record(Stored):
+    status: str
+    data: dict[str, str]
+    leaks: list[str]
+    config: dict[str, Any]
+    notes: list[str] = []
+    caveats: list[str] = []
+    best_epoch: int | None = None
+
+
+class _Folds(Stored):
+    folds: list[Scores]
+    mean: Scores
+    std: Scores
+
+
+class _Finished(_Record):
+    task: str
+    rows: dict[str, int]
+    epochs: int
+    best_epoch: int
+    stopped_by: str | None
+    seconds: float
+    members: int
+    metrics: dict[str, Scores]
+    baseline: dict[str, Scores]
+    positive: str | None
+    validated_by: str
+    cross_validation: _Folds | None = None
 
 
 @dataclass
@@ -62,11 +119,15 @@ class StoredRun:
         """One mapping per epoch. An undefined number is NaN."""
         path = self.file(HISTORY)
         try:
-            with path.open(encoding="utf-8", newline="") as file:
-                rows = list(csv.DictReader(file))
-            return [{key: float(cell or "nan") for key, cell in row.items()} for row in rows]
-        except (ValueError, TypeError, csv.Error):
+            rows = _numbers(decode(path.read_bytes()))
+        except (ValueError, csv.Error):
             raise tensorfile.damaged(path, "it is not a table of numbers") from None
+        for row in rows:
+            if lacking := [name for name in ("epoch", "train_loss") if name not in row]:
+                raise tensorfile.damaged(path, f"it has no column `{lacking[0]}`")
+            if not math.isfinite(row["epoch"] + row.get("member", 0)):
+                raise tensorfile.damaged(path, "a row names no epoch or member")
+        return rows
 
     def file(self, name: str) -> Path:
         if self.folder is None or not (self.folder / name).is_file():
@@ -110,13 +171,37 @@ def read_record(path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError):
         raise tensorfile.damaged(path, "it is not JSON") from None
     tensorfile.check_format(path, record)
-    needed = {"status": str, "data": dict, "leaks": list}
-    if record.get("status") == "finished":
-        needed |= {"rows": dict, "metrics": dict, "baseline": dict}
-    for key, kind in needed.items():
-        if not isinstance(record.get(key), kind):
-            raise tensorfile.damaged(path, f"it has no `{key}`")
+    is_finished = record.get("status") == "finished"
+    if fault := (_Finished if is_finished else _Record).fault_in(record):
+        raise tensorfile.damaged(path, fault)
+    if is_finished:
+        parts = {part for part, count in record["rows"].items() if count}
+        if not (parts and parts == {*record["metrics"]} == {*record["baseline"]}):
+            raise tensorfile.damaged(path, "its `rows`, `metrics` and `baseline` disagree")
     return record
+
+
+def is_own_picture(path: Path) -> bool:
+    """Whether nncli drew this PNG, which then names it in its metadata."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"tEXtCreator\0nncli" in file.read(1024)
+
+
+def _numbers(text: str) -> list[dict[str, float]]:
+    """A table as written, or as a spreadsheet saves it again in any locale."""
+    separator = max(",;\t", key=text.partition("\n")[0].count)
+    lines = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    names, *rows = (cells for cells in lines if any(cells))
+    return [
+        {
+            name: float(cell.replace(",", ".") or "nan")
+            for name, cell in zip(names, row, strict=True)
+            if name
+        }
+        for row in rows
+    ]
 
 
 def changed_data(recorded: dict[str, str], now: dict[str, str]) -> list[str]:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, Force, Run, Settings
+from nncli.cli.parameters import AsJson, Force, Run, Settings, path_option
 from nncli.errors import InputError
 
 if TYPE_CHECKING:
     from nncli.workflows.inspection import Inspection
 
 DEFAULT_CONFIG = Path("config.yaml")
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw it, as .png or .svg.")]
+Plot = Annotated[Path | None, path_option("FILE", "Draw it, as .png or .svg.")]
 
 
 def _flag(metavar: str, text: str) -> Any:
@@ -44,7 +44,6 @@ def inspect_init(
 ) -> int:
     """Say before training whether a network will learn, why not, and how to cure it."""
     from nncli.diagnosis.report import report as report_of
-    from nncli.files import write_text
 
     inspection = _inspection(config, [layers, activation, weights, biases], settings or [])
     if write and not (fix and inspection.path):
@@ -65,8 +64,8 @@ def inspect_init(
         report["comparison"] = inspection.compare(compare)
     if fix:
         report["fix"] = inspection.fix()
-    if write and inspection.path and report["fix"]["changes"]:
-        write_text(inspection.path, report["fix"]["config"])
+    if write and report["fix"]["changes"]:
+        inspection.write(report["fix"]["changes"])
     if plot:
         from nncli.plots.start import plot_start
 
@@ -74,7 +73,7 @@ def inspect_init(
     if as_json:
         output.show_json(report)
     else:
-        _show(report, inspection.path if write else None)
+        _show(report, inspection, inspection.path if write else None)
     if plot:
         output.note(f"Drew {plot}")
     # Once the file is cured, the check is of what it now holds.
@@ -103,7 +102,7 @@ def _inspection(path: Path | None, flags: list[str | None], settings: list[str])
     return Inspection(EXAMPLE, None, settings)
 
 
-def _show(report: dict[str, Any], written: Path | None) -> None:
+def _show(report: dict[str, Any], inspection: Inspection, written: Path | None) -> None:
     from nncli.cli import findings, layer_tables
 
     if "fix" in report:
@@ -114,7 +113,7 @@ def _show(report: dict[str, Any], written: Path | None) -> None:
             output.console(sys.stderr).print(part)
         if not written:
             with output.binary_stdout() as stdout:
-                stdout.write(report["fix"]["config"].encode())
+                stdout.write(inspection.printed(report["fix"]))
     elif "comparison" in report:
         output.show(layer_tables.comparison(report["comparison"]))
     else:
@@ -147,7 +146,7 @@ def inspect(run: Run, plot: Plot = None, force: Force = False, as_json: AsJson =
 def plot(
     run: Annotated[Path, Argument(metavar="RUN", help="A run's folder.")],
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="A .png or .svg; by default RUN/curves.png.")
+        Path | None, path_option("FILE", "A .png or .svg; by default RUN/curves.png.")
     ] = None,
     force: Force = False,
     as_json: AsJson = False,
@@ -155,13 +154,13 @@ def plot(
     """Draw a run's learning curves."""
     from nncli.plots.sheet import check_picture
     from nncli.plots.trained import plot_history
-    from nncli.runs import open_run
+    from nncli.runs import is_own_picture, open_run
 
     stored = open_run(run)
     if not (history := stored.history()):
         raise InputError(f"{run} has no finished epoch to draw. Train it for one or more.")
     path = out or run / "curves.png"
-    check_picture(path, force or out is None, stored.files())  # the run's own picture is redrawn
+    check_picture(path, force or (out is None and is_own_picture(path)), stored.files())
     plot_history(history, stored.record.get("best_epoch"), path)
     if as_json:
         output.show_json({"plot": str(path)})

@@ -55,7 +55,6 @@ def sweep(
 ) -> int:
     """Train many settings on several seeds, and rank them."""
     from nncli.cli.sweep_progress import Narrator
-    from nncli.data.leaks import score_caveat
     from nncli.sweep.report import save_results, summarize
     from nncli.sweep.running import Request, run_sweep
     from nncli.sweep.space import Space
@@ -83,8 +82,8 @@ def sweep(
         raise NncliError(f"No trial finished. {report['results']} has each one's reason.")
     if as_json:
         output.show_json(report)
-    for leak in report["leaks"]:
-        output.warn(score_caveat(leak))
+    for caveat in report["caveats"]:
+        output.warn(caveat)
     return 0
 
 

@@ -30,6 +30,8 @@ class Narrator(Observer):
 
     def began(self, sweep: Sweep, workers: int) -> None:
         self.folder, trials = sweep.folder.path, sweep.trials
+        for note in sweep.notes:
+            output.note(note)
         seeds = counted(len(sweep.groups[0]), "seed")
         output.note(
             f"{counted(len(sweep.groups), 'setting')} × {seeds} = {counted(len(trials), 'trial')}"

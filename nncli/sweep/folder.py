@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import itertools
 import json
-import shutil
-from collections.abc import Iterable
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from nncli.config.sections import Config
 from nncli.errors import InputError
-from nncli.files import check_output, to_json, write_text
-from nncli.runs import CHECKPOINTS
-from nncli.sweep.manifest import KEYS, changed, describe
-from nncli.sweep.trials import Leg, Trial
+from nncli.files import check_output, remove_partials, to_json, write_text
+from nncli.runs import holds_run
+from nncli.sweep.criterion import Criterion
+from nncli.sweep.manifest import changed, describe
+from nncli.sweep.records import Manifest, as_leg, read_legs, read_manifest
+from nncli.sweep.trials import Trial
 from nncli.sweep.worker import Trained
 from nncli.training import results
 from nncli.training.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
-from nncli.training.folder import RunFolder
+from nncli.training.folder import RunFolder, refuse_foreign
 
 MANIFEST, BEST, RESULTS, CURVES = "sweep.json", "best.yaml", "results.csv", "curves.png"
+REPORTS = (BEST, RESULTS, CURVES)
 TRIALS, LEGS = "trials", "trial.json"
+_SETTING = re.compile(rb'"((?:[\w.-]+-)?[0-9a-f]{8})":')
 
 
 class SweepFolder:
@@ -32,36 +37,59 @@ class SweepFolder:
         """An unfinished sweep needs no flag to go on, since nothing in it is replaced."""
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Name a folder for --out.")
-        earlier = (self.path / MANIFEST).exists()
-        if earlier and not (resume or force) and self._manifest()["finished"]:
+        is_ours = self._holds_sweep()
+        if is_ours and not (resume or force) and self._manifest()["finished"]:
             raise InputError(
                 f"{self.path} already holds a sweep. Pass --resume to show or extend it, --force "
                 "to replace it, or name another folder."
             )
-        for name in (MANIFEST, BEST, RESULTS, CURVES):
-            check_output(self.path / name, force or earlier, inputs)
+        own = (MANIFEST, *self._own_reports()) if is_ours else ()
+        for name in (MANIFEST, *REPORTS):
+            check_output(self.path / name, True, inputs)
+            if name not in own:
+                refuse_foreign(self.path / name, "sweep")
+        check_output(self.path / TRIALS / LEGS, force=True)
         trials = (self.path / TRIALS).resolve()
         for source in inputs if force and not resume else ():
             if source.resolve().is_relative_to(trials):
                 raise InputError(f"{source} is an input of this sweep. Name another folder.")
 
-    def begin(self, groups: list[list[Trial]], shares: tuple[float, ...], afresh: bool) -> None:
+    def has_auto_time(self) -> bool:
+        return not self._holds_sweep() or self._manifest().get("auto_time", False)
+
+    def begin(
+        self,
+        groups: list[list[Trial]],
+        shares: tuple[float, ...],
+        criterion: Criterion,
+        afresh: bool,
+    ) -> None:
         """Take up what the folder holds. It may be extended by more settings or seeds."""
-        is_taken = (self.path / MANIFEST).exists()
+        trials, is_taken = list(itertools.chain(*groups)), self._holds_sweep()
         if afresh:
-            self._clear()
-        elif is_taken and (change := changed(self._manifest(), groups, shares)):
+            self._clear(trials)
+        earlier = self._manifest() if is_taken and not afresh else None
+        if change := (earlier and changed(earlier, groups, shares)) or self._other_base(trials):
             raise InputError(
                 f"Cannot resume {self.path}: {change}. Undo the change, name another folder, or "
                 "start afresh with --force alone."
             )
-        self._write_manifest(describe(groups, shares))
-        for trial in itertools.chain(*groups):
+        for trial in trials:
             if (path := self.run(trial) / LEGS).exists():
-                trial.legs = _read(path, ("legs",))["legs"]
+                trial.legs = read_legs(path, len(shares), criterion)
+        kept = {"auto_time": afresh or self.has_auto_time(), "reports": self._present_reports()}
+        remove_partials(self.path)
+        self._write_manifest(describe(groups, shares) | kept)
 
-    def end(self) -> None:
-        self._write_manifest(self._manifest() | {"finished": True})
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """The reports' names are claimed first, so that a kill cannot disown one."""
+        manifest = self._manifest()
+        for name in {*REPORTS} - {*self._own_reports()}:
+            refuse_foreign(self.path / name, "sweep")
+        self._write_manifest(manifest | {"reports": REPORTS})
+        yield
+        self._write_manifest(manifest | {"finished": True, "reports": self._present_reports()})
 
     def run(self, trial: Trial) -> Path:
         return self.path / TRIALS / trial.setting.name / f"seed-{trial.seed}"
@@ -84,46 +112,58 @@ class SweepFolder:
             rows = plan.data.trained_rows(len(trained.model.members))
             RunFolder(path).publish(config, record, trained.model, list(trained.history), rows)
         # Through JSON, so that a leg is the same whether it is fresh or read back.
-        trial.legs.append(json.loads(to_json(_leg(trained, len(trial.legs)))))
+        trial.legs.append(json.loads(to_json(as_leg(trained, len(trial.legs)))))
         write_text(path / LEGS, to_json({"legs": trial.legs}))
         if trained.status == "finished":
-            shutil.rmtree(path / CHECKPOINTS, ignore_errors=True)
+            RunFolder(path).remove_checkpoints()
 
     def _checkpoint(self, trial: Trial, member: int) -> Path:
         return RunFolder(self.run(trial)).checkpoint_path(member)
 
-    def _clear(self) -> None:
-        """Only what a sweep wrote is removed."""
-        for path in list((self.path / TRIALS).glob(f"*/seed-*/{LEGS}")):
-            shutil.rmtree(path.parent)
-            if not any(path.parent.parent.iterdir()):
-                path.parent.parent.rmdir()
-        for name in (BEST, RESULTS, CURVES):
-            (self.path / name).unlink(missing_ok=True)
+    def _other_base(self, trials: list[Trial]) -> str | None:
+        """A setting's name covers its config and data, but not the model that it starts from."""
+        for trial in trials:
+            base, run = trial.setting.plan.base_fingerprint, RunFolder(self.run(trial))
+            if base and run.holds_run() and run.record().get("weights_from") != base:
+                return "model.weights_from is another model than its trials started from"
+        return None
+
+    def _clear(self, coming: list[Trial]) -> None:
+        """Remove what the sweep wrote. Its manifest may be damaged, so it is searched as text."""
+        listed = {name.decode() for name in _SETTING.findall(self._manifest_bytes())}
+        paths = {path for name in listed for path in (self.path / TRIALS / name).glob("seed-*")}
+        for path in paths.union(map(self.run, coming)):
+            if re.fullmatch("seed-[0-9]+", path.name) and path.is_dir():
+                (path / LEGS).unlink(missing_ok=True)
+                RunFolder(path).remove()
+                with suppress(OSError):
+                    path.parent.rmdir()
+        for name in self._present_reports():
+            (self.path / name).unlink()
+
+    def _holds_sweep(self) -> bool:
+        """Whether nncli wrote the manifest, however damaged. Other tools use the name too."""
+        raw = self._manifest_bytes()
+        keys = sum(f'"{key}":'.encode() in raw for key in Manifest.model_fields)
+        # With too little of it left to tell, the trials beside it answer.
+        runs = (path.parent for path in self.path.glob(f"{TRIALS}/*/seed-*/{LEGS}"))
+        return keys >= 4 or ((self.path / MANIFEST).is_file() and any(map(holds_run, runs)))
+
+    def _own_reports(self) -> list[str]:
+        with suppress(OSError, InputError):
+            if (claimed := self._manifest().get("reports")) is not None:
+                return [name for name in REPORTS if name in claimed]
+        return [*REPORTS]
+
+    def _present_reports(self) -> list[str]:
+        return [name for name in self._own_reports() if (self.path / name).exists()]
+
+    def _manifest_bytes(self) -> bytes:
+        path = self.path / MANIFEST
+        return path.read_bytes() if path.is_file() else b""
 
     def _manifest(self) -> dict[str, Any]:
-        return _read(self.path / MANIFEST, KEYS)
+        return read_manifest(self.path / MANIFEST)
 
     def _write_manifest(self, manifest: dict[str, Any]) -> None:
         write_text(self.path / MANIFEST, to_json(manifest, indent=2) + "\n")
-
-
-def _leg(trained: Trained, number: int) -> Leg:
-    report = trained.report
-    return {
-        "leg": number,
-        "status": trained.status,
-        "reason": report.get("message"),
-        "metrics": {part: m for part, m in report.get("metrics", {}).items() if part != "test"},
-        **{key: report.get(key) for key in ("epochs", "best_epoch", "seconds")},
-    }
-
-
-def _read(path: Path, keys: Iterable[str]) -> dict[str, Any]:
-    try:
-        document = json.loads(path.read_bytes())
-        return {key: document[key] for key in keys}
-    except (ValueError, KeyError, TypeError, RecursionError):
-        raise InputError(
-            f"{path} is damaged, or is not a sweep's. Remove it, or name another folder."
-        ) from None

@@ -9,8 +9,6 @@ from nncli.sweep.settings import Setting
 from nncli.sweep.trials import Trial
 from nncli.sweep.values import assignments
 
-KEYS = ("finished", "shares", "seeds", "settings", "first")
-
 
 def describe(groups: list[list[Trial]], shares: tuple[float, ...]) -> dict[str, Any]:
     settings = [group[0].setting for group in groups]

@@ -45,6 +45,8 @@ def summarize(sweep: Sweep) -> Report:
         "best": best,
         "results": str(folder / RESULTS),
         "leaks": dataset.leaks,
+        "notes": sweep.notes,
+        "caveats": dataset.caveats,
     }
 
 

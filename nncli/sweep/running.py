@@ -73,6 +73,14 @@ class Sweep:
     def trials(self) -> list[Trial]:
         return [trial for group in self.groups for trial in group]
 
+    @property
+    def notes(self) -> list[str]:
+        """What reading and splitting the data gave cause to say, such as rows left out."""
+        datasets = (group[0].setting.plan.data for group in self.groups)
+        return list(
+            dict.fromkeys(note for each in datasets for note in (*each.notes, *each.left_out))
+        )
+
     def standings(self) -> list[Standing]:
         return rank(self.groups, self.criterion)
 
@@ -83,14 +91,16 @@ def run_sweep(request: Request) -> Iterator[Sweep]:
     space, out, search = request.space, request.out, request.space.search
     if request.resume and out is None:
         raise InputError("--resume needs the sweep's folder. Add --out DIR.")
+    afresh = request.force and not request.resume
     if out:  # before the data is read; only the check under the lock is final
         SweepFolder(out).check(request.resume, request.force, request.inputs())
+    auto_time = out is None or afresh or SweepFolder(out).has_auto_time()
     jobs = request.jobs
     if request.scheduler is None:
         jobs = min(jobs or machine.cores(), len(space.variants) * len(space.seeds))
     with ExitStack() as working:
         executor = working.enter_context(open_executor(jobs, request.scheduler))
-        settings, shared = plan_settings(space, request.observer.warn)
+        settings, shared = plan_settings(space, request.observer.warn, auto_time)
         criterion = choose_criterion(search.metric, [setting.plan for setting in settings])
         if executor.is_remote:
             _check_portable(shared)
@@ -103,7 +113,7 @@ def run_sweep(request: Request) -> Iterator[Sweep]:
         sweep = Sweep(SweepFolder(folder.path), criterion, groups, shares)
         with folder.locked():
             sweep.folder.check(request.resume, request.force, request.inputs())
-            sweep.folder.begin(groups, shares, afresh=request.force and not request.resume)
+            sweep.folder.begin(groups, shares, criterion, afresh)
             request.observer.began(sweep, executor.workers())
             executor.share(shared)
             if search.skip_failing:
@@ -112,8 +122,8 @@ def run_sweep(request: Request) -> Iterator[Sweep]:
                 _run_leg(sweep, leg, executor, request.observer)
                 _stop_hopeless(sweep, leg)
             working.close()
-            yield sweep
-            sweep.folder.end()
+            with sweep.folder.reporting():
+                yield sweep
 
 
 def _jobs_that_fit(settings: list[Setting]) -> int:

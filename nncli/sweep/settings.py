@@ -65,7 +65,9 @@ class Setting:
         return found
 
 
-def plan_settings(space: Space, warn: Callable[[str], None]) -> tuple[list[Setting], list[Plan]]:
+def plan_settings(
+    space: Space, warn: Callable[[str], None], auto_time: bool = True
+) -> tuple[list[Setting], list[Plan]]:
     """The settings, and a plan for each different data set among them."""
     if space.config.data and space.config.data.folds:
         warn("data.folds is left aside: all trials share one split.")
@@ -74,7 +76,7 @@ def plan_settings(space: Space, warn: Callable[[str], None]) -> tuple[list[Setti
     settings = []
     for values, written in space.variants:
         try:
-            config = _for_trials(written, space.config.seed)
+            config = _for_trials(written, space.config.seed, auto_time)
             assert config.data
             read = repr((config.data.plain() | {"preprocess": None}, config.model.weights_from))
             if read not in sources:
@@ -94,10 +96,12 @@ def plan_settings(space: Space, warn: Callable[[str], None]) -> tuple[list[Setti
     return settings, [plan for _, plan in datasets.values()]
 
 
-def _for_trials(config: Config, seed: int) -> Config:
+def _for_trials(config: Config, seed: int, auto_time: bool) -> Config:
     if (data := config.data) is None:
         raise ConfigError("A sweep needs a `data` section, with a `path` or a `builtin`.")
     check_without_data(config)
+    if not auto_time:
+        data = data.replace(time=data.time_column or False)
     split_seed = seed if data.split_seed is None else data.split_seed
     return config.replace(
         data=data.replace(split_seed=split_seed, folds=None),

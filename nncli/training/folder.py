@@ -19,6 +19,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from nncli.config.resolved import open_choices
 from nncli.config.sections import Config
 from nncli.config.writing import portable, to_yaml
 from nncli.data.trained_rows import TrainedRows
@@ -38,7 +39,7 @@ from nncli.runs import (
     holds_run,
     read_record,
 )
-from nncli.tensorfile import FORMAT
+from nncli.tensorfile import FORMAT, damaged
 
 NEXT = "next"
 STAGED = ".nncli-next"
@@ -78,7 +79,10 @@ class RunFolder:
         return holds_run(self.path)
 
     def record(self) -> dict[str, Any]:
-        return read_record(self.path / RECORD)
+        record = read_record(self.path / RECORD)
+        for key in open_choices(record["config"]):
+            raise damaged(self.path / RECORD, f"it has no `{key}`")
+        return record
 
     def is_finished(self) -> bool:
         with suppress(OSError, InputError):

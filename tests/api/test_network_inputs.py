@@ -15,6 +15,8 @@ from nncli import HiddenLayer, InputLayer, Network, OutputLayer
 from nncli.api.arguments import as_numbers, as_targets
 from nncli.errors import InputError
 
+pytestmark = pytest.mark.filterwarnings("ignore:These scores may count")
+
 X = np.random.default_rng(0).normal(size=(80, 3)) * [1, 2, 3]
 Y = X @ [1, -1, 0.5]
 NAMES, SHUFFLED = ["age", "height", "dose"], ["dose", "age", "height"]
@@ -98,10 +100,7 @@ def test_a_result_is_not_changed_by_the_next_call():
     assert_array_equal(first, kept)
 
 
-SHARED_PASSES = pytest.mark.xfail(reason="the engine's `logits` shares its passes between threads")
-
-
-@pytest.mark.parametrize("method", ["forward", pytest.param("predict", marks=SHARED_PASSES)])
+@pytest.mark.parametrize("method", ["forward", "predict"])
 def test_threads_get_the_serial_results(method):
     call = getattr(network(2, 256), method)
     batches = np.random.default_rng(0).normal(size=(80, 400, 3))

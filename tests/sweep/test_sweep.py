@@ -267,3 +267,27 @@ def test_the_table_and_the_picture(sweep):
     for words in ("N(√(2/n_in))", "2≈", "cannot be told apart", "diverged"):
         assert words in result.out
     assert Path("out/curves.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_sweep_is_not_resumed_from_other_weights(sweep, cli):
+    cli("train", "config.yaml", "--out", "base")
+    tune = ["--set", "model.weights_from=base", "--out", "out", "--resume"]
+    assert sweep(*tune, "--seeds", 1).status == sweep(*tune, "--seeds", 2).status == 0
+    cli("train", "config.yaml", "--out", "base", "--force", "--set", "seed=1")
+    manifest = Path("out/sweep.json").read_bytes()
+    refused = sweep(*tune, "--seeds", 3)
+    assert refused.status == 2 and "model.weights_from is another model" in refused.err
+    assert Path("out/sweep.json").read_bytes() == manifest
+    assert sweep(*tune[:-1], "--force", "--seeds", 1).status == 0
+
+
+def test_rows_that_are_left_out_are_counted(sweep):
+    rows = [f"{i % 7},{i * 37 % 11},{'' if i < 3 else 'ab'[i % 2]}" for i in range(60)]
+    Path("rows.csv").write_text("\n".join(["a,b,y", *rows]))
+    result = sweep("--set", "data={path: rows.csv, target: y}", "--seeds", 1, "--json")
+    (note,) = [note for note in result.json["notes"] if "3 rows" in note]
+    assert note in " ".join(result.err.split())
+
+
+def test_a_metric_that_is_lacking_is_not_taken_for_another(sweep):
+    assert "nncli has no such metric" in " ".join(sweep(*RATES, "--metric", "pr_auc").err.split())
