@@ -14,7 +14,6 @@ from nncli.errors import ConfigError
 MAX_BYTES = 4_000_000
 MAX_VALUES = 500_000
 MAX_DEPTH = 40
-LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # PyYAML may lack libyaml
 NULLS = ("", "~", "null", "Null", "NULL")
 _PASTED_SPACES = re.compile("(?:^|(?<=[:,-]))[ \xa0]+", re.MULTILINE)
 """Text copied from a web page has no-break spaces where YAML needs plain ones."""
@@ -46,7 +45,7 @@ def parse(text: str, name: str, scalar: type[str] = str) -> Document:
     document = Document(name)
     text = _PASTED_SPACES.sub(lambda match: " " * len(match[0]), text)
     try:
-        _Builder(document, yaml.parse(text, LOADER), scalar).build()
+        _Builder(document, yaml.parse(text, loader_for(text)), scalar).build()
     except yaml.MarkedYAMLError as error:
         if "nesting" in str(error.problem):  # the scanner looks ahead, and has its own limit
             raise ConfigError(f"{name}: nested deeper than the limit of {MAX_DEPTH}.") from None
@@ -61,6 +60,11 @@ def parse(text: str, name: str, scalar: type[str] = str) -> Document:
     except (yaml.YAMLError, UnicodeError):
         raise ConfigError(f"{name} is not YAML text. Pass a config file.") from None
     return document
+
+
+def loader_for(text: str) -> Any:
+    """PyYAML may lack libyaml, which refuses the escaped bytes of a path that is not UTF-8."""
+    return yaml.CSafeLoader if yaml.__with_libyaml__ and r"\uDC" not in text else yaml.SafeLoader
 
 
 class _Builder:

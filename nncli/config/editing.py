@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from nncli.config import overrides
-from nncli.config.document import LOADER, parse
+from nncli.config.document import loader_for, parse
 from nncli.config.loading import parse_config
 from nncli.config.sections import Config
 from nncli.config.writing import inline, rebased
@@ -38,7 +38,7 @@ def edited(text: str, folder: Path, settings: Sequence[str]) -> tuple[str, bool]
     for aliases in ([], parse(text, "config").aliases):
         with suppress(ConfigError, yaml.YAMLError, LookupError, ValueError):
             new = _spliced(text, {(start, end, spell(value)) for start, end, value in aliases})
-            root = yaml.compose(new, LOADER)
+            root = yaml.compose(new, loader_for(new))
             splices = {_splice(new, root, key.split("."), document.value, spell) for key in values}
             new = _spliced(new, splices | _rescued_comments(new, splices))
             if parse_config(new, "config", folder) == wanted:
@@ -114,7 +114,7 @@ def _splice(text: str, node: Any, path: list[str], value: Any, spell: Spelling) 
 def _rescued_comments(text: str, splices: set[Splice]) -> set[Splice]:
     """The comments inside each replaced value, on lines of their own above it."""
     bare = list(text)  # without its scalars, where a # is no comment
-    tokens: Any = yaml.scan(text, LOADER)
+    tokens: Any = yaml.scan(text, loader_for(text))
     for token in tokens:
         if token.id == "<scalar>":
             start, end = token.start_mark.index, token.end_mark.index

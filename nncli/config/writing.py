@@ -1,6 +1,7 @@
 """A config as YAML again."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -35,7 +36,11 @@ def to_yaml(config: Config, folder: Path) -> str:
         key: method for key, method in sections["model"].pop("init").items() if method != "auto"
     }
     sections["model"] = ({"init": init} if init else {}) | sections["model"]
-    return yaml.dump(sections, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000)
+    # PyYAML may lack libyaml, which in turn cannot escape the bytes of a path that is not UTF-8.
+    is_plain = all(str(path).isprintable() for *_, path in _paths(config))
+    base = yaml.CSafeDumper if yaml.__with_libyaml__ and is_plain else yaml.SafeDumper
+    style: dict[str, Any] = {"sort_keys": False, "allow_unicode": True, "width": 1000}
+    return str(yaml.dump(sections, Dumper=_dumper(base), **style))
 
 
 def rebased(path: PurePath, folder: PurePath) -> str:
@@ -71,14 +76,13 @@ def differences(old: Any, new: Any, key: str = "") -> Iterator[tuple[str, Any, A
         yield key, old, new
 
 
-_FastestDumper: Any = getattr(yaml, "CSafeDumper", yaml.SafeDumper)  # PyYAML may lack libyaml
-
-
-class _Dumper(_FastestDumper):  # type: ignore[misc]
+@cache
+def _dumper(base: Any) -> Any:
     """Writes a method or a layer on one line, as people do."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
+    dumper: Any = type("Dumper", (base,), {"ignore_aliases": lambda *_: True})
+    dumper.add_representer(dict, _mapping)
+    dumper.add_representer(list, _list)
+    return dumper
 
 
 def _mapping(dumper: Any, value: dict[str, Any]) -> Any:
@@ -89,7 +93,3 @@ def _mapping(dumper: Any, value: dict[str, Any]) -> Any:
 def _list(dumper: Any, value: list[Any]) -> Any:
     one_line = not any(isinstance(item, dict) for item in value)
     return dumper.represent_sequence("tag:yaml.org,2002:seq", value, flow_style=one_line)
-
-
-_Dumper.add_representer(dict, _mapping)
-_Dumper.add_representer(list, _list)

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from nncli.config.editing import edited, edited_bytes
-from nncli.config.loading import config_from
-from nncli.config.writing import rebased
+from nncli.config.loading import config_from, load_config
+from nncli.config.writing import rebased, to_yaml
 from nncli.errors import ConfigError, InputError
 from nncli.requirements import Requirement
 
@@ -106,6 +106,14 @@ assert run(["validate", "config.yaml", "--set", "seed=" + "[" * 5000]) == 2
 )
 def test_a_written_path_is_read_on_any_system(kind, path, folder, written):
     assert rebased(kind(path), kind(folder)) == written
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_written_path_that_is_not_utf8_is_read_again(tmp_path):
+    config = config_from({"data": {"builtin": "xor"}})
+    config = config.replace(model=config.model.replace(weights_from=tmp_path / "caf\udce9"))
+    (tmp_path / "config.yaml").write_text(to_yaml(config, tmp_path), "utf-8")
+    assert load_config(tmp_path / "config.yaml").model.weights_from == tmp_path / "caf\udce9"
 
 
 @pytest.mark.parametrize("name", ["pr_auc", "pr-auc", "mse", "mape", "rmsle", "f2", "mcc"])
