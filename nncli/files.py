@@ -2,6 +2,8 @@
 
 import os
 import re
+import sys
+import time
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
@@ -83,13 +85,23 @@ def replacing(path: Path) -> Iterator[Path]:
         sync(partial)
         with suppress(OSError):  # shared and Windows drives may have no modes
             partial.chmod(mode)
-        partial.replace(path)
+        move(partial, path)
         sync(path.parent)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from None
     finally:
         with suppress(OSError):
             partial.unlink()
+
+
+def move(source: Path, target: Path) -> None:
+    """Windows refuses while either file is open, as virus scanners hold new files for a moment."""
+    for pause in (0.01, 0.05, 0.2, 0.5, 1) if sys.platform == "win32" else ():
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    source.replace(target)
 
 
 def remove_partials(folder: Path) -> None:
@@ -143,4 +155,19 @@ def decode(raw: bytes, encoding: str = "windows-1252") -> str:
 
 def to_json(value: object, indent: int | None = None) -> str:
     """Strict JSON, in which a number that is not finite is null."""
-    return pydantic_core.to_json(value, indent=indent, inf_nan_mode="null").decode()
+    try:
+        raw = pydantic_core.to_json(value, indent=indent, inf_nan_mode="null")
+    except pydantic_core.PydanticSerializationError:
+        raw = pydantic_core.to_json(_escaped(value), indent=indent, inf_nan_mode="null")
+    return raw.decode()
+
+
+def _escaped(value: object) -> object:
+    """JSON cannot hold the bytes of a path that are not UTF-8, so they are spelt out."""
+    if isinstance(value, dict):
+        return {_escaped(key): _escaped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_escaped, value))
+    if isinstance(value, str | Path):
+        return str(value).encode(errors="backslashreplace").decode()
+    return value

@@ -2,22 +2,29 @@
 
 import math
 import os
-import resource
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 CGROUP = Path("/sys/fs/cgroup")
-THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+# The last is for Apple's Accelerate, which heeds nothing else, and only as it loads.
+THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
 
 
 def cores() -> int:
-    """The cores left by CPU affinity and by a container's quota."""
+    """The cores left by CPU affinity and by the quota of a container or a job."""
     affinity = getattr(os, "sched_getaffinity", None)
     count = len(affinity(0)) if affinity else os.cpu_count() or 1
-    quota = _numbers("cpu.max") or _numbers("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
-    return min(count, math.ceil(quota[0] / quota[1])) if quota and quota[0] > 0 else count
+    quotas = _limits("cpu", ["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"])
+    return min([count, *(math.ceil(quota / period) for quota, period in quotas)])
 
 
 def threads() -> int:
@@ -27,11 +34,15 @@ def threads() -> int:
 
 
 def memory() -> int:
-    """Bytes of memory, within a container's limit and the process's own."""
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    container = _numbers("memory.max") or _numbers("memory/memory.limit_in_bytes")
-    own = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
-    return min(limit for limit in (physical, *container, *own) if limit > 0)
+    """Bytes of memory, within the limit of a container or a job, and the process's own."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total]
+    limits += [limit for [limit] in _limits("memory", ["memory.max"], ["memory.limit_in_bytes"])]
+    if hasattr(psutil, "RLIMIT_AS"):
+        own = psutil.Process()
+        limits += [own.rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
+    return int(min(limit for limit in limits if limit > 0))
 
 
 def blas_threads(count: int) -> AbstractContextManager[Any]:
@@ -52,8 +63,17 @@ def _controller() -> Any:
     return ThreadpoolController()
 
 
-def _numbers(*names: str) -> list[int]:
-    """The numbers in some control-group files; none if a file is absent or says "max"."""
-    with suppress(OSError, ValueError):
-        return [int(word) for name in names for word in (CGROUP / name).read_text().split()]
-    return []
+def _limits(controller: str, version_2: list[str], version_1: list[str]) -> Iterator[list[int]]:
+    """The numbers in some files of this process's control group, and of each group above it."""
+    with suppress(OSError):  # only Linux has them
+        for line in os.fsdecode(OWN_CGROUPS.read_bytes()).splitlines():
+            _, controllers, own = line.split(":", 2)
+            if controllers and controller not in controllers.split(","):
+                continue
+            root, names = (CGROUP / controller, version_1) if controllers else (CGROUP, version_2)
+            path = PurePosixPath(own.lstrip("/"))
+            for group in (path, *path.parents):
+                with suppress(OSError, ValueError):  # no limit is no file, "max" or -1
+                    words = " ".join((root / group / name).read_text() for name in names).split()
+                    if min(numbers := [int(word) for word in words]) > 0:
+                        yield numbers

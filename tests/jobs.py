@@ -2,8 +2,11 @@
 
 import os
 import signal
+import sys
+import threading
 import time
 
+import psutil
 from threadpoolctl import threadpool_info
 
 from nncli.errors import ConfigError
@@ -14,7 +17,26 @@ def row_sum(data, row):
 
 
 def blas_threads(data, task):
-    return max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+    pools = [pool for pool in threadpool_info() if pool["user_api"] == "blas"]
+    return max((pool["num_threads"] for pool in pools), default=1)  # Accelerate is not listed
+
+
+def is_mapped(data, task):
+    return not data.flags.owndata and not data.flags.writeable
+
+
+def has_imported(data, module):
+    return module in sys.modules
+
+
+def die_while_answering(data, mark):
+    """The caller is busy, so the first answer, which no pipe can hold, stays half sent."""
+    if mark is None:
+        return b""
+    if not mark.exists():
+        mark.write_text(f"{os.getpid()}\n")
+        threading.Timer(0.3, psutil.Process().kill).start()
+    return bytes(10_000_000)
 
 
 def refuse(data, task):
@@ -25,12 +47,12 @@ def die_unless_marked(data, mark):
     if mark is None or not mark.exists():
         if mark:
             mark.touch()
-        os.kill(os.getpid(), signal.SIGKILL)
+        psutil.Process().kill()
     return "survived"
 
 
 def ctrl_c(data, task):
-    os.kill(os.getpid(), signal.SIGINT)
+    signal.raise_signal(signal.SIGINT)
     return "survived"
 
 

@@ -18,6 +18,8 @@ def main() -> NoReturn:
     # the table reader. 2²⁴ cycles still bridge the gaps within a training step.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "24")
     signal.signal(signal.SIGTERM, _terminate)
+    if sys.platform == "win32":
+        signal.signal(signal.SIGBREAK, _terminate)
     try:
         from nncli.cli.app import run
 

@@ -38,6 +38,14 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "schema": configs.schema,
     "list": configs.list_methods,
 }
+BAD_PATH = (
+    errno.ENAMETOOLONG,
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.ELOOP,
+    errno.ENOENT,
+    errno.EILSEQ,
+)
 
 
 def run(arguments: list[str]) -> int:
@@ -105,8 +113,10 @@ def _reporting_failures(command: Callable[..., Any]) -> Callable[..., Any]:
 
 def _explained(error: OSError) -> NncliError:
     cause = f"{f'{error.filename}: ' if error.filename else ''}{error.strerror or error}."
-    if error.errno in (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENOENT):
+    if error.errno in BAD_PATH or (error.errno == errno.EINVAL and error.filename):
         return InputError(f"{cause} Check the path.")
+    if sys.platform == "win32" and isinstance(error, PermissionError):
+        cause += " Close any program that has the file open."
     return NncliError(
         f"{cause} Files written earlier are whole. Check the disk's space and permissions, and "
         "run this again."

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import math
 import os
 import re
+import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -18,12 +20,24 @@ from nncli.errors import Interrupted, NncliError
 if TYPE_CHECKING:
     from rich.console import Console
 
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
-    """Text whose control characters are shown, not obeyed."""
+    """Text whose control characters are shown, not obeyed. So are a path's stray bytes."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def command_line(words: Iterable[object]) -> str:
+    """A command to be pasted into this system's shell."""
+    return " ".join(map(_windows_word if sys.platform == "win32" else shlex.quote, map(str, words)))
+
+
+def _windows_word(word: str) -> str:
+    """Double quotes are the only kind that cmd, PowerShell and Git Bash all know."""
+    if re.fullmatch(r"[\w=:./-]+", word):
+        return word
+    return '"' + re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""') + '"'
 
 
 def prepare_streams() -> None:
@@ -32,6 +46,8 @@ def prepare_streams() -> None:
             setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
         if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+            if sys.platform == "win32" and "PYTHONIOENCODING" not in os.environ:
+                stream.reconfigure(encoding="utf-8", errors="replace")  # in a pipe too
 
 
 def write(text: str, stream: TextIO | None = None) -> None:
@@ -42,7 +58,7 @@ def write(text: str, stream: TextIO | None = None) -> None:
         stream.flush()
     except OSError as error:
         silence(stream)
-        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+        if stream is sys.stdout and not _is_broken_pipe(error):
             raise
 
 
@@ -58,8 +74,13 @@ def binary_stdout() -> Iterator[BinaryIO]:
         sys.stdout.flush()
     except OSError as error:
         silence(sys.stdout)
-        if not isinstance(error, BrokenPipeError):
+        if not _is_broken_pipe(error):
             raise
+
+
+def _is_broken_pipe(error: OSError) -> bool:
+    is_windows_kind = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    return is_windows_kind or isinstance(error, BrokenPipeError)
 
 
 def silence(stream: TextIO) -> None:
@@ -81,10 +102,17 @@ def console(stream: TextIO) -> Console:
 def show(*renderables: Any) -> None:
     """Print results, one below another. A line of text is never wrapped, so it can be copied."""
     screen = console(sys.stdout)
-    with screen.capture() as captured:
+
+    def draw() -> None:
         for item in renderables:
             is_text = isinstance(item, str)
             screen.print(printable(item) if is_text else item, soft_wrap=is_text)
+
+    if screen.legacy_windows and screen.is_terminal:  # it takes colours by calls, not as text
+        draw()
+        return
+    with screen.capture() as captured:
+        draw()
     write(captured.get())
 
 

@@ -1,10 +1,10 @@
 """What a command that can be resumed says when it is stopped."""
 
-import shlex
 import signal
 from pathlib import Path
 from typing import Any
 
+from nncli.cli.output import command_line
 from nncli.errors import Interrupted
 
 
@@ -16,4 +16,4 @@ def resumable(
     for name, given in options.items():
         for value in filter(None, given if isinstance(given, list) else [given]):
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
-    return Interrupted(getattr(stop, "number", signal.SIGINT), f"{lead}\n{shlex.join(words)}")
+    return Interrupted(getattr(stop, "number", signal.SIGINT), f"{lead}\n{command_line(words)}")

@@ -1,7 +1,8 @@
 """Worker processes on this machine.
 
-Each is a fresh interpreter. A fork would inherit the locks of polars' threads, and
-multiprocessing's spawn would run the caller's script again.
+loky starts each as a fresh interpreter. A fork would inherit the locks of polars' threads, and
+multiprocessing's spawn would run the caller's script again. Each worker has a pipe of its own,
+since loky's pool shares one, and waits for ever on a worker that is killed while it answers.
 """
 
 from __future__ import annotations
@@ -9,41 +10,39 @@ from __future__ import annotations
 import os
 import pickle
 import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing import resource_tracker
 from multiprocessing.connection import Pipe, wait
 from typing import Any
+
+from loky.backend.process import LokyProcess
 
 from nncli import machine
 from nncli.errors import NncliError
 from nncli.executors.base import Executor, Result, Task
+from nncli.executors.store import Store
+from nncli.executors.worker import serve
 
-ALIGNMENT = 64
+MOST_ON_WINDOWS = 61
+"""It cannot wait on more pipes at once."""
 
 
 class Processes(Executor):
-    """The data lies in one nameless file that all workers map, so memory holds it only once."""
-
-    def __init__(self, jobs: int) -> None:
-        self._store = tempfile.TemporaryFile()  # noqa: SIM115  (it lasts until `close`)
-        self._workers = [_Worker(self._store.fileno()) for _ in range(jobs)]
+    def __init__(self, jobs: int, preload: object = None) -> None:
+        self._store = Store()
+        self._lifeline = Pipe(duplex=False)
+        count = min(jobs, MOST_ON_WINDOWS) if sys.platform == "win32" else jobs
+        arguments = (self._lifeline[0], self._store, pickle.dumps(preload))
+        self._workers = [_Worker(arguments) for _ in range(count)]
         self.share(None)
 
     def workers(self) -> int:
         return len(self._workers)
 
     def share(self, data: Any) -> None:
-        arrays: list[pickle.PickleBuffer] = []
-        rest = pickle.dumps(data, protocol=5, buffer_callback=arrays.append)
-        spans = []
-        for part in (memoryview(rest), *(array.raw() for array in arrays)):
-            self._store.write(bytes(-self._store.tell() % ALIGNMENT))
-            spans.append((self._store.tell(), self._store.write(part)))
-        self._store.flush()
-        self._spans = tuple(spans)
+        self._spans = self._store.add(data)
 
     def map(
         self, function: Callable[[Any, Task], Result], tasks: Iterable[Task]
@@ -59,8 +58,13 @@ class Processes(Executor):
         for worker in self._workers:
             feed(worker)
         while busy:
-            ready = wait([worker.line for worker in busy])
-            for worker in [worker for worker in busy if worker.line in ready]:
+            # On Windows, the pipe of a worker that dies as it starts stays open.
+            ready = wait([worker.line for worker in busy], timeout=1)
+            for worker in list(busy):
+                if worker.line not in ready:
+                    if not worker.process.is_alive():
+                        worker.retry()
+                    continue
                 try:
                     result, error = worker.line.recv()
                 except (EOFError, OSError):
@@ -73,34 +77,28 @@ class Processes(Executor):
                 yield index, result
 
     def close(self) -> None:
+        for end in self._lifeline:
+            end.close()
         for worker in self._workers:
             worker.stop()
         self._store.close()
 
 
 class _Worker:
-    def __init__(self, store: int) -> None:
-        self._store = store
+    def __init__(self, arguments: tuple[Any, ...]) -> None:
+        self._arguments = arguments
         self._start()
 
     def _start(self) -> None:
         self.line, far_end = Pipe()
-        descriptors = (far_end.fileno(), self._store)
-        environment = dict.fromkeys(machine.THREAD_VARIABLES, "1")
-        environment["PYTHONPATH"] = os.pathsep.join(sys.path)
-        # A child inherits the mask, so Ctrl-C passes it by from its very first instruction.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "nncli.executors.worker", *map(str, descriptors)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                pass_fds=descriptors,
-                env=os.environ | environment,
-            )
-        finally:
-            far_end.close()
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        self.process = LokyProcess(
+            target=serve,
+            args=(far_end, *self._arguments),
+            daemon=True,
+            env=dict.fromkeys(machine.THREAD_VARIABLES, "1"),
+        )
+        with far_end, _shielding_children():
+            self.process.start()
 
     def give(self, message: bytes, is_retry: bool = False) -> None:
         self._message, self._is_retry = message, is_retry
@@ -118,5 +116,25 @@ class _Worker:
         self.give(self._message, is_retry=True)
 
     def stop(self) -> None:
-        with self._process, self.line:
-            self._process.kill()
+        self.process.terminate()
+        self.process.join()
+        self.line.close()
+
+
+@contextmanager
+def _shielding_children() -> Iterator[None]:
+    """From its first instruction, a child ignores Ctrl-C and the working folder's .py files."""
+    with ExitStack() as undo:
+        if not os.environ.get("PYTHONSAFEPATH"):
+            os.environ["PYTHONSAFEPATH"] = "1"
+            undo.callback(os.environ.pop, "PYTHONSAFEPATH", None)
+        if sys.platform == "win32":
+            from ctypes import windll
+
+            windll.kernel32.SetConsoleCtrlHandler(None, True)
+            undo.callback(windll.kernel32.SetConsoleCtrlHandler, None, False)
+        else:
+            resource_tracker.ensure_running()  # loky would start it later, which clears the mask
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        yield

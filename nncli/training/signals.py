@@ -1,4 +1,4 @@
-"""Holding back Ctrl-C and SIGTERM until the training has been saved."""
+"""Holding back Ctrl-C, Ctrl-Break and SIGTERM until the training has been saved."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+STOPS = (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM))
 
 
 @contextmanager
@@ -17,7 +19,7 @@ def deferred_signals() -> Iterator[list[int]]:
         return
     previous = {
         number: signal.signal(number, lambda number, frame: received.append(number))
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in set(STOPS)
     }
     try:
         yield received

@@ -1,3 +1,4 @@
+import colorsys
 import socket
 import subprocess
 import sys
@@ -5,11 +6,19 @@ from pathlib import Path
 
 import jobs
 import numpy as np
+import psutil
 import pytest
 from clusters import dask_cluster, wait_until
 
 from nncli.errors import ConfigError, InputError, NncliError
 from nncli.executors import open_executor
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def check_contract(executor):
@@ -54,7 +63,7 @@ def test_a_worker_ignores_ctrl_c_and_a_killed_one_is_replaced_once(tmp_path):
 
 
 def test_workers_die_with_a_killed_parent(tmp_path):
-    psutil, mark = pytest.importorskip("psutil"), tmp_path / "mark"
+    mark = tmp_path / "mark"
     script = (
         "import jobs, pathlib; from nncli.executors import open_executor\n"
         f"list(open_executor(2).map(jobs.sign_and_sleep, [pathlib.Path({str(mark)!r})]))"
@@ -64,14 +73,42 @@ def test_workers_die_with_a_killed_parent(tmp_path):
             worker = psutil.Process(int(wait_until(lambda: mark.exists() and mark.read_text())))
         finally:
             parent.kill()
+    assert wait_until(lambda: is_gone(worker.pid))
 
-    def is_gone():
-        try:
-            return worker.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
 
-    assert wait_until(is_gone)
+def test_workers_map_the_data_and_import_ahead():
+    with open_executor(2, preload=colorsys.rgb_to_hls) as executor:
+        executor.share(np.ones(1000))
+        assert dict(executor.map(jobs.is_mapped, "ab")) == {0: True, 1: True}
+        assert dict(executor.map(jobs.has_imported, ["colorsys"])) == {0: True}
+
+
+def test_a_worker_that_is_killed_in_mid_answer_is_replaced(tmp_path):
+    mark = tmp_path / "mark"
+
+    def tasks():
+        yield mark
+        pid = int(wait_until(lambda: mark.exists() and mark.read_text()))
+        wait_until(lambda: is_gone(pid))
+        yield None
+
+    with open_executor(2) as executor:
+        answers = dict(executor.map(jobs.die_while_answering, tasks()))
+    assert {index: len(answer) for index, answer in answers.items()} == {0: 10_000_000, 1: 0}
+
+
+def test_workers_run_neither_the_script_nor_files_in_the_working_folder(tmp_path):
+    (tmp_path / "work").mkdir()
+    for name in ("random", "signal", "loky"):
+        (tmp_path / "work" / f"{name}.py").write_text("raise SystemExit('imported')")
+    (tmp_path / "script.py").write_text(
+        "import operator; from nncli.executors import open_executor\n"
+        "with open_executor(2) as executor:\n"
+        "    executor.share(2); print(*executor.map(operator.mul, [3]))"
+    )
+    command = [sys.executable, tmp_path / "script.py"]
+    done = subprocess.run(command, cwd=tmp_path / "work", capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("(0, 6)\n", "")
 
 
 def test_an_unreachable_scheduler_is_bad_input(monkeypatch):
