@@ -130,7 +130,7 @@ def _partials(folder: Path) -> list[re.Match[str]]:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        partial.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def sync(path: Path) -> None:

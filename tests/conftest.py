@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,7 +51,7 @@ def cli(tmp_path, monkeypatch, capfd):
     def invoke(*arguments):
         capfd.readouterr()
         status = run([str(argument) for argument in arguments])
-        return Result(status, *capfd.readouterr())
+        return Result(status, *(text.replace(os.linesep, "\n") for text in capfd.readouterr()))
 
     return invoke
 
@@ -62,7 +63,8 @@ def write_config(tmp_path):
     def write(config, name="config.yaml"):
         path = tmp_path / name
         path.parent.mkdir(exist_ok=True)
-        path.write_text(config if isinstance(config, str) else yaml.safe_dump(config))
+        text = config if isinstance(config, str) else yaml.safe_dump(config)
+        path.write_text(text, encoding="utf-8", newline="")
         return path
 
     return write

@@ -32,3 +32,26 @@ jobs:
         with:
           python-version: "3.13"
       - run: make demo test
+
+  other-systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 40
+    env:
+      OMP_NUM_THREADS: 1
+      OPENBLAS_NUM_THREADS: 1
+      VECLIB_MAXIMUM_THREADS: 1
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+          cache: pip
+          cache-dependency-path: requirements.lock
+      - run: python -m pip install --constraint requirements.lock --editable ".[test]"
+      - run: nncli inspect-init configs/classifier.yaml --check
+      - run: nncli train configs/classifier.yaml
+      - run: python -m pytest -q -n auto

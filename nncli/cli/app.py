@@ -1,9 +1,11 @@
 """The list of commands, and what every failure looks like."""
 
 import errno
+import re
 import sys
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -97,7 +99,7 @@ def _reporting_failures(command: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(**options: Any) -> Any:
         failure: NncliError | Interrupted
         try:
-            return command(**options)
+            return _with_utf8_names(command, options)
         except (NncliError, Interrupted) as error:
             failure = error
         except KeyboardInterrupt:
@@ -109,6 +111,28 @@ def _reporting_failures(command: Callable[..., Any]) -> Callable[..., Any]:
         return output.fail(failure, options.get("as_json", False))
 
     return guarded
+
+
+def _with_utf8_names(command: Callable[..., Any], options: dict[str, Any]) -> Any:
+    """Linux allows any bytes in a name. YAML cannot hold them, and table readers refuse them."""
+    given = [each for value in options.values() for each in _as_list(value)]
+    _refuse_stray_bytes([options.get("data"), *(each for each in given if isinstance(each, str))])
+    try:
+        return command(**options)
+    except (TypeError, UnicodeEncodeError) as error:
+        paths = (each.resolve() for each in given if isinstance(each, Path))
+        _refuse_stray_bytes([getattr(error, "object", ""), *paths])
+        raise
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _refuse_stray_bytes(names: list[Any]) -> None:
+    for name in map(str, names):
+        if re.search("[\ud800-\udfff]", name):
+            raise InputError(f"{name} is not UTF-8. Rename it, or type it in a UTF-8 terminal.")
 
 
 def _explained(error: OSError) -> NncliError:

@@ -4,16 +4,15 @@ import csv
 import errno
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
-from nncli import tensorfile
+from nncli import files
+from nncli.cli.output import command_line
 from nncli.training.folder import RunFolder
 
 CONFIG = {
@@ -21,12 +20,23 @@ CONFIG = {
     "model": {"layers": [{"units": 16}, "batchnorm", {"type": "dropout", "rate": 0.1}]},
     "training": {"epochs": 4, "batch_size": 16, "schedule": "cosine"},
 }
-LONG = ("--set", "training.epochs=150")
+LONG = ("--set", "training.epochs=10")
 # Checkpoints every few seconds would make these tests slow.
 HASTY = (
     "from nncli.training import session; session.CHECKPOINT_SECONDS = 0; "
     "session.CHECKPOINT_SHARE = 1; from nncli.cli import main; main()"
 )
+# The process signals itself after its first checkpoint, which needs no timing and no console.
+STOPPED = """
+import os, signal
+from nncli.training import session
+def save_then_stop(*arguments, save=session.save_checkpoint):
+    save(*arguments)
+    session.save_checkpoint = save
+    {}
+session.save_checkpoint = save_then_stop
+"""
+STOPS = [name for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
 
 
 @pytest.fixture
@@ -34,9 +44,10 @@ def config(write_config):
     return write_config(CONFIG)
 
 
-def start(*arguments, **options):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([sys.executable, "-c", HASTY, *map(str, arguments)], **pipes | options)
+def start(*arguments, before="", **options):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+    command = [sys.executable, "-c", before + HASTY, *map(str, arguments)]
+    return subprocess.Popen(command, **pipes | options)
 
 
 def outcome(run):
@@ -49,16 +60,16 @@ def contents(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=str)
-def test_a_stopped_run_resumes_to_the_undisturbed_result(cli, config, number):
-    process = start("train", config, *LONG, "--out", "run", "--resume")
-    while not Path("run/checkpoint/member-0.safetensors").exists() and process.poll() is None:
-        time.sleep(0.005)
-    process.send_signal(number)
+@pytest.mark.parametrize("name", [*STOPS, "kill"])
+def test_a_stopped_run_resumes_to_the_undisturbed_result(cli, config, name):
+    stop = "os._exit(9)" if name == "kill" else f"signal.raise_signal(signal.{name})"
+    process = start("train", config, *LONG, "--out", "run", "--resume", before=STOPPED.format(stop))
     _, message = process.communicate()
-    if number != signal.SIGKILL:
-        assert process.returncode == 128 + number
-        assert f"nncli train {config} --out run --resume --set training.epochs=150" in message
+    if name != "kill":
+        assert process.returncode == 128 + getattr(signal, name)
+        assert (
+            command_line(["nncli", "train", config, "--out", "run", "--resume", *LONG]) in message
+        )
         assert cli("evaluate", "run", "--require", "accuracy>=0").status == 1
     assert "Resuming in epoch" in cli("train", config, *LONG, "--out", "run", "--resume").err
     cli("train", config, *LONG, "--out", "whole")
@@ -144,7 +155,7 @@ def test_a_finished_run_outlives_a_replacement_that_fails(cli, config):
         "--set",
         "training.optimizer={type: sgd, lr: 1e30}",
     )
-    assert failed.status == 1 and "is in run/next" in failed.err
+    assert failed.status == 1 and f"is in {Path('run/next')}" in failed.err
     assert before.items() <= contents("run").items()
     assert cli("train", config, "--out", "run", "--resume", "--require", "accuracy>0").status == 0
     alone = cli("evaluate", "run/next", "--require", "accuracy>=0")
@@ -202,6 +213,7 @@ def test_nothing_is_replaced_without_force_and_no_input_ever(cli, config):
 
 
 def test_a_full_disk_leaves_the_previous_run_whole(cli, config):
+    resource = pytest.importorskip("resource")
     cli("train", config, "--out", "run")
     before, wider = outcome("run"), ("--set", "model.layers.0.units=4000")
 
@@ -219,13 +231,13 @@ def test_a_full_disk_leaves_the_previous_run_whole(cli, config):
 
 
 def test_a_model_that_could_not_be_saved_needs_no_new_training(cli, config, monkeypatch):
-    def fail_on_models(path, *rest, save=tensorfile.write):
-        if "model" in path.name:
+    def fail_on_models(source, target, move=files.move):
+        if "model" in target.name:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        save(path, *rest)
+        move(source, target)
 
     with monkeypatch.context() as patch:
-        patch.setattr(tensorfile, "write", fail_on_models)
+        patch.setattr(files, "move", fail_on_models)
         assert "No space left" in cli("train", config, "--out", "run").err
     checkpoint = contents("run/checkpoint")[Path("run/checkpoint/member-0.safetensors")]
     assert cli("train", config, "--out", "run", "--resume").status == 0
@@ -233,7 +245,7 @@ def test_a_model_that_could_not_be_saved_needs_no_new_training(cli, config, monk
 
 
 def test_a_second_training_into_one_folder_is_refused(cli, config):
-    with RunFolder(Path("run")).locked():
+    with files.locked(Path("run")):
         result = cli("train", config, "--out", "run", "--resume")
     assert result.status == 2 and "Another training" in result.err and contents("run") == {}
 
@@ -257,5 +269,5 @@ def test_a_damaged_run_is_named_and_can_be_replaced(cli, config, name):
     cli("train", config, "--out", "run")
     Path("run", name).write_bytes(Path("run", name).read_bytes()[:-20])
     result = cli("train", config, "--out", "run", "--resume", "--set", "training.epochs=5")
-    assert result.status == 2 and f"{name} is damaged" in result.err
+    assert result.status == 2 and f"{Path(name)} is damaged" in result.err
     assert cli("train", config, "--out", "run", "--force").status == 0
