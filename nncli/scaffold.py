@@ -33,7 +33,19 @@ def scaffold(data: Path, targets: Sequence[str], settings: Sequence[str], folder
             raise InputError(f"`new` takes only keys under data, not {setting}. Edit the config.")
     config = config_from({"data": {"path": str(data), "target": list(targets)}}, settings).data
     assert config is not None
-    source = _read(config)
+    source, comments = _read(config), {}
+    if source.columns and "missing" not in config.model_fields_set:
+        from nncli.data.tables.sentinels import sentinels
+
+        if markers := sentinels(source):
+            source = _read(config.replace(missing=markers))
+            comments["missing"] = "far from the other numbers, in many cells"
+            source.notes.append(
+                f"Read {', '.join(markers)} as missing, being far from the other numbers in many "
+                "cells. If that is wrong, remove `missing` from the config."
+            )
+    if source.config.time != config.time:
+        comments["time"] = "one row per date, so the latest are held out; false splits at random"
     if "test" not in config.model_fields_set and "test" not in source.held_out:
         source.config = source.config.replace(test=TEST_SHARE)
     dataset = load_dataset(source.config, seed=0, source=source)
@@ -45,7 +57,7 @@ def scaffold(data: Path, targets: Sequence[str], settings: Sequence[str], folder
         else found
         for found in source.findings
     ]
-    lines = _lines(source, dataset, leaks, folder.resolve())
+    lines = _lines(source, dataset, leaks, comments, folder.resolve())
     return Scaffold("\n".join(lines) + "\n", dataset, source.main.rows, findings)
 
 
@@ -60,7 +72,9 @@ def _read(config: DataConfig) -> Source:
         raise DataError(f"{error}{hint}") from None
 
 
-def _lines(source: Source, dataset: Dataset, leaks: dict[str, str], folder: Path) -> list[str]:
+def _lines(
+    source: Source, dataset: Dataset, leaks: dict[str, str], comments: dict[str, str], folder: Path
+) -> list[str]:
     config, classes = source.config, dataset.encoding.classes
     written = _written(config, folder)
     lines = [
@@ -85,8 +99,10 @@ def _lines(source: Source, dataset: Dataset, leaks: dict[str, str], folder: Path
         written.pop("ignore", None)
         lines += ["  ignore:", *(f"    - {inline(name)}" for name in config.ignore)]
         lines += [f"    - {inline(name)}  # {reason}" for name, reason in leaks.items()]
+    if "missing" in comments:  # as numbers, which need no quotes
+        written["missing"] = [float(text) if "." in text else int(text) for text in config.missing]
     for key, value in list(written.items()):
-        add(key, value)
+        add(key, value, comments.get(key, ""))
     dates = [column.name for column in source.columns if column.type == "date"]
     dates = [name for name in dates if name not in leaks]
     if dates and not (config.time_column or config.group or config.folds):

@@ -67,3 +67,28 @@ def test_an_example_is_written_as_it_is(cli):
     assert cli("new", "--example", "xor").status == 0
     assert Path("config.yaml").read_text(encoding="utf-8") == example_text("xor")
     assert example_names()[0] in cli("new").err
+
+
+def write_columns(**columns):
+    rows = [columns, *zip(*columns.values(), strict=True)]
+    Path("a.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize(
+    ("code", "other", "missing"),
+    [(-200, 50, ("-200",)), (9999, 50, ("9999",)), (-200, -200, ()), (0, 50, ()), (500, 50, ())],
+)
+def test_a_sentinel_is_written_down(cli, code, other, missing):
+    rng = np.random.default_rng(0)
+    a = np.where(np.arange(300) % 10, rng.normal(30, 4, 300).round(1), code)
+    write_columns(a=a, b=rng.normal(other, 9, 300).round(), y=rng.normal(size=300))
+    report = cli("new", "a.csv", "--target", "y", "--json").json
+    assert load_config(Path("config.yaml")).data.missing == missing
+    assert report["columns"][0]["missing"] == 30 * len(missing)
+    assert any(f"{code} as missing" in note for note in report["notes"]) == bool(missing)
+
+
+def test_the_column_of_a_series_is_written_down(cli):
+    write_columns(day=np.datetime64("2020-01-01") + np.arange(60), y=np.arange(60) % 7 / 3)
+    assert "split is by time" in cli("new", "a.csv", "--target", "y").out
+    assert load_config(Path("config.yaml")).data.time == "day"

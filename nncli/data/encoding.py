@@ -14,13 +14,15 @@ The input `x` is built in this order, in float64 until the last step:
 """
 
 import math
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from nncli.data.config import DateOrder, DecimalMark, Dialect
 from nncli.data.rows import Layout, Task
 from nncli.options import Count, Options, Positive
+
+ANY_CURRENCY = "*"
 
 
 class Column(Options):
@@ -36,7 +38,13 @@ class Column(Options):
     """What followed each number in training, such as `%` or `kg`."""
     is_share: bool | None = None
     """Training's numbers lay within ±1, so that a later 12% could mean 0.12 as well as 12."""
+    currency: str | None = None
+    """The one currency of training's numbers, or `*` if the config let them mix."""
     date_order: DateOrder | None = None
+    first_year: Annotated[int, Field(ge=1, le=9900)] | None = None
+    """The first of the hundred years that two digits stand for. 1969 if absent."""
+    is_clock: bool | None = None
+    """Whether a date column holds bare times. If absent, it takes times and dates alike."""
 
     @property
     def is_coded(self) -> bool:

@@ -8,9 +8,14 @@ from functools import lru_cache
 MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "nan", "null", "?", "<na>", "nat", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"}
+    | {"#spill!", "#calc!", "#error!", "#field!", "#blocked!", "#connect!", "#busy!", "#unknown!"}
+    | {"#external!", "#python!", "#timeout!", "#getting_data"}
+    | {"#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#n/d", "#¡valor!", "#¡div/0!", "#¡ref!"}
 )
 """What marks a missing value in any column, in lower case."""
-MISSING_NUMBER = MISSING | {"none", "nil", "missing", "-", "--", "–", "—", ".", "..", "..."}
+WORDS = frozenset({"Na", "Nan", "Nat", "NAT"})
+"""Spelled just so, these are sodium, names and an acronym, and mark nothing in a category."""
+MISSING_NUMBER = MISSING | {"none", "nil", "missing", "-", "--", "–", "—", ".", "..", "...", ":"}
 """Among numbers and dates, these cannot be values either."""
 TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
 
@@ -59,6 +64,9 @@ class Lookup:
         """The position of `text`, or `unknown`."""
         if text in self._exact:
             return self._exact[text]
+        for spelling in (tidy(text), identity(text)):  # CO and Co may both be known
+            if spelling in self._exact:
+                return self._exact[spelling]
         if not self._loose:
             for code, known in enumerate(self._known):
                 for key in _keys(known):
@@ -69,7 +77,7 @@ class Lookup:
 
 def _keys(text: str) -> list[str | float]:
     """A value's identity, and the number it stands for: 007 may come back as 7, true as 1."""
-    key = identity(text)
+    key = text if text in WORDS else identity(text)
     number = TRUTH[key] if key in TRUTH and len(key) > 1 else numeric(key)
     # A float cannot tell long codes apart.
     return [key] if number is None or abs(number) > 2**53 else [key, number]

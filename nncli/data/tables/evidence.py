@@ -23,7 +23,11 @@ class Evidence(NamedTuple):
     lines: Sequence[int]
 
     def plus(self, cells: pl.Series, lines: Sequence[int]) -> Evidence:
-        return Evidence(pl.concat([as_text(self.cells), as_text(cells)]), [*self.lines, *lines])
+        """Each line counts once. Line 0 stands for cells from anywhere."""
+        known = set(self.lines) - {0}
+        new = [at for at, line in enumerate(lines) if line not in known]
+        cells = pl.concat([as_text(self.cells), as_text(cells).gather(new)])
+        return Evidence(cells, [*self.lines, *(lines[at] for at in new)])
 
 
 def sample_of(batch: Batch) -> dict[str, Evidence]:

@@ -15,22 +15,27 @@ _PERSON = "customer|client|patient|subject|participant|respondent"
 _ENTITY = (
     f"{_PERSON}|cust|user|passenger|employee|member|student|person|household|account|policy|loan"
     "|sample|row|record|serial|case|order|invoice|ticket|transaction|item|product|device"
+    "|subj|usubj|pat|pt|resp|hh|emp|indiv|individual|animal|obs|visit|session"
 )
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid|uid)($|[^a-z]))|[a-z0-9]I[Dd]$|^[Ii][Dd][A-Z][a-z]"
     rf"|(?i:^({_ENTITY}).?(id|number|num|no\.?|nr\.?|#|key)$)"
     rf"|(?i:^(({_PERSON})(.?(name|code))?|user.?name)$)"
+    r"|(?i:^(id.?(num|number|no|nr|code)|row.?names?|subj|mrn|seqn)$)"
 )
+_MAY_BE_ID = re.compile(r"^id|id$|^(person|individual|animal|mouse|rat|chick|worker|unit)$", re.I)
+"""Also `paid` and `idle`, so the values have to show it."""
+_PANDAS_INDEX = re.compile(r"Unnamed: 0|__index_level_0__|level_0")
 _INDEX_NAME = re.compile(
     r"unnamed: \d+|__index_level_\d+__|level_0|index|idx|key"
-    r"|rownames?|row|#|no\.?|nr\.?|s\.? ?no\.?",
+    r"|row|#|no\.?|nr\.?|s\.? ?no\.?",
     re.I,
 )
 _REMARK_NAME = re.compile(r"(^|[^a-z])(comments?|notes?|remarks?|description)$", re.I)
 
 
 def is_named_like_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name) or _INDEX_NAME.fullmatch(name))
+    return bool(_ID_NAME.search(name) or _INDEX_NAME.fullmatch(name) or _MAY_BE_ID.search(name))
 
 
 def is_id(name: str, cells: pl.Series) -> bool:
@@ -38,8 +43,13 @@ def is_id(name: str, cells: pl.Series) -> bool:
     if not is_named_like_id(name) or not len(text := _whole(cells)):
         return False
     distinct = text.n_unique()
-    if not _ID_NAME.search(name):
+    if _PANDAS_INDEX.fullmatch(name) and distinct >= _FEWEST_IDS and text.str.contains("^0$").any():
+        return True  # it starts again where frames were joined
+    if _INDEX_NAME.fullmatch(name):
         return distinct == len(text) > 2
+    if not _ID_NAME.search(name):  # each value's rows stand together
+        runs = len(text.rle())
+        return _FEWEST_IDS <= runs == distinct <= len(text) / 2
     return distinct >= _FEWEST_IDS or 2 * distinct > len(text) or name.lower() == "id"
 
 
@@ -60,10 +70,12 @@ def counts_rows(values: Array) -> bool:
 
 
 def unlearnable(name: str, values: list[str], counts: Array, filled: int) -> str | None:
-    """`id` or `text` for a column whose values hardly repeat; None for a category.
+    """`id` or `text` for a column whose values hardly repeat, or `empty`; None for a category.
 
     `counts` are the cells per value, which leave some of the `filled` out if there were too many.
     """
+    if not any(value.strip(",;| ") for value in values):
+        return "empty"  # stray separators
     once = filled - int(counts[counts > 1].sum())
     words = sum(len(value.split()) for value in values[:1000]) / max(1, len(values[:1000]))
     if 2 * once > filled and (len(values) > 12 or (once == filled > 4)):

@@ -11,7 +11,16 @@ import numpy as np
 import polars as pl
 
 from nncli.arrays import Array
-from nncli.data.spelling import MISSING, MISSING_NUMBER, NUMERAL, TRUTH, Lookup, identity, tidy
+from nncli.data.spelling import (
+    MISSING,
+    MISSING_NUMBER,
+    NUMERAL,
+    TRUTH,
+    WORDS,
+    Lookup,
+    identity,
+    tidy,
+)
 from nncli.data.tables.cells import as_text, trimmed
 
 MOST_SPELLINGS = 150_000
@@ -55,16 +64,24 @@ class Dictionary(Coder):
         self._missing = MISSING | set(map(identity, missing))
         texts = set(map(tidy, as_text(sample).drop_nulls().unique().to_list()))
         others = [text for text in texts if text.lower() not in MISSING_NUMBER]
+        self._words = {word for word in WORDS if word.lower() not in map(str.lower, missing)}
         if others and all(map(NUMERAL.fullmatch, others)):
+            self._words = set()
             self._missing |= {marker for marker in MISSING_NUMBER if not marker.isalpha()}
         self._keeps_na = "na" not in map(str.lower, missing) and _are_codes(others)
+        pairs = [text for text in texts if len(text) == 2 and text.islower()]
+        self._is_case_noise = sum(text.upper() in texts for text in pairs) > 1
         self._by_identity: dict[str, int] = {"": BLANK}
         super().__init__()
 
     def _code(self, spelling: str) -> int:
-        key = identity(spelling)
-        if key in self._missing and not (key == "na" and self._keeps_na):
+        key, text = identity(spelling), tidy(spelling)
+        if text in self._words:
+            key = text
+        elif key in self._missing and not (key == "na" and self._keeps_na):
             return BLANK
+        elif len(key) == 2 and key.isalpha() and key not in ("no", "ok"):
+            key = key if self._is_case_noise else text  # CO is not Co, but ny and ca are NY and CA
         return self._by_identity.setdefault(key, len(self._by_identity))
 
     def counts(self) -> Array:

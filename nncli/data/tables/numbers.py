@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from nncli.data.config import DecimalMark
+from nncli.data.encoding import ANY_CURRENCY, Column
 from nncli.data.spelling import numeric
 from nncli.data.tables.cells import Parsed, as_text, trimmed
 
@@ -29,24 +30,26 @@ _PATTERNS = {
 _DASH = f"^{_CURRENCY} *-$|^- *{_CURRENCY}$"
 """Zero, in a spreadsheet's accounting format."""
 LOOKS_LIKE_NUMBER = rf"^(?i:[-+]?inf)|^[-+−–(. ]*{_CURRENCY}?[-+−–(., ]*[0-9]|{_DASH}"
+_SYNONYMS = {
+    **{"USD": "$", "US$": "$", "EUR": "€", "GBP": "£", "JPY": "¥", "INR": "₹", "Rs": "₹"},
+    **{"C$": "CAD", "CA$": "CAD", "A$": "AUD", "AU$": "AUD", "CN¥": "CNY", "JP¥": "¥"},
+}
 _SWAPS = {"−": "-", "–": "-"}
 
 
 def read_numbers(
-    cells: pl.Series,
-    decimal: DecimalMark | None = None,
-    unit: str | None = None,
-    missing: Sequence[str] = (),
-    *,
-    needs_unit: bool = False,
+    cells: pl.Series, column: Column, missing: Sequence[str] = (), strict: bool = False
 ) -> Parsed:
-    """Numbers as written, so 12% is 12. Each may end in `unit`, and with `needs_unit` must."""
+    """Numbers as written, so 12% is 12. Each may have the column's unit and currency.
+
+    With `strict` it must have that unit, and a column without a currency takes none.
+    """
     if cells.dtype == pl.Duration:
         cells = cells.dt.total_microseconds() / 1e6
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         parsed = Parsed(cells.cast(pl.Float64), None)
     else:
-        parsed = _from_text(as_text(cells), decimal or "point", unit, missing, needs_unit)
+        parsed = _from_text(as_text(cells), column, missing, strict)
     if markers := [value for marker in missing if (value := numeric(marker)) is not None]:
         return parsed._replace(values=parsed.values.replace(markers, None))
     return parsed
@@ -60,28 +63,28 @@ def units_of(cells: pl.Series) -> pl.Series:
     return unit.set(unit.str.contains(f"^(?:\\)? ?{_CURRENCY})?$"), None)
 
 
-def rival_currencies(cells: pl.Series) -> list[str]:
-    """Different currency signs, or else different codes. A sign and a code may be one currency."""
-    found = (cells.str.extract(mark, 0).drop_nulls().unique() for mark in (r"\p{Sc}", _CODES))
-    return next((sorted(marks) for marks in found if len(marks) > 1), [])
+def currencies_of(text: pl.Series) -> pl.Series:
+    """Each amount's currency, in one spelling; null if it has none."""
+    return text.str.extract(_CURRENCY, 0).str.strip_suffix(".").replace(_SYNONYMS)
 
 
-def _from_text(
-    text: pl.Series, decimal: DecimalMark, unit: str | None, missing: Sequence[str], strict: bool
-) -> Parsed:
+def _from_text(text: pl.Series, column: Column, missing: Sequence[str], strict: bool) -> Parsed:
+    decimal, unit = column.decimal or "point", column.unit
     values = _plain(text, decimal)
     if values.null_count() > text.null_count():
-        if not unit and not trimmed(text.filter(values.is_null()), missing).count():
+        if not (strict and unit) and not trimmed(text.filter(values.is_null()), missing).count():
             return Parsed(values, None)
         text = trimmed(text, missing)
         values = _plain(text, decimal)
     units = None
     if values.null_count() > text.null_count():
         dressed = (values.is_null() & text.is_not_null()).arg_true()
-        found, found_units = _dressed(text.gather(dressed), decimal)
-        values = values.scatter(
-            dressed, found.set((found_units != (unit or "")).fill_null(False), None)
-        )
+        written = _normalised(text.gather(dressed))
+        found, found_units = _dressed(written, decimal)
+        is_other = found_units != (unit or "")
+        if column.currency != ANY_CURRENCY and (strict or column.currency):
+            is_other |= currencies_of(written) != (column.currency or "")
+        values = values.scatter(dressed, found.set(is_other.fill_null(False), None))
         units = pl.repeat(None, len(text), dtype=pl.String, eager=True).scatter(
             dressed, found_units
         )
@@ -103,7 +106,7 @@ def _normalised(text: pl.Series) -> pl.Series:
 
 def _dressed(text: pl.Series, decimal: DecimalMark) -> tuple[pl.Series, pl.Series]:
     """The values and units of numbers with signs or thousands marks; null for other text."""
-    text = _normalised(text).str.replace(_DASH, "0")
+    text = text.str.replace(_DASH, "0")
     digits = text.str.extract(_DIGITS[decimal], 0)
     digits = digits.str.replace_many([" ", "'", "’", "," if decimal == "point" else "."], [""])
     size = _plain(digits, decimal).set(~text.str.contains(_PATTERNS[decimal]), None)

@@ -9,62 +9,29 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from nncli.arrays import Array
 from nncli.data.config import DataConfig
-from nncli.data.encoding import Column, Encoding
+from nncli.data.encoding import Column
 from nncli.data.rows import Task
 from nncli.data.source import are_classes, distinct
-from nncli.data.spelling import TRUTH, listed, name_key, quoted
+from nncli.data.spelling import TRUTH, name_key, quoted
 from nncli.data.tables.cells import trimmed
 from nncli.data.tables.evidence import Evidence
-from nncli.data.tables.guess import Guesser, read
+from nncli.data.tables.guess import Guesser
 from nncli.data.tables.ids import holds_codes, is_id
+from nncli.data.tables.roles import Roles
+from nncli.data.tables.series import series_column
 from nncli.data.tables.table import Table
 from nncli.errors import DataError
 
 TRUTH_VALUES = TRUTH | {"1": 1, "0": 0}
 _DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|datetime|timestamp)($|[^a-z]))|[a-z]Date$")
+_CLASS_NAME = re.compile(
+    r"(^| )(class|label|category|species|type|cluster)(e?s| ?(id|code|no|number|index|idx))?$"
+)
 _AMOUNT_NAME = re.compile(
     r"^(n|num|number of|no\.? of) |(^| )(count|cnt|qty|quantity|amount|price|total|units)$"
 )
-
-
-class Roles:
-    """The config's column names, as the table spells them."""
-
-    def __init__(self, table: Table, config: DataConfig, encoding: Encoding | None) -> None:
-        self.task, targets = config.task, config.target
-        if encoding and not targets and self.task in ("auto", encoding.task):
-            self.task, targets = encoding.task, encoding.targets
-        if self.task == "reconstruction":
-            targets = ()
-        elif not targets:
-            raise DataError(
-                "There is no target. Name the column to predict with --target in `new`, or with "
-                f"`target` in a config; {table.origin} has {listed(table.names, 30)}."
-            )
-        self.targets = [table.column(name, "data.target") for name in targets]
-        self.weight, self.group, self.time = (
-            table.column(name, f"data.{key}") if name else None
-            for key, name in (
-                ("weight", config.weight),
-                ("group", config.group),
-                ("time", config.time_column),
-            )
-        )
-        self.ignored = {table.column(name, "data.ignore") for name in config.ignore}
-        self.types: dict[str, str] = {
-            table.column(name, "data.types"): kind for name, kind in config.types.items()
-        }
-        taken = [*self.targets, *filter(None, [self.weight, self.group, self.time])]
-        for name in taken:
-            if taken.count(name) > 1 or (name in self.targets and name in self.ignored):
-                raise DataError(f"The column {quoted(name)} has two roles under `data`. Keep one.")
-        others = self.ignored | {*self.targets, self.weight, self.group}
-        self.features = [name for name in table.names if name not in others]
-        if encoding:
-            self.features = [table.column(name, "The model") for name in encoding.features]
-            kinds = [column.type for column in encoding.columns] or ["number"] * len(self.features)
-            self.types |= dict(zip(self.features, kinds, strict=True))
 
 
 @dataclass
@@ -100,11 +67,11 @@ class Planner:
         special = {*roles.targets, roles.weight, roles.time}
         for name, (cells, _) in self._evidence.items():
             kind = roles.types.get(name)
-            is_found = kind is None and (name == roles.group or is_id(name, cells))
+            # A stored run keeps the ids it had, and with them its split.
+            is_open = not (roles.encoding and name in roles.ignored - set(roles.encoding.ids))
+            is_found = kind is None and (name == roles.group or (is_open and is_id(name, cells)))
             if name not in special and (kind == "id" or is_found):
                 plan.ids.append(name)
-        if not roles.time:
-            plan.keys = list(dict.fromkeys(filter(None, [roles.group, *plan.ids])))
         for name in roles.features:
             if name not in plan.ids and roles.types.get(name) != "text":
                 plan.features.append(name)
@@ -117,27 +84,43 @@ class Planner:
             plan.readings[plan.weight] = self._readings(plan.weight, "number")
         if plan.time:
             is_number = self.guesser.numbers(plan.time) and roles.types.get(plan.time) != "date"
-            plan.readings[plan.time] = self._readings(plan.time, "number" if is_number else "date")
+            if plan.time not in plan.readings or plan.readings[plan.time][0].is_coded:
+                kind = "number" if is_number else "date"
+                plan.readings[plan.time] = self._readings(plan.time, kind)
+        elif roles.finds_time:
+            plan.time = series_column(self.guesser, self._dates(plan), plan.ids)
+            if plan.time and plan.time not in plan.readings:
+                plan.readings[plan.time] = self.guesser.dates(plan.time)
+        if not plan.time:
+            plan.keys = list(dict.fromkeys(filter(None, [roles.group, *plan.ids])))
         plan.plain = plain_columns(plan, self.guesser)
         return plan
 
+    def _dates(self, plan: Plan) -> list[str]:
+        """Where to look for a series. A model that does not say `is_clock` was split at random."""
+        dates = [each.name for each in plan.columns(plan.features) if each.is_clock is False]
+        ignored = () if self._roles.encoding else sorted(self._roles.ignored - set(plan.ids))
+        return [*dates, *filter(self.guesser.may_be_dates, ignored)]
+
     def _readings(self, name: str, kind: str | None) -> list[Column]:
-        guesser = self.guesser
+        guesser, trained = self.guesser, self._roles.trained.get(name)
+        if trained and not trained.is_coded:
+            return guesser.like(name, trained)
         if kind in ("number", "date"):
-            if found := guesser.numbers(name) if kind == "number" else guesser.dates(name):
-                return found
-            raise guesser.misfit(name, kind)
+            if kind == "date":
+                found = guesser.dates(name, insist=True)
+            else:
+                found = guesser.numbers(name, insist=True, mixes=name in self._roles.types)
+            guesser.refuse_other_kind(found[0])
+            return found
         if kind is None:
             if name in guesser.plain and _DATE_NAME.search(name) and (found := guesser.dates(name)):
                 return found
             is_code = name in guesser.padded or holds_codes(name, self._evidence[name].cells)
             if (found := guesser.numbers(name)) and not is_code:
-                guesser.refuse_currencies(name)
                 return found
             if not found and guesser.may_be_dates(name) and (found := guesser.dates(name)):
                 return found
-            if not found:
-                guesser.refuse_near_miss(name)
         return [Column(name=name, type="boolean" if kind == "boolean" else "category")]
 
     def _task(self) -> Task:
@@ -155,17 +138,25 @@ class Planner:
             )
         if column.is_coded or kind:
             return "classification" if column.is_coded else "regression"
-        values = read(column, self._evidence[name].cells, self._config.missing).values.to_numpy()
+        values = self.guesser.sample(column).values.to_numpy()
         values = values[np.isfinite(values)]
         levels = distinct(values)
         is_amount = column.unit or (len(levels) > 2 and _AMOUNT_NAME.search(name_key(name)))
-        is_label = are_classes(levels, len(values)) and not is_amount
-        return "classification" if is_label else "regression"
+        is_label = are_classes(levels, len(values)) or _are_class_codes(name, levels)
+        return "classification" if is_label and not is_amount else "regression"
 
     def _is_binary(self, name: str) -> bool:
         text = trimmed(self._evidence[name].cells, self._config.missing).drop_nulls()
         words = text.str.to_lowercase().str.replace(r"[.,]0*$", "")
         return bool(words.is_in(pl.Series(list(TRUTH_VALUES)).implode()).all())
+
+
+def _are_class_codes(name: str, levels: Array) -> bool:
+    """Whole numbers under a name such as `class`. A `label` may be an amount."""
+    found = _CLASS_NAME.search(name_key(name))
+    if not found or not len(levels) or (levels % 1).any():
+        return False
+    return found[2] != "label" or bool(levels[0] in (0, 1) and levels[-1] < 1.25 * len(levels))
 
 
 def plain_columns(plan: Plan, guesser: Guesser) -> set[str]:

@@ -9,12 +9,13 @@ from nncli.data.config import Dialect
 from nncli.data.encoding import Column
 from nncli.data.rows import Task
 from nncli.data.spelling import listed, match_name, name_key, quoted
-from nncli.data.tables.evidence import Evidence, sample_of
+from nncli.data.tables.body import Body
+from nncli.data.tables.evidence import sample_of
 from nncli.data.tables.formats import open_table
-from nncli.data.tables.guess import Guesser, misfit_error, read
+from nncli.data.tables.guess import Guesser, read
 from nncli.data.tables.header import Expected
 from nncli.data.tables.plan import Plan, plain_columns
-from nncli.data.tables.scan import Scan
+from nncli.data.tables.refusals import doubt
 from nncli.data.tables.table import Table
 from nncli.errors import DataError, suggestion
 
@@ -26,60 +27,59 @@ def open_like(
     untargeted = [name for name in dialect.columns if name not in targets]
     headless = [dialect.columns, untargeted, features] if dialect.columns else []
     expected = Expected([*features, *targets], headless)
-    # The training file's separator and sheet are only a second thought.
-    loose = Dialect(encoding=dialect.encoding)
-    try:
-        table = open_table(path, loose, expected)
-        if match_name(features[0], table.names) or not dialect.separator:
+    # How the training file was saved is only a second thought.
+    keys = ("encoding", "separator", "sheet", "skip_rows", "header_rows")
+    saved = {key: value for key in keys if (value := getattr(dialect, key)) is not None}
+    layouts = [{}, saved] if saved.keys() - {"encoding"} else [{}]
+    tries = [each | {"encoding": dialect.encoding} for each in layouts]
+    tries += [each | {"encoding": None} for each in layouts if dialect.encoding]
+    best: Table | DataError | None = None
+    for settings in tries:
+        try:
+            table = open_table(path, Dialect(**settings), expected)
+        except DataError as error:
+            best = best or error
+            continue
+        if all(match_name(name, table.names) for name in features[:50]):
             return table
-    except DataError:
-        if not (dialect.sheet or dialect.separator):
-            raise
-    return open_table(
-        path, loose.replace(separator=dialect.separator, sheet=dialect.sheet), expected
-    )
+        best = best if isinstance(best, Table) and match_name(features[0], best.names) else table
+    if not isinstance(best, Table):
+        raise best or DataError(f"Cannot read {path}.")
+    return best
 
 
 def plan_like(
-    table: Table,
+    body: Body,
     dialect: Dialect,
     task: Task,
     features: Sequence[Column],
     targets: Sequence[Column],
 ) -> Plan:
     """A plan for these columns. The file's own marks count first, then those of training."""
+    table = body.table
     names = _located(table, [*features, *targets])
     plan = Plan(
         task, [names[each.name] for each in features], [names[each.name] for each in targets]
     )
     columns = {names[column.name]: column for column in (*features, *targets)}
     plan.readings = {name: [column] for name, column in columns.items()}
-    if table.first is None:
+    if (first := next(body.batches(), None)) is None:
+        if not body.every_row:
+            raise DataError(f"{table.origin} has a header but no rows.")
         return plan
-    sample = sample_of(table.first)
+    sample = sample_of(first)
     evidence = {name: sample[name] for name, column in columns.items() if not column.is_coded}
     guesser = Guesser(table, Dialect(missing=dialect.missing), evidence)
     for name in evidence:
-        column = columns[name]
-        if column.type == "date":
-            found = guesser.dates(name, column.date_order) or [column]
-        else:
-            found = guesser.numbers(name, column.decimal)
-            if column.unit == "%" and not column.is_share and found and not found[0].unit:
-                _refuse_shares(table, found[0], evidence[name], dialect)
-            found = [_in_unit_of(column, each) for each in found]
-        plan.readings[name] = found or [column.replace(decimal=guesser.decimal or column.decimal)]
-        if len(found) > 1:
-            plan.readings[name] = _settled(table, found, dialect, guesser)
+        trained = columns[name].replace(name=name)
+        found = guesser.like(name, trained)
+        if trained.unit == "%" and not trained.is_share:
+            _refuse_shares(guesser, found[0])
+        plan.readings[name] = found = _settled(body, found, guesser) if len(found) > 1 else found
+        if (found[0].decimal, found[0].date_order) != (trained.decimal, trained.date_order):
+            _note_other_reading(guesser, found[0], trained)
     plan.plain = plain_columns(plan, guesser)
     return plan
-
-
-def refuse_misfits(scan: Scan) -> None:
-    if scan.misfits:
-        name, (cells, lines) = min(scan.misfits.items(), key=lambda item: item[1].lines[0])
-        kind = scan.plan.readings[name][0].type
-        raise misfit_error(scan.table, name, kind, cells[0], lines[0], training=False)
 
 
 def _located(table: Table, columns: Sequence[Column]) -> dict[str, str]:
@@ -102,32 +102,41 @@ def _located(table: Table, columns: Sequence[Column]) -> dict[str, str]:
     return found
 
 
-def _in_unit_of(trained: Column, found: Column) -> Column:
-    """12% may stand for 12, unless training's numbers were shares. Other units must be the same."""
-    is_percent = found.unit == "%" and trained.unit is None and not trained.is_share
-    return found if is_percent or found.unit == trained.unit else found.replace(unit=trained.unit)
+def _note_other_reading(guesser: Guesser, found: Column, trained: Column) -> None:
+    """Say so where a cell means something else because of the cells around it."""
+    ours, theirs = (guesser.sample(column, strict=False).values for column in (found, trained))
+    differs = ours.fill_nan(None) != theirs
+    if differs.any() and (trained.decimal or trained.date_order):
+        cells, lines = guesser.evidence[found.name]
+        at, order = int(differs.arg_true()[0]), found.date_order
+        way = f"the {order.replace('_', ' ')}" if order else f"a decimal {found.decimal}"
+        guesser.table.notes.append(
+            f"Read {quoted(found.name)} with {way}, unlike in training, as other cells of the file "
+            f"require. That changes {quoted(cells[at])} in {guesser.table.line_word} {lines[at]}."
+        )
 
 
-def _refuse_shares(table: Table, found: Column, evidence: Evidence, dialect: Dialect) -> None:
+def _refuse_shares(guesser: Guesser, found: Column) -> None:
     """Training had 12%, which a workbook stores as 0.12, and a person may type as 12."""
-    sizes = read(found, evidence.cells, dialect.missing).values.abs()
+    sizes = guesser.sample(found.replace(unit=None), strict=False).values.abs()
     is_share = (sizes > 0) & (sizes < 1)
     if is_share.sum() > (sizes.fill_nan(0) > 1).sum():
         at = int(is_share.arg_true()[0])
         raise DataError(
-            f"{table.place(evidence.lines[at])}: column {quoted(found.name)} had percent signs in "
-            f"training, so {sizes[at]:g} could be {sizes[at]:g}% or {100 * sizes[at]:g}%. "
-            "Write the % sign, as a workbook saved as CSV does."
+            f"{guesser.table.place(guesser.evidence[found.name].lines[at])}: column "
+            f"{quoted(found.name)} had percent signs in training, so {sizes[at]:g} could be "
+            f"{sizes[at]:g}% or {100 * sizes[at]:g}%. Write the % sign, as a workbook saved as "
+            "CSV does."
         )
 
 
-def _settled(
-    table: Table, readings: list[Column], dialect: Dialect, guesser: Guesser
-) -> list[Column]:
+def _settled(body: Body, readings: list[Column], guesser: Guesser) -> list[Column]:
     """The reading that is left when later rows rule out the other."""
-    for batch in table.batches():
+    for batch in body.batches():
         cells = batch.cells[readings[0].name]
-        fitting = [each for each in readings if read(each, cells, dialect.missing).misfits is None]
-        if len(fitting) < len(readings):
-            return fitting or readings[:1]
-    raise guesser.doubt(readings, training=False)
+        unread = [
+            read(each, cells, guesser.missing, False).values.null_count() for each in readings
+        ]
+        if unread[0] != unread[1]:
+            return [readings[unread.index(min(unread))]]
+    raise doubt(guesser, readings, training=False)

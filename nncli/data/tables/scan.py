@@ -10,16 +10,20 @@ import polars as pl
 
 from nncli.arrays import Array
 from nncli.data.concurrency import one_ahead
+from nncli.data.config import Dialect
 from nncli.data.encoder import LARGEST_NUMBER
 from nncli.data.matrix import Spool
 from nncli.data.source import MOST_CLASSES, Records
-from nncli.data.spelling import identity, quoted
-from nncli.data.tables.cells import Parsed, trimmed
+from nncli.data.spelling import counted, identity, quoted
+from nncli.data.tables.body import Body
+from nncli.data.tables.cells import Parsed, as_text, trimmed
+from nncli.data.tables.dates import years_of
 from nncli.data.tables.evidence import Evidence
 from nncli.data.tables.guess import read
 from nncli.data.tables.labels import BLANK, OTHER, Coder, key_numbers
 from nncli.data.tables.plan import TRUTH_VALUES, Plan
-from nncli.data.tables.table import Batch, Table
+from nncli.data.tables.table import Batch
+from nncli.data.tables.totals import SUMMARY_LABEL, TOTAL_LABEL
 from nncli.errors import DataError
 
 _MISFITS_KEPT = 50
@@ -30,33 +34,51 @@ class Scan:
 
     def __init__(
         self,
-        table: Table,
+        body: Body,
         plan: Plan,
         coders: Mapping[str, Coder],
-        missing: Sequence[str],
+        dialect: Dialect,
         *,
         on_disk: bool = False,
         strict: bool = True,
     ) -> None:
-        self.table, self.plan, self.coders = table, plan, coders
-        self._missing, self._on_disk, self._strict = missing, on_disk, strict
+        self.body, self.table, self.plan, self.coders = body, body.table, plan, coders
+        self._missing, self._on_disk, self._strict = dialect.missing, on_disk, strict
+        self._forgives = dialect.unreadable == "missing"
         self.numbers = [name for name in plan.features if name not in coders]
         self.coded = [name for name in plan.features if name in coders]
         self.misfits: dict[str, Evidence] = {}
+        self.unread: Counter[str] = Counter()
+        """The number of misfits, by column."""
+        self.years: dict[str, Evidence] = {}
+        """A cell of each year, by date column, since two-digit years go by their whole span."""
         self.left_out: Counter[str] = Counter()
         """The number of rows, by what they lack."""
-        self.last_line = 0
-        """That of the last usable row."""
 
     def whole(self) -> Records:
         spools = [Spool(self._on_disk, self.table.estimated_rows()) for _ in Records._fields]
-        for batch in one_ahead(self.table.batches(self.plan.plain)):
-            records, usable = self.records(batch)
-            self.last_line = int(usable.lines.max(initial=self.last_line))
+        for batch in one_ahead(self.body.batches(self.plan.plain)):
+            records, _ = self.records(batch)
             for spool, block in zip(spools, records, strict=True):
                 if isinstance(block, np.ndarray):
                     spool.add(block)
         return Records._make(spool.matrix() for spool in spools)
+
+    def refused(self) -> list[str]:
+        """The columns whose misfits are errors."""
+        return [name for name in +self.unread if name == self.plan.weight or not self._forgives]
+
+    def notes(self) -> list[str]:
+        """What was left out or left unread."""
+        file, notes = self.body.name, self.body.notes()
+        for lack, count in (+self.left_out).items():
+            notes.append(f"Left out {counted(count, 'row')} of {file} without {lack}.")
+        columns = [
+            f"{count:,} in {quoted(name)}, such as {quoted(self.misfits[name].cells[0])}"
+            for name, count in (+self.unread).most_common(5)
+        ]
+        cells = counted(self.unread.total(), "unreadable cell")
+        return notes + [f"Read {cells} of {file} as missing: {'; '.join(columns)}."] * bool(columns)
 
     def records(self, batch: Batch) -> tuple[Records, Batch]:
         """The batch's usable rows, read and as they were."""
@@ -97,13 +119,21 @@ class Scan:
             tries = [_truths(cells, self._missing)]
         else:
             tries = [read(column, cells, self._missing, self._strict) for column in readings]
-        for _, misfits in tries:
-            if misfits is None:
+        for index, (_, unread) in enumerate(tries):
+            if unread is None:
                 continue
-            kept = self.misfits.get(name, Evidence(cells.clear(), []))
-            if len(kept.lines) < _MISFITS_KEPT:
-                at = misfits.arg_true().head(_MISFITS_KEPT).to_numpy()
-                self.misfits[name] = kept.plus(cells.gather(at), batch.lines[at].tolist())
+            rows = unread.arg_true()
+            text = as_text(cells).gather(rows)
+            if self.body.every_row:  # a total gets its row too, even if labelled among the dates
+                is_odd = ~(text.str.contains(TOTAL_LABEL) | text.str.contains(SUMMARY_LABEL))
+                rows, text = rows.filter(is_odd), text.filter(is_odd)
+            self.unread[name] += 0 if index else len(rows)
+            if len(self.misfits.get(name, Evidence(text, [])).lines) < _MISFITS_KEPT:
+                _keep(self.misfits, name, batch, rows.gather(text.arg_unique().head(_MISFITS_KEPT)))
+        if self._strict and readings[0].type == "date" and cells.dtype == pl.String:
+            years = years_of(tries[0].values)
+            firsts = years.arg_unique()
+            _keep(self.years, name, batch, firsts.filter(years.gather(firsts).is_not_null()))
         return tries[0].values
 
     def _targets(self, batch: Batch) -> Array:
@@ -127,6 +157,11 @@ class Scan:
                 "is missing, infinite or negative. Give every row a weight of 0 or more."
             )
         return weight
+
+
+def _keep(kept: dict[str, Evidence], name: str, batch: Batch, rows: pl.Series) -> None:
+    cells, lines = batch.cells[name].gather(rows), batch.lines[rows.to_numpy()].tolist()
+    kept[name] = kept.get(name, Evidence(cells.clear(), [])).plus(cells, lines)
 
 
 def _truths(cells: pl.Series, missing: Sequence[str]) -> Parsed:

@@ -11,10 +11,11 @@ from nncli.data.source import Finding, Records
 from nncli.data.spelling import TRUTH, counted, listed, quoted
 from nncli.data.tables.ids import counts_rows, unlearnable
 from nncli.data.tables.labels import BLANK, Dictionary
-from nncli.data.tables.plan import Roles
+from nncli.data.tables.roles import Roles
 from nncli.data.tables.scan import Scan
 
-_REASONS = {"id": "an id", "text": "free text"}
+_YEAR_SECONDS = 365.2425 * 86_400
+_REASONS = {"id": "an id", "text": "free text", "empty": "empty"}
 
 
 class Survey:
@@ -55,6 +56,9 @@ class Survey:
             detail = f"{_shown(low[at], column)} to {_shown(high[at], column)}"
             is_share = column.type == "number" and -1 <= low[at] <= high[at] <= 1
             self.columns[name] = column.replace(is_share=True) if is_share else column
+            if column.is_clock is False and not column.first_year and missing < self._rows:
+                middle = 1970 + round((low[at] + high[at]) / 2 / _YEAR_SECONDS)
+                self.columns[name] = column.replace(first_year=min(max(1, middle - 50), 9900))
             self.findings[name] = Finding(name, column.type, role, missing, detail)
             if infinite[at]:
                 count = counted(int(infinite[at]), "infinite value")
@@ -86,7 +90,7 @@ class Survey:
         elif len(values) == 2 and not missing:
             self._leave_out(name, "constant")
         elif kind := unlearnable(name, values[1:], counts[1:], self._rows - missing):
-            self._leave_out(name, _REASONS[kind], kind)
+            self._leave_out(name, _REASONS[kind], kind * (kind != "empty"))
         if self._scan.plan.task == "reconstruction":
             self._leave_out(name, "not a number", forced=True)
         if self.findings[name].role != "left out" and (merged := dictionary.merged()):

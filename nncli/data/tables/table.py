@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import polars as pl
@@ -12,7 +11,6 @@ import polars as pl
 from nncli.arrays import Array
 from nncli.data.source import ColumnError
 from nncli.data.spelling import counted, listed, match_name, quoted, tidy
-from nncli.data.tables.totals import closing_totals, repeated_headers, subtotals
 from nncli.errors import DataError, suggestion
 
 MOST_COLUMNS = 20_000
@@ -29,6 +27,9 @@ class Batch(NamedTuple):
         mask = pl.Series(keep)
         return Batch({name: c.filter(mask) for name, c in self.cells.items()}, self.lines[keep])
 
+    def tail(self, rows: int) -> Batch:
+        return Batch({name: c.tail(rows) for name, c in self.cells.items()}, self.lines[-rows:])
+
 
 class Table(ABC):
     line_word = "row"
@@ -36,8 +37,6 @@ class Table(ABC):
     has_header = True
     is_frugal = True
     """Whether to spend time to save memory."""
-    sum_line: int | None = None
-    """A line that turned out to add up the others."""
 
     def __init__(self, origin: str, names: Sequence[str]) -> None:
         if len(names) > MOST_COLUMNS:
@@ -57,35 +56,11 @@ class Table(ABC):
     def estimated_rows(self) -> float: ...
 
     def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
-        """The rows, without empty ones, repeated headers or totals."""
-        held, gaps = None, list[int]()
-        for frame, lines in self.frames(plain):
-            batch = self._batch(frame, lines)
-            if all(cells.null_count() for cells in batch.cells.values()):
-                blank = frame.select(pl.all_horizontal(pl.all().is_null())).to_series()
-                batch = batch.where(~blank.to_numpy())
-                gaps = gaps or lines[blank.to_numpy()][:1].tolist()
-            batch = self._without(batch, repeated_headers(batch.cells), "repeated header")
-            batch = self._without(batch, subtotals(batch.cells), "subtotals")
-            if self.sum_line:
-                batch = self._without(batch, batch.lines == self.sum_line, "totals")
-            if len(batch.lines):
-                if held:
-                    yield held
-                held = batch
-        if held:
-            if gaps and gaps[0] < held.lines[-1]:  # they shift the rows of a prediction
-                self._note(f"Skipped empty rows, the first in {self.line_word} {gaps[0]}.")
-            yield self._without(held, closing_totals(held.cells), "totals")
+        return (self._batch(frame, lines) for frame, lines in self.frames(plain))
 
     def _batch(self, frame: pl.DataFrame, lines: Array) -> Batch:
         cells = zip(self.names, frame.iter_columns(), strict=True)
         return Batch({name: column.alias("") for name, column in cells}, lines)
-
-    @cached_property
-    def first(self) -> Batch | None:
-        """The first batch, as the file spells it."""
-        return next(self.batches(), None)
 
     def place(self, line: int) -> str:
         return f"{self.origin}, {self.line_word} {line}"
@@ -116,18 +91,6 @@ class Table(ABC):
                 )
             taken[name] = 0
         return list(taken)
-
-    def _without(self, batch: Batch, rows: Array, what: str) -> Batch:
-        if not rows.any():
-            return batch
-        first, *others = batch.lines[rows].tolist()
-        more = f" and {len(others):,} more" * bool(others)
-        self._note(f"Left out the {what} in {self.line_word} {first}{more}.")
-        return batch.where(~rows)
-
-    def _note(self, note: str) -> None:
-        if note not in self.notes:  # a table may be read more than once
-            self.notes.append(note)
 
     def note_title(self, rows: int) -> None:
         if rows:

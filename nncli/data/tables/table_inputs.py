@@ -16,10 +16,12 @@ from nncli.data.config import Dialect
 from nncli.data.encoder import LARGEST_NUMBER
 from nncli.data.encoding import Column, Encoding
 from nncli.data.spelling import counted, listed, match_name, quoted
+from nncli.data.tables.body import Body
 from nncli.data.tables.cells import as_text
 from nncli.data.tables.formats import frame_table
 from nncli.data.tables.labels import OTHER, Known
-from nncli.data.tables.rereading import open_like, plan_like, refuse_misfits
+from nncli.data.tables.refusals import refuse_misfits
+from nncli.data.tables.rereading import open_like, plan_like
 from nncli.data.tables.scan import Scan
 from nncli.data.tables.table import Batch, Table
 from nncli.errors import DataError
@@ -36,7 +38,8 @@ def table_chunks(
     dialect = encoding.dialect or Dialect()
     features, targets = _columns(encoding)
     table = _opened(source, encoding, [column.name for column in targets])
-    plan = plan_like(table, dialect, encoding.task, features, targets if labelled else ())
+    body = Body(table, every_row=not labelled)
+    plan = plan_like(body, dialect, encoding.task, features, targets if labelled else ())
     ids = filter(None, (match_name(name, table.names) for name in encoding.ids))
     carried = list(dict.fromkeys([*ids, *(table.column(name, "--keep") for name in keep)]))
     plan.plain -= set(carried)
@@ -48,18 +51,15 @@ def table_chunks(
     positions = [_positions(coders[name].values, known) for name, known in levels.items()]
     if labelled and encoding.classes:
         coders[plan.targets[0]] = Known(["", *encoding.classes], dialect.missing, grows=True)
-    scan = Scan(table, plan, coders, dialect.missing, strict=False)
+    scan = Scan(body, plan, coders, dialect, strict=False)
     surprises = _Surprises(encoding, scan)
-    if table.first is None:
-        nothing = {name: pl.Series(dtype=pl.String) for name in carried}
-        if labelled:
-            raise DataError(f"{table.origin} has a header but no rows.")
-        yield np.empty((0, len(scan.numbers))), np.empty((0, len(levels))), None, nothing
-        return
-    del table.first
-    for whole in one_ahead(table.batches(plan.plain)):
+    batches, numbers = iter(one_ahead(body.batches(plan.plain))), None
+    for whole in batches:
         records, batch = scan.records(whole)
-        refuse_misfits(scan)
+        if scan.refused():
+            for later in batches:  # for the count
+                scan.records(later)
+            refuse_misfits(scan, training=False)
         numbers, codes, y = records.numbers[:], None, None
         if records.codes is not None:
             columns = zip(positions, records.codes[:].T, strict=True)
@@ -69,10 +69,10 @@ def table_chunks(
             _refuse_new_classes(encoding, y, batch, scan)
         surprises.count(numbers, codes, batch)
         yield numbers, codes, y, {name: as_text(batch.cells[name]) for name in carried}
-    lacks = [
-        f"Left out {counted(n, 'row')} without {lack}." for lack, n in (+scan.left_out).items()
-    ]
-    for warning in (*table.notes, *lacks, *surprises.warnings()):
+    if numbers is None:
+        nothing = {name: pl.Series(dtype=pl.String) for name in carried}
+        yield np.empty((0, len(scan.numbers))), np.empty((0, len(levels))), None, nothing
+    for warning in (*table.notes, *scan.notes(), *surprises.warnings()):
         warn(warning)
 
 

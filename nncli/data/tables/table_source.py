@@ -16,18 +16,20 @@ from nncli.data.config import DataConfig, Dialect
 from nncli.data.encoding import Encoding
 from nncli.data.matrix import Matrix, exceeds_memory, picked
 from nncli.data.source import MOST_WHOLE_NUMBER_CLASSES, Records, Source, distinct
-from nncli.data.spelling import counted, listed, numeric, quoted
+from nncli.data.spelling import listed, numeric, quoted
+from nncli.data.tables.body import Body
 from nncli.data.tables.evidence import Evidence, sample_of
 from nncli.data.tables.formats import open_table
 from nncli.data.tables.header import Expected
 from nncli.data.tables.ids import is_named_like_id
 from nncli.data.tables.labels import Dictionary, Known
-from nncli.data.tables.plan import Planner, Roles
-from nncli.data.tables.rereading import open_like, plan_like, refuse_misfits
+from nncli.data.tables.plan import Planner
+from nncli.data.tables.refusals import doubt, refuse_misfits
+from nncli.data.tables.rereading import open_like, plan_like
+from nncli.data.tables.roles import Roles
 from nncli.data.tables.scan import Scan
+from nncli.data.tables.series import FEWEST_DATES, is_series
 from nncli.data.tables.survey import Survey
-from nncli.data.tables.table import Table
-from nncli.data.tables.totals import ends_in_sum
 from nncli.errors import DataError
 
 
@@ -41,14 +43,19 @@ def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
     size = 8 * table.estimated_rows() * len(table.names)
     on_disk = exceeds_memory(size) if config.stream == "auto" else config.stream
     table.is_frugal = on_disk
-    scan, records = _typed(table, config, roles, on_disk)
+    scan, records = _typed(Body(table), config, roles, on_disk)
     plan = scan.plan
     if not records.rows:
         raise DataError(f"No row of {table.origin} has {' and '.join(+scan.left_out)}.")
     survey = Survey(scan, records, roles, keeps_constants=config.preprocess == "none")
     features, numbers, coded = map(survey.kept, (plan.features, scan.numbers, scan.coded))
     if not features:
-        cure = "To keep a column, give it a type under data.types."
+        cure = "To keep a column, make it a number or a category under data.types."
+        if any(found.type == "text" for found in survey.findings.values()):
+            cure = (
+                "The type `text` leaves a column out, since nncli does not learn from free text. "
+                "Add columns of numbers or categories."
+            )
         raise DataError(
             " ".join([f"{table.origin} has no column left to learn from.", *survey.notes, cure])
         )
@@ -74,10 +81,16 @@ def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
         ids=tuple(name for name, found in survey.findings.items() if found.type == "id"),
         dialect=config.dialect.replace(columns=() if table.has_header else table.names),
         findings=list(survey.findings.values()),
-        notes=[*table.notes, *_rows_left_out(scan), *survey.notes],
+        notes=[*table.notes, *scan.notes(), *survey.notes],
     )
     if roles.group:
         source.config = source.config.replace(group=roles.group)
+    if plan.time and not roles.time:
+        source.config = source.config.replace(time=plan.time)
+        source.notes.append(
+            f"The rows are in order of {quoted(plan.time)}, one per date, so the split is by time "
+            "and holds out the latest. For a random split, set data.time: false."
+        )
     if roles.task == "auto":
         _check_found_task(source)
     for role, path in config.paths().items():
@@ -86,11 +99,12 @@ def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
     return source
 
 
-def _typed(table: Table, config: DataConfig, roles: Roles, on_disk: bool) -> tuple[Scan, Records]:
-    if table.first is None:
+def _typed(body: Body, config: DataConfig, roles: Roles, on_disk: bool) -> tuple[Scan, Records]:
+    table, first = body.table, next(body.batches(), None)
+    if first is None:
         raise DataError(f"{table.origin} has a header but no rows.")
-    evidence = sample_of(table.first)
-    del table.first
+    evidence = sample_of(first)
+    del first
     planner = Planner(table, config, roles, evidence)
     plan = planner.plan()
     while True:
@@ -100,23 +114,29 @@ def _typed(table: Table, config: DataConfig, roles: Roles, on_disk: bool) -> tup
             if plan.readings[name][0].is_coded
             and (name in plan.features or plan.task == "classification")
         }
-        scan = Scan(table, plan, coders, config.missing, on_disk=on_disk)
+        scan = Scan(body, plan, coders, config, on_disk=on_disk, strict=not roles.encoding)
         records = scan.whole()
-        if news := _late_values(coders, roles) | scan.misfits:
-            evidence |= {name: evidence[name].plus(*new) for name, new in news.items()}
+        news = [*_late_values(coders, roles).items(), *scan.misfits.items(), *scan.years.items()]
+        for name, new in news:
+            evidence[name] = evidence[name].plus(*new)
+        is_off = plan.time and not roles.time and not _bears_out_series(scan, records)
+        roles.finds_time &= not is_off
+        if news or is_off:
             planner = Planner(table, config, roles, evidence)
             if (plan := planner.plan()) != scan.plan:
                 del records
                 continue
-        if not table.sum_line and (ends_in_sum(records.numbers) or ends_in_sum(records.y)):
-            table.sum_line = scan.last_line
-            del records
-            return _typed(table, config, roles, on_disk)
-        refuse_misfits(scan)
+        refuse_misfits(scan, training=True)
         for readings in plan.readings.values():
             if len(readings) > 1:
-                raise planner.guesser.doubt(readings, training=True)
+                raise doubt(planner.guesser, readings, training=True)
         return scan, records
+
+
+def _bears_out_series(scan: Scan, records: Records) -> bool:
+    rows = records.rows + scan.left_out[f"a {quoted(scan.plan.time or '')}"]
+    is_read = rows >= FEWEST_DATES and scan.plan.time not in scan.refused()
+    return is_read and records.keys is not None and is_series(records.keys, rows)
 
 
 def _late_values(coders: dict[str, Dictionary], roles: Roles) -> dict[str, Evidence]:
@@ -142,8 +162,8 @@ def _positions(names: list[str], among: list[str]) -> list[int]:
 
 def _repeating_keys(scan: Scan, records: Records, roles: Roles, on_disk: bool) -> dict[str, int]:
     """The keys that the split goes by, with their positions: the group, then the finest id."""
-    if roles.time or records.keys is None:
-        return {roles.time: 0} if roles.time else {}
+    if scan.plan.time or records.keys is None:
+        return {scan.plan.time: 0} if scan.plan.time else {}
     counts = {}
     for name, key in zip(scan.plan.keys, records.keys[: 10**6 if on_disk else None].T, strict=True):
         key = key[~np.isnan(key)]
@@ -153,18 +173,11 @@ def _repeating_keys(scan: Scan, records: Records, roles: Roles, on_disk: bool) -
     return {name: scan.plan.keys.index(name) for name in sorted(counts, key=lambda n: -counts[n])}
 
 
-def _rows_left_out(scan: Scan) -> list[str]:
-    return [
-        f"Left out {counted(count, 'row')} of {Path(scan.table.origin).name} without {lack}."
-        for lack, count in (+scan.left_out).items()
-    ]
-
-
 def _check_found_task(source: Source) -> None:
     name, classes = quoted(source.targets[0]), len(source.labels)
     if classes > max(20, source.main.rows / 2):
         raise DataError(
-            f"The target {name} is text with {classes:,} different values in {source.main.rows:,} "
+            f"The target {name} has {classes:,} different values in {source.main.rows:,} "
             f"rows, such as {listed(source.labels[:3])}. Check data.target, or set data.task."
         )
     if classes > 2 and all(numeric(label) is not None for label in source.labels):
@@ -180,9 +193,8 @@ def _held_out(path: Path, source: Source) -> Records:
     dialect = source.dialect or Dialect()
     features = [column.name for column in source.columns]
     table = open_like(path, dialect, features, [column.name for column in source.target_columns])
-    plan = plan_like(table, dialect, source.task, source.columns, source.target_columns)
-    if table.first is None:
-        raise DataError(f"{path} has a header but no rows.")
+    body = Body(table)
+    plan = plan_like(body, dialect, source.task, source.columns, source.target_columns)
     coded = [name for name in plan.features if plan.readings[name][0].is_coded]
     coders = {
         name: Known(values, dialect.missing)
@@ -190,10 +202,10 @@ def _held_out(path: Path, source: Source) -> Records:
     }
     if source.labels:
         coders[plan.targets[0]] = Known(["", *source.labels], dialect.missing, grows=True)
-    scan = Scan(table, plan, coders, dialect.missing, on_disk=source.on_disk, strict=False)
+    scan = Scan(body, plan, coders, dialect, on_disk=source.on_disk, strict=False)
     records = scan.whole()
-    refuse_misfits(scan)
+    refuse_misfits(scan, training=False)
     if source.labels:
         source.labels = coders[plan.targets[0]].values[1:]
-    source.notes += _rows_left_out(scan)
+    source.notes += [*(f"{path.name}: {note}" for note in table.notes), *scan.notes()]
     return records

@@ -1,79 +1,115 @@
-"""Finding the rows of a report that are no data: totals, subtotals and repeated headers."""
+"""Finding the rows of a report that add up other rows. A label only says where to look."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+import string
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import numpy as np
 import polars as pl
 
 from nncli.arrays import Array
-from nncli.data.matrix import Matrix, spans
+from nncli.data.encoding import Column
+from nncli.data.tables.numbers import LOOKS_LIKE_NUMBER, read_numbers
+from nncli.data.tables.table import Batch
 
-_TOTAL = "totals?|sum|summe|gesamt|totale|totaal|ergebnis"
-_CLOSING = re.compile(rf"(grand )?({_TOTAL})\s*:?", re.I)
-_SUMMARY = re.compile(r"(average|avg|mean|median|count|min(imum)?|max(imum)?)\s*:?", re.I)
+_TOTAL = "total[se]?|sum|summe|gesamt|totaal|ergebnis"
+TOTAL_LABEL = rf"(?i)^\s*(grand |sub[- ]?|zwischen)?({_TOTAL})\b|\b(sub)?({_TOTAL})[:\s]*$"
+SUMMARY_LABEL = r"(?i)^\s*(average|avg|mean|median|count|min(imum)?|max(imum)?)[:\s]*$"
 _LABEL_COLUMNS = 3
-_CLOSING_ROWS = 10
-
-Cells = Mapping[str, pl.Series]
-
-
-def repeated_headers(cells: Cells) -> Array:
-    """The rows that spell the column names, as where files were joined."""
-    is_header = np.ones(len(next(iter(cells.values()))), bool)
-    for name, column in cells.items():
-        if column.dtype != pl.String or len(cells) < 2 or not is_header.any():
-            return np.zeros_like(is_header)
-        is_header &= (column == name).fill_null(False).to_numpy()
-    return is_header
+_CLOSING_ROWS = 50
+_MOST_LABELLED_CELLS = 1 << 22
 
 
-def subtotals(cells: Cells) -> Array:
-    """The rows labelled `Subtotal`, or `East Total` or `Total East` below rows labelled `East`."""
-    found = np.zeros(len(next(iter(cells.values()))), bool)
-    for column in islice(cells.values(), _LABEL_COLUMNS):
-        if column.dtype != pl.String or not column.str.contains(f"(?i){_TOTAL}").any():
-            continue
-        group = column.str.replace(f"(?i)^({_TOTAL}) | ({_TOTAL}):?$", "")
-        above = column.replace("", None).forward_fill().shift()
-        closes = (group != column) & (group == above) & column.is_unique()
-        # One such row may be a brand, as in Colgate and Colgate Total.
-        is_subtotal = column.str.contains(r"(?i)^sub[- ]?total:?$") | (closes & (closes.sum() > 1))
-        found |= is_subtotal.fill_null(False).to_numpy()
+def labelled(batch: Batch) -> Array:
+    """The rows with a label such as `Subtotal` or `East Total`."""
+    found = np.zeros(len(batch.lines), bool)
+    for cells in islice(batch.cells.values(), _LABEL_COLUMNS):
+        if cells.dtype == pl.String and cells.str.contains(f"(?i){_TOTAL}").any():
+            found |= cells.str.contains(TOTAL_LABEL).fill_null(False).to_numpy()
     return found
 
 
-def closing_totals(cells: Cells) -> Array:
-    """A last row labelled as the total, with any other summaries and notes around it."""
-    rows = len(next(iter(cells.values())))
-    found, has_total = np.zeros(rows, bool), False
-    for row in range(rows - 1, max(1, rows - 1 - _CLOSING_ROWS), -1):
-        filled = list(islice((c for c in cells.values() if c[row] not in (None, "")), 2))
-        if not filled or filled[0].dtype != pl.String or (filled[0] == filled[0][row]).sum() > 1:
-            break
-        label = filled[0][row].strip()
-        is_note = len(filled) == 1 and not has_total
-        if _CLOSING.fullmatch(label):
-            has_total = True
-        elif not (is_note or _SUMMARY.fullmatch(label)):
-            break
-        found[row] = True
-    return found & has_total
+def closing_lines(last_batches: Sequence[Batch]) -> list[int]:
+    """The last row of data if it may be a total, then the averages and remarks next to it."""
+    ends = [batch.tail(_CLOSING_ROWS) for batch in last_batches]
+    rows = [(end, row) for end in ends for row in range(len(end.lines))]
+    asides = (at for at in reversed(range(len(rows))) if not _is_aside(*rows[at]))
+    last, above = next(asides, 0), next(asides, 0)
+    numbers = np.abs(np.vstack([_numbers(end) for end in ends]))
+    has_label = np.concatenate([labelled(end) for end in ends])
+    recent = numbers[: above + 1][~has_label[: above + 1]]
+    # A sum stands out, which spares other tables a pass over all rows.
+    stands_out = numbers[last] > np.fmax(2 * recent.max(axis=0, initial=0), recent.sum(axis=0) / 4)
+    if not (has_label[last] or (stands_out & (np.count_nonzero(recent, axis=0) > 3)).any()):
+        return []
+    lines = np.concatenate([end.lines for end in ends]).tolist()
+    return [lines[last], *lines[above + 1 : last], *lines[last + 1 :]]
 
 
-def ends_in_sum(numbers: Matrix | None) -> bool:
-    """Whether some column's last number is the sum of those above it, whatever its label."""
-    if numbers is None or numbers.dtype.kind != "f" or numbers.shape[0] < 5:
-        return False
-    rows, width = numbers.shape
-    recent = numbers[max(0, rows - 50) : rows]
-    # A sum stands out, which spares other tables the pass over all rows.
-    stands_out = np.abs(recent[-1]) > 2 * np.fmax.reduce(np.abs(recent[:-1]))
-    stands_out &= np.isfinite(recent[-1]) & (np.count_nonzero(recent, axis=0) > 3)
-    if not stands_out.any():
-        return False
-    total = sum(np.nansum(numbers[span][:, stands_out], axis=0) for span in spans(rows - 1, width))
-    return bool(np.isclose(total, recent[-1, stands_out], rtol=1e-3, atol=0).any())
+def total_lines(batches: Iterable[Batch], closing: list[int]) -> list[int]:
+    """Those of the labelled and closing rows that hold the sums of the rows above them."""
+    parts, running, cells = [], np.zeros(1), 0
+    for batch in batches:
+        numbers, is_aside = _numbers(batch), np.isin(batch.lines, closing[1:])
+        suspect = (labelled(batch) | np.isin(batch.lines, closing[:1])) & ~is_aside
+        terms = _with_counts(numbers * ~(suspect | is_aside)[:, None])
+        sums = running + terms.cumsum(axis=0)
+        running, cells = sums[-1], cells + numbers[suspect].size
+        if cells > _MOST_LABELLED_CELLS:
+            return []
+        parts.append((batch.lines[suspect], numbers[suspect], sums[suspect]))
+    lines, numbers, sums = map(np.concatenate, zip(*parts, strict=True))
+    is_total = np.zeros(len(lines), bool)
+    # Subtotals first, then each level above. Where a label is data, few of its rows add up.
+    while len(rest := np.flatnonzero(~is_total)):
+        adds_up = _are_sums(numbers[rest], np.diff(sums[rest], axis=0, prepend=0))
+        if 2 * adds_up.sum() < len(rest):
+            break
+        is_total[rest[adds_up]] = True
+    if closing and not is_total[-1]:
+        data = _with_counts(numbers[:-1][~is_total[:-1]]).sum(axis=0)
+        is_total[-1] = _are_sums(numbers[[-1, -1]], np.stack([sums[-1], sums[-1] + data])).any()
+    return [*lines[is_total].tolist(), *(closing[1:] if is_total[-1] else ())]
+
+
+def _with_counts(numbers: Array) -> Array:
+    return np.stack([numbers, numbers != 0], axis=1)
+
+
+def _are_sums(numbers: Array, above: Array) -> Array:
+    """Rates and means do not add up. The fewer the terms, the more columns must."""
+    sums, terms = above[:, 0], above[:, 1]
+    equal = np.isclose(sums, numbers, rtol=1e-3, atol=0) & (numbers != 0)
+    share = equal.sum(axis=1) / np.maximum(1, np.count_nonzero(numbers, axis=1))
+    most_terms = (terms * equal).max(axis=1)
+    return np.asarray((share == 1) | ((share >= 0.5) & (most_terms > 1)) | (most_terms > 3))
+
+
+def _is_aside(batch: Batch, row: int) -> bool:
+    filled = list(islice((c[row] for c in batch.cells.values() if c[row] not in (None, "")), 2))
+    label = filled[0] if filled and isinstance(filled[0], str) else "0"
+    is_remark = len(filled) == 1 and any(map(str.isalpha, label))
+    return is_remark or bool(re.match(SUMMARY_LABEL, label))
+
+
+def _numbers(batch: Batch) -> Array:
+    """Every cell as a number, or else 0. The columns have no types yet."""
+    columns = list(batch.cells.values())
+    numbers = np.zeros((len(columns), len(batch.lines)))
+    for at, cells in enumerate(columns):
+        if cells.dtype.is_numeric():
+            numbers[at] = cells.cast(pl.Float64).to_numpy()
+    if texts := [at for at, cells in enumerate(columns) if cells.dtype == pl.String]:
+        text = pl.concat([columns[at] for at in texts]).str.strip_chars()
+        text = text.set(~text.str.contains(LOOKS_LIKE_NUMBER), None)
+        text = text.str.strip_chars_end(string.ascii_letters + " %")
+        tries = [
+            read_numbers(text, Column(name="", type="number", decimal=mark)).values
+            for mark in ("point", "comma")
+            if mark == "point" or text.str.contains(",", literal=True).any()
+        ]
+        numbers[texts] = min(tries, key=pl.Series.null_count).to_numpy().reshape(len(texts), -1)
+    return np.where(np.abs(numbers) < 1e100, numbers, 0).T

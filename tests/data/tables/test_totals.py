@@ -7,6 +7,7 @@ HEADER = "region,units,y\n"
 ROWS = [f"{'East' if n < 30 else 'West'},{UNITS[n]},{SALES[n]}\n" for n in range(60)]
 EAST, WEST = "".join(ROWS[:30]), "".join(ROWS[30:])
 SUMS = f"{UNITS.sum()},{SALES.sum():.0f}\n"
+EASTS, WESTS = (f"{UNITS[part].sum()},{SALES[part].sum():.1f}\n" for part in np.s_[:30, 30:])
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -18,9 +19,9 @@ SUMS = f"{UNITS.sum()},{SALES.sum():.0f}\n"
         ("", f",{UNITS.sum()},{SALES.mean()}\n"),
         ("", f"Grand Total,{SUMS}Average,25,50\n,,\nSource: accounts,,\n"),
         ("", f"Mean,25,50\nTotal:,{SUMS}"),
-        ("East Total,700,1500\n", f"West Total,700,1500\nGrand Total,{SUMS}"),
-        ("Total East,700,1500\n", "Total West,700,1500\n"),
-        ("Subtotal,700,1500\n", f"Subtotal,700,1500\n,{SUMS}"),
+        (f"East Total,{EASTS}", f"West Total,{WESTS}Grand Total,{SUMS}"),
+        (f"Total East,{EASTS}", f"Total West,{WESTS}"),
+        (f"Subtotal,{EASTS}", f"Subtotal,{WESTS},{SUMS}"),
         (HEADER, ""),
     ],
 )
@@ -31,7 +32,7 @@ def test_a_report_reads_as_its_plain_rows(load, whole, between, after, stream):
     )
     assert report.encoding == plain.encoding
     assert len(report.train) == 60
-    assert any(note.startswith("Left out the") for note in report.notes)
+    assert any(note.startswith("Left out") and "line" in note for note in report.notes)
 
 
 def test_a_sum_is_found_past_the_first_batch(load, small_chunks):
@@ -39,7 +40,36 @@ def test_a_sum_is_found_past_the_first_batch(load, small_chunks):
 
 
 @pytest.mark.parametrize(
-    "last", ["West,30,9000\n", "Average,30,50\n", "West Total,30,50\n", "Total,3,50\n" * 2]
+    "last", ["West,30,9000\n", "Average,30,50\n", "West Total,30,50\n", "Total,3,50\n"]
 )
 def test_rows_that_only_resemble_totals_stay(load, last):
     assert len(load(HEADER + EAST + WEST + last, validation=0).train) == 60 + last.count("\n")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_category_named_subtotal_is_data(load, seed):
+    rng = np.random.default_rng(seed)
+    table = {"kind": ["Item", "Tax", "Subtotal"] * 40, "units": rng.integers(1, 4, 120)}
+    assert len(load(table | {"y": rng.integers(1, 5, 120)}, validation=0).train) == 120
+
+
+def test_a_brand_named_total_counts_towards_the_total(load):
+    last = f"Total,{UNITS.sum() + 900},{SALES.sum() + 800:.1f}\n"
+    dataset = load(f"{HEADER}{EAST}Total,400,300\n{WEST}Total,500,500\n{last}", validation=0)
+    assert len(dataset.train) == 62
+
+
+def test_scored_files_lose_their_totals_and_say_so(load, reread, write):
+    report = write(f"Sales,,\n{HEADER}{EAST},,\n{WEST}Total,{SUMS}", "report.csv")
+    dataset = load(HEADER + EAST + WEST, test=report)
+    x, _, warnings = reread(dataset, report, labelled=True)
+    assert len(x) == len(dataset.test) == 60
+    for notes in (dataset.notes, warnings):
+        for part in ("above the table", "1 empty row", "summary row of report.csv, in line 64"):
+            assert any(part in note for note in notes)
+
+
+def test_a_total_labelled_among_dates(load, reread):
+    rows = [f"2024-0{1 + n % 9}-1{n % 7},{UNITS[n]},{SALES[n]}\n" for n in range(60)]
+    dataset = load(text := f"day,units,y\n{''.join(rows)}Total,{SUMS}", validation=0)
+    assert (len(dataset.train), len(reread(dataset, text)[0])) == (60, 61)

@@ -77,7 +77,8 @@ def test_dates(raw, pattern):
     ],
 )
 def test_short_zones_long_durations_and_no_date(raw, cell, seconds):
-    assert raw(table([cell, "00:00", "00:01"]))[0, 0] == seconds
+    others = ["1970-01-01 00:00", "1970-01-01 00:01"] if "70" in cell else ["00:00", "00:01"]
+    assert raw(table([cell, *others]))[0, 0] == seconds
 
 
 @pytest.mark.parametrize(
@@ -146,7 +147,7 @@ def test_a_key_that_names_the_wrong_column(load, config):
 
 @pytest.mark.parametrize("cells", [["$1", "€2"], ["1 USD", "2 EUR"]])
 def test_currencies_are_not_mixed_unasked(raw, cells):
-    with pytest.raises(DataError, match="mixes the currencies"):
+    with pytest.raises(DataError, match=r"line 3: .* not in the column's currency"):
         raw(table(cells))
     assert raw(table(cells), types={"a": "number"})[:, 0].tolist() == [1, 2]
 
@@ -163,6 +164,17 @@ def test_what_each_column_is(write):
         "shop_id": (n % 4, "category", "feature"),
         "Customer": ([f"c{k % 30}" for k in n], "id", "left out"),
         "policy_no": (n % 40, "id", "left out"),
+        "idnum": (n // 4, "id", "left out"),
+        "row.names": (n % 25, "id", "left out"),
+        "mouseid": (n // 4 * 13 % 101, "id", "left out"),
+        "humid": (n % 30, "number", "feature"),
+        "result": (
+            [f"{1990 + k % 15}{'PASS' if k % 11 else 'FAIL'}" for k in n],
+            "category",
+            "feature",
+        ),
+        "seat": ([f"{10 + k % 12}{'ABC'[k % 3]}" for k in n], "category", "feature"),
+        "stray": (['","', '",,"'] * 50, "category", "left out"),
         "paid": (n * 3, "number", "feature"),
         "zip": ([f"0{k % 5}10" for k in n], "category", "feature"),
         "doors": (["2", "3", "4", "5more"] * 25, "category", "feature"),
@@ -184,6 +196,11 @@ def test_what_each_column_is(write):
         ({"claim_count": [0, 1, 2] * 100}, "regression"),
         ({"Number of visits": [0, 1, 2] * 100}, "regression"),
         ({"discount": [0, 1, 2] * 100}, "classification"),
+        ({"class": list(range(1, 31)) * 10}, "classification"),
+        ({"Product Category ID": list(range(100, 700, 20)) * 10}, "classification"),
+        ({"label": list(range(30)) * 10}, "classification"),
+        ({"label": list(range(18, 48)) * 10}, "regression"),
+        ({"age": list(range(1, 31)) * 10}, "regression"),
         ({"y": [0.5, 1.5] * 150}, "regression"),
         ({"y": [0, 1] * 135 + list(range(30))}, "regression"),
         ({"y": [0, 1] * 149 + [0.5, 1]}, "regression"),

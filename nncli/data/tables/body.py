@@ -1,0 +1,102 @@
+"""Which rows of a table count."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from nncli.arrays import Array
+from nncli.data.spelling import counted
+from nncli.data.tables.table import Batch, Table
+from nncli.data.tables.totals import closing_lines, labelled, total_lines
+
+
+class Body:
+    """Every row, to predict. To train or score, all but empty rows, repeated headers and totals."""
+
+    def __init__(self, table: Table, every_row: bool = False) -> None:
+        self.table, self.every_row = table, every_row
+        self.name = Path(table.origin).name.replace("The data frame", "the data frame")
+        self._totals: list[int] | None = None
+        self._found: dict[str, tuple[int, int]] = {}
+        """By the kind of row, how many the last pass met, and the line of the first."""
+
+    def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
+        self._found = {}
+        for batch in self.table.batches(plain) if self.every_row else self._data(plain):
+            if self.every_row and (is_header := _repeated_headers(batch)).any():
+                self._count(batch, is_header, "repeated header")
+                mask = pl.Series(is_header)
+                yield batch._replace(cells={n: c.set(mask, None) for n, c in batch.cells.items()})
+            elif len(batch.lines):
+                yield batch
+
+    def notes(self) -> list[str]:
+        name, word = self.name, self.table.line_word
+        action = "Read as empty" if self.every_row else "Left out"
+        return [
+            f"{action} {counted(rows, kind)} of {name}, {'the first ' * (rows > 1)}in {word} {at}."
+            for kind, (rows, at) in self._found.items()
+        ]
+
+    def _data(self, plain: Collection[str]) -> Iterator[Batch]:
+        recent: list[Batch] = []
+        for batch in self._filled(plain, counts=True):
+            if self._totals is None and labelled(batch).any():
+                self._find_totals(plain)
+            if recent:
+                yield self._without_totals(recent[-1])
+            recent = [*(held.tail(50) for held in recent[-1:]), batch]
+        if recent:
+            if self._totals is None:
+                self._find_totals(plain, recent)
+            yield self._without_totals(recent[-1])
+
+    def _find_totals(self, plain: Collection[str], last: list[Batch] | None = None) -> None:
+        """`last` are the final batches, of a table that turned out to have no labels."""
+        has_labels, last = last is None, last or []
+        for batch in self._filled(plain) if has_labels else ():
+            last = [*last[-1:], batch]
+        closing = closing_lines(last)
+        self._totals = total_lines(self._filled(plain), closing) if has_labels or closing else []
+
+    def _without_totals(self, batch: Batch) -> Batch:
+        is_total = np.isin(batch.lines, self._totals) if self._totals else np.False_
+        self._count(batch, is_total, "total or summary row")
+        return batch.where(~is_total) if is_total.any() else batch
+
+    def _filled(self, plain: Collection[str], counts: bool = False) -> Iterator[Batch]:
+        for batch in self.table.batches(plain):
+            is_header, is_empty = _repeated_headers(batch), _empty_rows(batch)
+            if counts:
+                self._count(batch, is_header, "repeated header")
+                self._count(batch, is_empty, "empty row")
+            if not (drops := is_header | is_empty).all():
+                yield batch.where(~drops) if drops.any() else batch
+
+    def _count(self, batch: Batch, rows: Array, kind: str) -> None:
+        if rows.any():
+            count, line = self._found.get(kind, (0, int(batch.lines[rows.argmax()])))
+            self._found[kind] = (count + int(rows.sum()), line)
+
+
+def _empty_rows(batch: Batch) -> Array:
+    is_empty = np.ones(len(batch.lines), bool)
+    if not all(cells.null_count() for cells in batch.cells.values()):
+        return ~is_empty
+    for cells in batch.cells.values():
+        is_empty &= cells.is_null().to_numpy()
+    return is_empty
+
+
+def _repeated_headers(batch: Batch) -> Array:
+    """The rows that spell the column names, as where files were joined."""
+    is_header = np.ones(len(batch.lines), bool)
+    for name, cells in batch.cells.items():
+        if cells.dtype != pl.String or len(batch.cells) < 2 or not is_header.any():
+            return np.zeros_like(is_header)
+        is_header &= (cells == name).fill_null(False).to_numpy()
+    return is_header

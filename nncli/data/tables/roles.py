@@ -1,0 +1,51 @@
+"""The roles that a config gives to a table's columns."""
+
+from __future__ import annotations
+
+from nncli.data.config import DataConfig
+from nncli.data.encoding import Column, Encoding
+from nncli.data.spelling import listed, quoted
+from nncli.data.tables.table import Table
+from nncli.errors import DataError
+
+
+class Roles:
+    """The config's column names, as the table spells them."""
+
+    def __init__(self, table: Table, config: DataConfig, encoding: Encoding | None) -> None:
+        self.task, targets = config.task, config.target
+        if encoding and not targets and self.task in ("auto", encoding.task):
+            self.task, targets = encoding.task, encoding.targets
+        if self.task == "reconstruction":
+            targets = ()
+        elif not targets:
+            raise DataError(
+                "There is no target. Name the column to predict with --target in `new`, or with "
+                f"`target` in a config; {table.origin} has {listed(table.names, 30)}."
+            )
+        self.targets = [table.column(name, "data.target") for name in targets]
+        self.weight, self.group, self.time = (
+            table.column(name, f"data.{key}") if name else None
+            for key, name in (
+                ("weight", config.weight),
+                ("group", config.group),
+                ("time", config.time_column),
+            )
+        )
+        self.ignored = {table.column(name, "data.ignore") for name in config.ignore}
+        self.types: dict[str, str] = {
+            table.column(name, "data.types"): kind for name, kind in config.types.items()
+        }
+        taken = [*self.targets, *filter(None, [self.weight, self.group, self.time])]
+        for name in taken:
+            if taken.count(name) > 1 or (name in self.targets and name in self.ignored):
+                raise DataError(f"The column {quoted(name)} has two roles under `data`. Keep one.")
+        others = self.ignored | {*self.targets, self.weight, self.group}
+        self.features = [name for name in table.names if name not in others]
+        self.finds_time = config.time == "auto" and not (config.group or config.folds)
+        self.encoding, self.trained = encoding, dict[str, Column]()
+        if encoding:
+            self.features = [table.column(name, "The model") for name in encoding.features]
+            self.trained = dict(zip(self.features, encoding.columns, strict=False))
+            kinds = [column.type for column in encoding.columns] or ["number"] * len(self.features)
+            self.types |= dict(zip(self.features, kinds, strict=True))
