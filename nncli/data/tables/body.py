@@ -64,7 +64,7 @@ class Body:
         self._totals = total_lines(self._filled(plain), closing) if has_labels or closing else []
 
     def _without_totals(self, batch: Batch) -> Batch:
-        is_total = np.isin(batch.lines, self._totals) if self._totals else np.False_
+        is_total = np.isin(batch.lines, self._totals or [])
         self._count(batch, is_total, "total or summary row")
         return batch.where(~is_total) if is_total.any() else batch
 

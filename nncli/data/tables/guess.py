@@ -180,7 +180,7 @@ class Guesser:
             return
         # Where many numbers are bare, what follows the others is a flag, and they are the odd ones.
         units = units_of(text).drop_nulls()
-        has_unit = len(units) > 0.8 * text.str.contains("[1-9]").sum()
+        has_unit = len(units) > 0.8 * int(text.str.contains("[1-9]").sum())
         unit = str(units.mode().sort()[0]) if has_unit else None
         column = Column(name=name, type="number", unit=unit, currency=ANY_CURRENCY)
         best, parses = self._best([column.replace(decimal=mark) for mark in _MARKS])

@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
+
+import polars as pl
 
 from nncli.data.config import Dialect
 from nncli.data.encoding import Column
 from nncli.data.rows import Task
-from nncli.data.spelling import listed, match_name, name_key, quoted
+from nncli.data.spelling import NUMERAL, listed, match_name, name_key, quoted
 from nncli.data.tables.body import Body
+from nncli.data.tables.cells import trimmed
 from nncli.data.tables.evidence import sample_of
 from nncli.data.tables.formats import open_table
 from nncli.data.tables.guess import Guesser, read
 from nncli.data.tables.header import Expected
+from nncli.data.tables.numbers import LOOKS_LIKE_NUMBER
 from nncli.data.tables.plan import Plan, plain_columns
 from nncli.data.tables.refusals import doubt
 from nncli.data.tables.table import Table
+from nncli.data.tables.text import TextFile
 from nncli.errors import DataError, suggestion
 
 
@@ -27,25 +34,47 @@ def open_like(
     untargeted = [name for name in dialect.columns if name not in targets]
     headless = [dialect.columns, untargeted, features] if dialect.columns else []
     expected = Expected([*features, *targets], headless)
-    # How the training file was saved is only a second thought.
-    keys = ("encoding", "separator", "sheet", "skip_rows", "header_rows")
-    saved = {key: value for key in keys if (value := getattr(dialect, key)) is not None}
-    layouts = [{}, saved] if saved.keys() - {"encoding"} else [{}]
-    tries = [each | {"encoding": dialect.encoding} for each in layouts]
-    tries += [each | {"encoding": None} for each in layouts if dialect.encoding]
-    best: Table | DataError | None = None
-    for settings in tries:
+    # How the training file was laid out is only a second thought.
+    saved = dialect.replace(columns=())
+    layouts = [Dialect(missing=dialect.missing), saved]
+    failures: list[Table | DataError] = []
+    for encoding, layout in product(_encodings(path, dialect.encoding), layouts):
         try:
-            table = open_table(path, Dialect(**settings), expected)
+            table = open_table(path, layout.replace(encoding=encoding), expected)
         except DataError as error:
-            best = best or error
+            failures.append(error)
             continue
-        if all(match_name(name, table.names) for name in features[:50]):
+        has_more_header = (saved.header_rows or 1) > (
+            layout.header_rows or 1
+        ) and _starts_with_words(table)
+        if all(match_name(name, table.names) for name in features[:50]) and not has_more_header:
             return table
-        best = best if isinstance(best, Table) and match_name(features[0], best.names) else table
-    if not isinstance(best, Table):
-        raise best or DataError(f"Cannot read {path}.")
-    return best
+        failures.append(table)
+    tables = [each for each in failures if isinstance(each, Table)]
+    if not tables and isinstance(failures[0], DataError):
+        raise failures[0]
+    return max(tables, key=lambda table: len(set(table.names) & set(features)))
+
+
+def _encodings(path: Path, named: str | None) -> list[str | None]:
+    """Valid UTF-8 is UTF-8, whatever the training file was."""
+    if not named or not path.is_file():
+        return [named]
+    try:
+        deque(TextFile(path, "utf-8").chunks(), maxlen=0)
+    except DataError:
+        return [named, "utf-16"]
+    return ["utf-8", named]
+
+
+def _starts_with_words(table: Table) -> bool:
+    """Whether the first row has only words over the next row's numbers, as units would."""
+    batch = next(table.batches(), None)
+    if batch is None or len(batch.lines) < 2:
+        return False
+    pairs = (trimmed(cells.head(2)).to_list() for cells in batch.cells.values())
+    above = [first for first, second in pairs if first and NUMERAL.fullmatch(second or "")]
+    return bool(above) and not pl.Series(above).str.contains(LOOKS_LIKE_NUMBER).any()
 
 
 def plan_like(
