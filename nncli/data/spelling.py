@@ -69,7 +69,7 @@ class Lookup:
                 return self._exact[spelling]
         if not self._loose:
             for code, known in enumerate(self._known):
-                for key in _keys(known):
+                for key in () if known in WORDS else _keys(known):
                     self._loose[key] = self.unknown if key in self._loose else code
         keys = [*_keys(text), ""] if identity(text) in self._missing else _keys(text)
         return next((self._loose[key] for key in keys if key in self._loose), self.unknown)
@@ -77,7 +77,7 @@ class Lookup:
 
 def _keys(text: str) -> list[str | float]:
     """A value's identity, and the number it stands for: 007 may come back as 7, true as 1."""
-    key = text if text in WORDS else identity(text)
+    key = identity(text)
     number = TRUTH[key] if key in TRUTH and len(key) > 1 else numeric(key)
     # A float cannot tell long codes apart.
     return [key] if number is None or abs(number) > 2**53 else [key, number]

@@ -34,6 +34,14 @@ class Body:
             elif len(batch.lines):
                 yield batch
 
+    def first(self) -> Batch | None:
+        """The first batch. That of a long table needs no look at the next, for a closing total."""
+        if not self.every_row and (batch := next(self._filled(()), None)):
+            is_early = 2 * len(batch.lines) < self.table.estimated_rows()
+            if is_early and not labelled(batch).any():
+                return batch
+        return next(self.batches(), None)
+
     def notes(self) -> list[str]:
         name, word = self.name, self.table.line_word
         action = "Read as empty" if self.every_row else "Left out"

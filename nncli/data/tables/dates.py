@@ -71,7 +71,7 @@ def read_dates(cells: pl.Series, column: Column, missing: Sequence[str] = ()) ->
             if stamps.null_count() == text.null_count():
                 return Parsed(stamps.dt.epoch("ms") / 1000, None)
     distinct = text.drop_nulls().unique()
-    if 2 * text.str.contains(_COUNT).sum() > text.count():
+    if 2 * distinct.str.contains(_COUNT).sum() > len(distinct):
         seconds = _counted_seconds(distinct.str.extract(_COUNT, 0))
     else:
         seconds = _seconds(distinct, column.date_order, column.first_year or 1969)
@@ -87,7 +87,7 @@ def years_of(seconds: pl.Series) -> pl.Series:
 
 def first_year(cells: pl.Series, column: Column) -> int | None:
     """The start of the hundred years around the shortest span that holds the two-digit years."""
-    if cells.dtype != pl.String:
+    if cells.dtype != pl.String or column.is_clock or cells.str.contains("^[0-9]{4}").all():
         return None
     early, late = (read_dates(cells, column.replace(first_year=y)).values for y in (2000, 2400))
     years = (years_of(early.filter(early != late)) % 100).unique().sort().to_numpy()

@@ -96,11 +96,11 @@ class Planner:
         plan.plain = plain_columns(plan, self.guesser)
         return plan
 
-    def _dates(self, plan: Plan) -> list[str]:
+    def _dates(self, plan: Plan) -> list[list[Column]]:
         """Where to look for a series. A model that does not say `is_clock` was split at random."""
-        dates = [each.name for each in plan.columns(plan.features) if each.is_clock is False]
+        dates = [plan.readings[c.name] for c in plan.columns(plan.features) if c.is_clock is False]
         ignored = () if self._roles.encoding else sorted(self._roles.ignored - set(plan.ids))
-        return [*dates, *filter(self.guesser.may_be_dates, ignored)]
+        return [*dates, *map(self.guesser.dates, filter(self.guesser.may_be_dates, ignored))]
 
     def _readings(self, name: str, kind: str | None) -> list[Column]:
         guesser, trained = self.guesser, self._roles.trained.get(name)

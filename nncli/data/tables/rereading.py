@@ -92,7 +92,7 @@ def plan_like(
     )
     columns = {names[column.name]: column for column in (*features, *targets)}
     plan.readings = {name: [column] for name, column in columns.items()}
-    if (first := next(body.batches(), None)) is None:
+    if (first := body.first()) is None:
         if not body.every_row:
             raise DataError(f"{table.origin} has a header but no rows.")
         return plan

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from nncli.data.encoding import Column
 from nncli.data.matrix import Matrix, spans
 from nncli.data.tables.cells import trimmed
 from nncli.data.tables.guess import Guesser
@@ -24,12 +25,13 @@ def is_series(times: Matrix, rows: int) -> bool:
     return max(rising, falling) >= _IN_ORDER * (rows - 1)
 
 
-def series_column(guesser: Guesser, dates: Iterable[str], ids: Iterable[str]) -> str | None:
+def series_column(
+    guesser: Guesser, dates: Iterable[list[Column]], ids: Iterable[str]
+) -> str | None:
     """The first of `dates` that the sample runs by. Ids that repeat ask for groups instead."""
-    for name in dates:
-        readings = guesser.dates(name)
+    for readings in dates:
         if len(readings) == 1 and not readings[0].is_clock:
-            times = guesser.sample(readings[0]).values.to_numpy()
+            name, times = readings[0].name, guesser.sample(readings[0]).values.to_numpy()
             times = times[np.argsort(guesser.evidence[name].lines, kind="stable")]
             if is_series(times, len(times)):
                 keys = (trimmed(guesser.evidence[key].cells).drop_nulls() for key in ids)

@@ -100,7 +100,7 @@ def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
 
 
 def _typed(body: Body, config: DataConfig, roles: Roles, on_disk: bool) -> tuple[Scan, Records]:
-    table, first = body.table, next(body.batches(), None)
+    table, first = body.table, body.first()
     if first is None:
         raise DataError(f"{table.origin} has a header but no rows.")
     evidence = sample_of(first)

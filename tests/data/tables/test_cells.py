@@ -138,3 +138,11 @@ def test_na_beside_sodium_is_missing_and_careless_case_merges(load, reread):
 def test_text_as_the_only_feature_is_named_as_the_cause(load):
     with pytest.raises(DataError, match="does not learn from free text"):
         load(column([f"some words on {n}" for n in range(30)]), types={"a": "text"})
+
+
+@pytest.mark.parametrize("saved_as", ["utf-8", "utf-16", "cp1251"])
+def test_a_later_file_may_have_trainings_encoding_or_not(load, reread, small_chunks, saved_as):
+    dataset = load(("a,y\n" + "да,1\nнет,2\nx,3\n" * 3).encode("cp1251"), encoding="cp1251")
+    x, _, warnings = reread(dataset, ("a\n" + "x\n" * 500 + "да\n").encode(saved_as))
+    assert dataset.encoding.columns[0].levels[int(x[-1, 0])] == "да"
+    assert not warnings
