@@ -111,10 +111,8 @@ class Guesser:
                 trained.replace(name=name)
             ]
         marks = [each.decimal for each in self.numbers(name, trained.decimal)]
-        # 12% may stand for 12, unless training's numbers were shares.
-        unit = trained.unit or (None if trained.is_share else "%")
         return [
-            trained.replace(name=name, decimal=mark, unit=unit)
+            trained.replace(name=name, decimal=mark)
             for mark in marks or [self.decimal or trained.decimal]
         ]
 

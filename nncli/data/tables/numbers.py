@@ -69,7 +69,9 @@ def currencies_of(text: pl.Series) -> pl.Series:
 
 
 def _from_text(text: pl.Series, column: Column, missing: Sequence[str], strict: bool) -> Parsed:
-    decimal, unit = column.decimal or "point", column.unit
+    # In a later file 12% may stand for 12, unless training's numbers were shares.
+    unit = column.unit or (None if strict or column.is_share else "%")
+    decimal = column.decimal or "point"
     values = _plain(text, decimal)
     if values.null_count() > text.null_count():
         if not (strict and unit) and not trimmed(text.filter(values.is_null()), missing).count():

@@ -147,7 +147,7 @@ def _note_other_reading(guesser: Guesser, found: Column, trained: Column) -> Non
 
 def _refuse_shares(guesser: Guesser, found: Column) -> None:
     """Training had 12%, which a workbook stores as 0.12, and a person may type as 12."""
-    sizes = guesser.sample(found.replace(unit=None), strict=False).values.abs()
+    sizes = guesser.sample(found.replace(unit=None, is_share=True), strict=False).values.abs()
     is_share = (sizes > 0) & (sizes < 1)
     if is_share.sum() > (sizes.fill_nan(0) > 1).sum():
         at = int(is_share.arg_true()[0])

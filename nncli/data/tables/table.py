@@ -10,7 +10,7 @@ import polars as pl
 
 from nncli.arrays import Array
 from nncli.data.source import ColumnError
-from nncli.data.spelling import counted, listed, match_name, quoted, tidy
+from nncli.data.spelling import listed, match_name, quoted, tidy
 from nncli.errors import DataError, suggestion
 
 MOST_COLUMNS = 20_000
@@ -91,7 +91,3 @@ class Table(ABC):
                 )
             taken[name] = 0
         return list(taken)
-
-    def note_title(self, rows: int) -> None:
-        if rows:
-            self.notes.append(f"Skipped {counted(rows, self.line_word)} above the table.")

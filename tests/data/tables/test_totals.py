@@ -61,7 +61,7 @@ def test_a_brand_named_total_counts_towards_the_total(load):
 
 def test_scored_files_lose_their_totals_and_say_so(load, reread, write):
     report = write(f"Sales,,\n{HEADER}{EAST},,\n{WEST}Total,{SUMS}", "report.csv")
-    dataset = load(HEADER + EAST + WEST, test=report)
+    dataset = load(HEADER + "East,70,1.5\nWest,80,2.5\n" * 5, test=report)
     x, _, warnings = reread(dataset, report, labelled=True)
     assert len(x) == len(dataset.test) == 60
     for notes in (dataset.notes, warnings):
