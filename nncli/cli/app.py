@@ -114,9 +114,9 @@ def _reporting_failures(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _with_utf8_names(command: Callable[..., Any], options: dict[str, Any]) -> Any:
-    """Linux allows any bytes in a name. YAML cannot hold them, and table readers refuse them."""
+    """Linux allows any bytes in a name. A path may have them, unless a library refuses it."""
     given = [each for value in options.values() for each in _as_list(value)]
-    _refuse_stray_bytes([options.get("data"), *(each for each in given if isinstance(each, str))])
+    _refuse_stray_bytes([each for each in given if isinstance(each, str)])
     try:
         return command(**options)
     except (TypeError, UnicodeEncodeError) as error:

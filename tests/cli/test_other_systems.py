@@ -35,7 +35,7 @@ def test_configs_runs_and_outputs_may_have_names_that_are_not_utf8(cli, write_co
 
 
 @any_bytes_in_names
-def test_data_whose_name_is_not_utf8_is_refused_by_name(cli, write_config, table):
+def test_data_whose_name_is_not_utf8_is_read_or_refused_by_name(cli, write_config, table):
     config = write_config(CONFIG)
     cli("train", config, "--out", "run")
     shutil.copy("rows.parquet", name := f"{LATIN}.parquet")
@@ -46,7 +46,11 @@ def test_data_whose_name_is_not_utf8_is_refused_by_name(cli, write_config, table
         ("train", config, "--set", f"data.path={name}"),
     ):
         result = cli(*arguments)
-        assert result.status == 2 and "caf\\udce9.parquet is not UTF-8. Rename it" in result.err
+        is_named = "caf\\udce9.parquet is not UTF-8. Rename it" in result.err
+        assert result.status == (2 if is_named else 0)
+    pl.read_parquet("rows.parquet").write_csv("rows.csv")
+    shutil.copy("rows.csv", f"{LATIN}.csv")
+    assert cli("predict", "run", f"{LATIN}.csv").out == cli("predict", "run", "rows.csv").out != ""
 
 
 @any_bytes_in_names
