@@ -2,8 +2,9 @@
 
 import math
 import os
+import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -17,6 +18,8 @@ THREAD_VARIABLES = (
     "MKL_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+_LIMITING = threading.Lock()
+_limiters: list[Any] = []
 
 
 def cores() -> int:
@@ -45,9 +48,16 @@ def memory() -> int:
     return int(min(limit for limit in limits if limit > 0))
 
 
-def blas_threads(count: int) -> AbstractContextManager[Any]:
-    limiter: AbstractContextManager[Any] = _controller().limit(limits=count, user_api="blas")
-    return limiter
+@contextmanager
+def blas_threads(count: int) -> Iterator[None]:
+    """The limit is the whole process's, so the last caller to leave restores the first one."""
+    with _LIMITING:
+        _limiters.append(_controller().limit(limits=count, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _LIMITING:
+            _limiters.pop().restore_original_limits()
 
 
 def in_bytes(count: float) -> str:

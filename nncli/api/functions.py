@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import yaml
 
-from nncli.api.arguments import ConfigLike, PathLike, as_config, force_as_argument, warn
+from nncli.api.arguments import ConfigLike, PathLike, as_config, as_output, force_as_argument, warn
 from nncli.api.trained import Run, TrainedModel
 from nncli.training.session import Observer
 from nncli.workflows import train as workflow
@@ -31,7 +30,7 @@ def train(
 
     `settings` change it as `--set` does: {"training.epochs": 5}.
     """
-    folder = None if out is None else Path(out)
+    folder = None if out is None else as_output(out)
     request = workflow.Request(*as_config(config, settings), folder, resume, force)
     request.observer = _Warner()
     with force_as_argument():

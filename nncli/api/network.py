@@ -12,13 +12,14 @@ from numpy.typing import ArrayLike
 
 from nncli import network as engine
 from nncli.api.answers import like_targets
-from nncli.api.arguments import PathLike, as_numbers, as_output, force_as_argument
+from nncli.api.arguments import PathLike, as_numbers, as_output, force_as_argument, warn
 from nncli.api.columns import Columns
 from nncli.api.layers import AnyLayer, DenseLayer, HiddenLayer, InputLayer, Method, OutputLayer
 from nncli.api.stack import Stack
 from nncli.api.targets import Targets
 from nncli.arrays import Array, stream
 from nncli.config.loading import config_from
+from nncli.data.trained_rows import TrainedRows
 from nncli.errors import InputError
 from nncli.files import check_output
 from nncli.model import Model
@@ -66,6 +67,7 @@ class Network:
         self._targets, self._steps = Targets(self._engine.objective), 0
         self._inputs = Columns("x", first.length)
         self._initial: Array | None = None
+        self._trained_rows = TrainedRows()
 
     def _allocate(self) -> None:
         """Make the buffers, and move the layers' parameters into them."""
@@ -173,6 +175,7 @@ class Network:
         plan = self._training_plan(rows, y, float(validation), training)
         self._inputs.learn(self._inputs.names_of(x))
         self._remember_start()
+        self._trained_rows = plan.data.trained_rows(1).without_repeats()
         trainer = Trainer(plan)
         try:
             trainer.run()
@@ -180,7 +183,10 @@ class Network:
             self._engine.values[...], self._batch.next = trainer.best, "forward"
         model, report = results.finish(plan, [results.Fit(trainer.progress, trainer.best)])
         self._targets.fitted = model.encoding, model.guess
-        return report | {"history": trainer.progress.history}
+        for caveat in plan.data.caveats:
+            warn(caveat)
+        said = {"notes": plan.data.notes, "caveats": plan.data.caveats}
+        return report | said | {"history": trainer.progress.history}
 
     def inspect(self) -> list[dict[str, Any]]:
         """Each dense layer's statistics now and at the start, as in `nncli inspect --json`."""
@@ -219,7 +225,8 @@ class Network:
         output = model.output.replace(activation=objective.activation)
         config = config.replace(model=model.replace(output=output, loss=objective.loss))
         assert config.data
-        plan = make_plan(config, self._targets.source(x, y, config.data))
+        source = self._targets.source(x, y, config.data)
+        plan = make_plan(config, source, inherited=self._trained_rows)
         plan.start.values[...] = self._engine.values
         return plan
 

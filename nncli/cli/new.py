@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, Force
+from nncli.cli.parameters import AsJson, Force, path_option
 from nncli.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def new(
     example: Annotated[
         str | None, Option(metavar="NAME", help="Write an example config instead, such as xor.")
     ] = None,
-    out: Annotated[Path, Option(metavar="FILE", help="Where to write.")] = Path("config.yaml"),
+    out: Annotated[Path, path_option("FILE", "Where to write.")] = Path("config.yaml"),
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Add a data key: data.date_order=day_first."),

@@ -6,15 +6,13 @@ from typing import Annotated
 from typer import Argument, Option
 
 from nncli.cli import output
-from nncli.cli.parameters import Force, Run, Threshold
+from nncli.cli.parameters import Force, Run, Threshold, path_option
 
 
 def predict(
     run: Run,
     data: Annotated[Path, Argument(metavar="DATA", help="The rows to predict for.")],
-    out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the CSV here, not to stdout.")
-    ] = None,
+    out: Annotated[Path | None, path_option("FILE", "Write the CSV here, not to stdout.")] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="A,B", help="More columns to carry into the result.")
     ] = None,

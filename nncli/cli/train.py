@@ -7,14 +7,14 @@ from typing import Annotated, Any
 from typer import Option
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, ConfigFile, Force, Require, Settings
+from nncli.cli.parameters import AsJson, ConfigFile, Force, Require, Settings, path_option
 from nncli.cli.stopping import resumable
 
 
 def train(
     config: ConfigFile,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="The run's folder; by default a new one in runs/.")
+        Path | None, path_option("DIR", "The run's folder; by default a new one in runs/.")
     ] = None,
     resume: Annotated[
         bool, Option("--resume", help="Continue the run in --out, or start it if there is none.")

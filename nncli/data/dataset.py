@@ -197,17 +197,17 @@ class Dataset:
         self, role: str, rows: Selection, is_trained: Array, is_last: bool
     ) -> Selection | None:
         new = without(rows, is_trained)
-        where = "data.path"
+        why = "also in data.path"
         if self.inherited.generations:
-            where = "training, here or for model.weights_from"
+            why = "known to the model from earlier training"
         if new is None and is_last:
             raise DataError(
-                f"All {len(rows):,} {role} rows are also in {where}, so none is left to score. "
+                f"All {len(rows):,} {role} rows are {why}, so none is left to score. "
                 f"Set data.{role} to a file of new rows, or to 0."
             )
         if count := len(rows) - len(new or ()):
             self.left_out.append(
-                f"Left out {count:,} of the {len(rows):,} {role} rows, which are also in {where}."
+                f"Left out {count:,} of the {len(rows):,} {role} rows, which are {why}."
             )
         return new
 

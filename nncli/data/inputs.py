@@ -51,6 +51,8 @@ def read_inputs(
     There is always a chunk, if only an empty one. Warnings come after the last.
     """
     encoder = Encoder(encoding, dtype)
+    if isinstance(source, np.ndarray) and hasattr(source, "mask"):
+        source = _unmasked(source)
     if isinstance(source, str | os.PathLike):
         source = Path(source)
         check_readable(source)
@@ -77,6 +79,15 @@ def _chunk(
     if y is None:
         return Chunk(encoder.x(numbers, codes), None, carried)
     return Chunk(encoder.x(numbers, codes), encoder.y(y), carried, RawRows(numbers, codes, y))
+
+
+def _unmasked(array: Any) -> Any:
+    """A masked cell is a missing one."""
+    if array.dtype.kind in "biuf":
+        return array.astype(np.float64).filled(np.nan)
+    if array.dtype.names:
+        return {name: array[name].tolist() for name in array.dtype.names}
+    return array.tolist()
 
 
 def _as_numbers(source: Any, encoding: Encoding) -> Array | None:

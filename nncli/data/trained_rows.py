@@ -61,6 +61,12 @@ class TrainedRows(NamedTuple):
     def plus(self, generation: Generation) -> TrainedRows:
         return self._replace(generations=(*self.generations, generation))
 
+    def without_repeats(self) -> TrainedRows:
+        """Training on the same rows again adds nothing to remember."""
+        *earlier, last = self.generations
+        is_repeat = earlier and np.array_equal(earlier[-1].hashes[:], last.hashes[:])
+        return self._replace(generations=tuple(earlier)) if is_repeat else self
+
 
 def target_key(encoding: Encoding) -> str:
     return f"{encoding.task} {zlib.crc32(repr(encoding.targets).encode())}"

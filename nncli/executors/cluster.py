@@ -146,10 +146,9 @@ def _run(version: str, data: Any, call: bytes) -> tuple[Any, Exception | None]:
     """On a worker. A task's own exception is returned, to tell it from the cluster's."""
     if version != __version__:
         raise ImportError(f"a worker has nncli {__version__}")
-    # Never undone: a worker's threads share the setting, and another may be in mid-task.
-    machine.blas_threads(1)
     function, task = pickle.loads(call)
     try:
-        return function(data, task), None
+        with machine.blas_threads(1):
+            return function(data, task), None
     except Exception as error:
         return None, error

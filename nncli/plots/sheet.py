@@ -41,7 +41,9 @@ def sheet(path: Path, inches: tuple[float, float]) -> Iterator[Any]:
                 if axis.get_scale() == "log":
                     _label_plainly(axis)
         with replacing(path) as partial:
-            figure.savefig(partial, format=path.suffix[1:].lower(), dpi=125)
+            figure.savefig(
+                partial, format=path.suffix[1:].lower(), dpi=125, metadata={"Creator": "nncli"}
+            )
 
 
 def _label_plainly(axis: Any) -> None:

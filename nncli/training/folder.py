@@ -24,7 +24,7 @@ from nncli.config.sections import Config
 from nncli.config.writing import portable, to_yaml
 from nncli.data.trained_rows import TrainedRows
 from nncli.errors import InputError
-from nncli.files import check_output, locked, remove_partials, sync, to_json, write_text
+from nncli.files import check_output, locked, move, remove_partials, sync, to_json, write_text
 from nncli.model import Model
 from nncli.modelfile import save_model
 from nncli.rowfile import save_trained_rows
@@ -158,7 +158,7 @@ class RunFolder:
         (home.path / CHECKPOINTS).mkdir(exist_ok=True)
         files = (self.path / name for name in FILES if name != RECORD)
         for path in (*self._checkpoints(), *filter(Path.exists, files), self.path / RECORD):
-            path.replace(home.path / path.relative_to(self.path))
+            move(path, home.path / path.relative_to(self.path))
         sync(home.path)
         self.remove()
 

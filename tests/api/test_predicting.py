@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import nncli
 from nncli.runs import open_run
@@ -33,3 +34,28 @@ def test_many_classes_are_predicted_a_few_rows_at_a_time(tmp_path):
     (_, _, last), *_ = apply.predict(model, rows[-1:], print)
     assert sum(map(len, chunks)) == 3000
     np.testing.assert_allclose(chunks[-1][-1], last[0], rtol=1e-4)
+
+
+def test_threads_leave_the_thread_limit_as_it_was(tmp_path):
+    model, rows = trained(tmp_path, 3, 60), np.zeros((2000, 6))
+    with threadpool_limits(2):
+        before = threadpool_info()
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(model.predict, [rows] * 40))
+        assert threadpool_info() == before
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_masked_cell_is_a_missing_one(tmp_path):
+    model, rows = trained(tmp_path, 3, 60), np.full((2, 6), 9.0)
+    masked = np.ma.masked_array(rows, np.eye(2, 6, dtype=bool))
+    assert np.array_equal(model.probabilities(masked), model.probabilities(masked.filled(np.nan)))
+
+
+def test_a_network_validates_on_no_row_that_an_earlier_fit_trained_on():
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    net = nncli.Network([nncli.InputLayer(3), nncli.OutputLayer(1)])
+    net.fit(x[:100], x[:100, 0], epochs=1)
+    with pytest.warns(UserWarning, match="of the 100 validation rows"):
+        first, again = (net.fit(x, x[:, 0], epochs=1, validation=0.5) for _ in range(2))
+    assert 35 < first["rows"]["validation"] == again["rows"]["validation"] < 65

@@ -145,7 +145,6 @@ def test_plot_leaves_a_users_picture(cli):
     assert cli("plot", "run").status == 2 and contents("run") == before
 
 
-@pytest.mark.xfail(strict=True, reason="plots/sheet.py does not sign its pictures yet")
 def test_plot_redraws_its_own_picture(cli):
     pytest.importorskip("matplotlib")
     cli(*TRAIN, "run")
@@ -154,7 +153,15 @@ def test_plot_redraws_its_own_picture(cli):
 
 @pytest.mark.parametrize(
     "command",
-    [SWEEP, ("export", "run", "--out"), ("plot", "run", "--out"), ("inspect-init", "--plot")],
+    [
+        TRAIN,
+        ("predict", "run", "rows.csv", "--out"),
+        ("new", "--example", "xor", "--out"),
+        SWEEP,
+        ("export", "run", "--out"),
+        ("plot", "run", "--out"),
+        ("inspect-init", "--plot"),
+    ],
 )
 def test_an_empty_name_is_refused(cli, command):
     result = cli(*command, "")
