@@ -68,6 +68,6 @@ def _periods(ordinals: pl.Series, frequency: str) -> pl.Series:
 
 
 def _intervals(ends: pl.Series, closed: str) -> pl.Series:
-    opening, closing = _BRACKETS[closed]
+    opening, closing = list(_BRACKETS[closed])
     left, right = (end if is_plain(end.dtype) else as_plain(end) for end in ends.struct.unnest())
     return opening + left.cast(pl.String) + ", " + right.cast(pl.String) + closing

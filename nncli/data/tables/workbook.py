@@ -65,7 +65,9 @@ class Sheet(Table):
 
     def _check_formulas(self, cells: _Cells, dialect: Dialect, expected: Expected) -> None:
         """Refuses formulas without a value in a column that is used. A last row may be totals."""
-        used = {match_name(name, self.names) for name in expected.names if cells.uncomputed}
+        if not cells.uncomputed:
+            return
+        used = set(filter(None, (match_name(name, self.names) for name in expected.names)))
         if isinstance(dialect, DataConfig):
             ignored = {match_name(name, self.names) for name in dialect.ignore}
             used = {name for name in self.names if not name.startswith("Unnamed: ")} - ignored
@@ -76,9 +78,8 @@ class Sheet(Table):
                     f"{self.place(row + 1)}: column {quoted(names[column])} has a formula with no "
                     f"stored value. {_RECALCULATE}, or put the column under data.ignore."
                 )
-        if cells.uncomputed:
-            count = counted(len(cells.uncomputed), "formula")
-            self.notes.append(f"Read {count} with no stored value as missing. {_RECALCULATE}.")
+        count = counted(len(cells.uncomputed), "formula")
+        self.notes.append(f"Read {count} with no stored value as missing. {_RECALCULATE}.")
 
 
 def _sheets(path: Path, wanted: str | None) -> tuple[str, dict[str, _Cells]]:
