@@ -69,6 +69,9 @@ class Parquet(Frame):
         with _reading(self.origin):
             self._file = pl.scan_parquet(path, glob=False, hive_partitioning=False)
             schema, levels = self._file.collect_schema(), _index_levels(path)
+        self._too_long = [name for name in schema if getattr(schema[name], "precision", 0) > 38]
+        if self._too_long:  # polars cannot decode these decimals
+            self._file = self._file.with_columns(pl.lit(None).alias(n) for n in self._too_long)
         self._hidden = [name for name in schema if _UNNAMED_INDEX.fullmatch(name)]
         for level in levels:
             if isinstance(level, dict):  # a range, which is described and not stored
@@ -89,7 +92,8 @@ class Parquet(Frame):
     def _show(self, names: Sequence[str]) -> None:
         self._hidden = [name for name in self._hidden if not match_name(name, names)]
         hidden = pl.selectors.by_name(self._hidden)
-        super().__init__(self.origin, self._file.drop(hidden) if self._hidden else self._file)
+        super().__init__(self.origin, self._file.drop(hidden))
+        self.notes += [f"Read {quoted(n)} as empty: it has over 38 digits." for n in self._too_long]
         self.notes += [f"Left out {quoted(name)}, a stored pandas index." for name in self._hidden]
 
 
