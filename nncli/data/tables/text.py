@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
+import numpy as np
+
 from nncli.data.tables.packed import unpacked
 from nncli.errors import DataError
 from nncli.files import decode
@@ -117,9 +119,12 @@ def _is_utf8(block: bytes) -> bool:
 
 
 def _as_utf8(chunk: bytes) -> bytes:
-    if _is_utf8(chunk):
-        return chunk
-    if chunk.decode(errors="ignore").isascii():
-        return decode(chunk).encode(errors="replace")
-    # Line by line, so that a stray byte does not garble the UTF-8 around it.
-    return "".join(map(decode, chunk.splitlines(keepends=True))).encode(errors="replace")
+    data = np.frombuffer(chunk, np.uint8)
+    # UTF-8 follows each lead byte with one of 10xxxxxx. This spares other text the slower checks.
+    if np.any(data[np.flatnonzero(data[:-1] >= 0xC2) + 1] >> 6 == 0b10):
+        if _is_utf8(chunk):
+            return chunk
+        if not chunk.decode(errors="ignore").isascii():
+            # Line by line, so that a stray byte does not garble the UTF-8 around it.
+            return "".join(map(decode, chunk.splitlines(keepends=True))).encode(errors="replace")
+    return decode(chunk).encode(errors="replace")
