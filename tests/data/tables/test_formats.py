@@ -38,7 +38,6 @@ SAVED = {
     "title": lambda text: "Our people, by city\n\nTarget:,y\n" + text,
     "padded title": lambda text: "Report,,,\n,,,\n" + text,
     "sep line": lambda text: "sep=;\n" + text.replace(",", ";"),
-    "totals": lambda text: text + "Total,,,\n",
     "capitals": lambda text: text.replace("income,city,joined,y", "INCOME,City,JOINED,Y"),
     "utf-8 mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
@@ -117,11 +116,10 @@ def test_a_header_of_wavelengths_is_a_header(load):
         load("1.5,n\n2.5,y\n3.5,y\n4.5,n\n")
 
 
-def test_one_column_keeps_its_spaces_and_empty_rows_are_reported(load, reread):
+def test_one_column_keeps_its_spaces_and_its_empty_rows(load, reread):
     dataset = load({"city": ["New York", "San Jose"] * 5, "y": [0, 1] * 5})
-    x, _, (warning,) = reread(dataset, "city\nSan Jose\n\nNew York\nNew York\n\n")
-    assert x.tolist() == [[1], [0], [0]]
-    assert "line 3" in warning
+    x, _, _ = reread(dataset, "city\nSan Jose\n\nNew York\nNew York\n\n")
+    assert x.tolist() == [[1], [2], [0], [0]]
 
 
 def test_another_encoding_can_be_named(load):

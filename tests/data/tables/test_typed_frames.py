@@ -112,11 +112,11 @@ def test_rare_pandas_types():
     frame = pd.DataFrame(
         {
             "month": pd.PeriodIndex(["2020-01", None], freq="M"),
-            "band": pd.cut([1, np.nan], [0, 2]),
+            "band": pd.cut([1, np.nan], [0.5, 2.5]),
             "at": pd.DatetimeIndex(["2020-01-01 05:30+05:30", None]),
             "count": pd.array([3, None], "Int64"),
             "list": [[1, 2], None],
         }
     )
-    firsts = ["2020-01", "(0, 2]", "2020-01-01 00:00:00", "3", "[1, 2]"]
+    firsts = ["2020-01", "(0.5, 2.5]", "2020-01-01 00:00:00", "3", "[1, 2]"]
     assert list(columns_of(frame_table(frame)).values()) == [[cell, None] for cell in firsts]
