@@ -107,8 +107,8 @@ class DataConfig(Dialect):
     """The rows to learn from, and how to split and prepare them."""
 
     path: ConfigPath | None = None
-    """A table (CSV, TSV, Parquet, xlsx), an .npz with `x` and `y`, or a folder of IDX files or
-    of x.npy and y.npy."""
+    """A table (CSV, TSV, Parquet, a workbook, JSON or ARFF), an .npz with `x` and `y`, or a folder
+    of IDX files or of x.npy and y.npy."""
     builtin: Annotated[Builtin, OneOf(Builtin)] | None = None
     """A generated data set, in place of `path`."""
     target: Names = ()

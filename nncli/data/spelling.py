@@ -21,6 +21,8 @@ TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 
 
 NUMERAL = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _POINT_ZERO = re.compile(r"^([-+]?\d+)(\.0*|,00?)$")
+_BYTES = re.compile(r"^b'(.*)'$")
+"""How a model of format 1 spells the text that a Parquet file stored as bytes."""
 FORMULA = re.compile(r"^ *[-=+@\t\r\n＝＋－＠]")
 
 
@@ -77,7 +79,7 @@ class Lookup:
 
 def _keys(text: str) -> list[str | float]:
     """A value's identity, and the number it stands for: 007 may come back as 7, true as 1."""
-    key = identity(text)
+    key = identity(_BYTES.sub(r"\1", text))
     number = TRUTH[key] if key in TRUTH and len(key) > 1 else numeric(key)
     # A float cannot tell long codes apart.
     return [key] if number is None or abs(number) > 2**53 else [key, number]

@@ -2,12 +2,13 @@ import csv
 import io
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_array_equal
 
 from nncli.data.inputs import read_inputs
-from nncli.data.spelling import spreadsheet_safe
+from nncli.data.spelling import Lookup, spreadsheet_safe
 from nncli.data.writing import write_predictions
 from nncli.errors import DataError
 
@@ -91,3 +92,21 @@ def test_several_targets_are_named(load, write):
 )
 def test_spreadsheet_safety(text, is_safe):
     assert spreadsheet_safe(text) == (text if is_safe else "'" + text)
+
+
+def test_levels_that_format_1_spelled_as_bytes_still_match():
+    assert list(map(Lookup(["b'no'", "b'yes'"]), ["yes", "no", "maybe"])) == [1, 0, 2]
+
+
+def test_a_named_index_does_not_shift_the_columns_of_arrays(load, reread, tmp_path):
+    x = np.random.default_rng(0).normal(size=(20, 2))
+    np.savez(tmp_path / "rows.npz", x=x, y=x[:, 0])
+    dataset, index = load(tmp_path / "rows.npz"), pd.Index(map(str, range(20)), name="id")
+    assert np.array_equal(reread(dataset, pd.DataFrame(x, index))[0], reread(dataset, x)[0])
+
+
+def test_a_declared_category_of_many_numbers_is_a_classification(load, write):
+    labels = ",".join(map(str, range(30)))
+    rows = "".join(f"{n / 7},{n % 30}\n" for n in range(300))
+    text = f"@relation r\n@attribute a numeric\n@attribute y {{{labels}}}\n@data\n{rows}"
+    assert len(load(write(text, "rows.arff"), target="y").encoding.classes) == 30

@@ -7,6 +7,7 @@ import numpy as np
 from nncli.data.encoder import LARGEST_NUMBER
 from nncli.data.encoding import Column
 from nncli.data.matrix import Matrix, spans
+from nncli.data.scalers import differ_by_rounding
 from nncli.data.source import Finding, Records
 from nncli.data.spelling import TRUTH, counted, listed, quoted
 from nncli.data.tables.ids import counts_rows, unlearnable
@@ -51,6 +52,7 @@ class Survey:
                 gaps += np.isnan(block).sum(axis=0)
                 ends = np.array([np.fmin.reduce(block), np.fmax.reduce(block)])
             low, high = np.fmin(low, ends[0]), np.fmax(high, ends[1])
+        is_constant = differ_by_rounding(low, high, matrix.dtype)
         for at, column in enumerate(self._scan.plan.columns(names)):
             name, missing = column.name, int(gaps[at])
             detail = f"{_shown(low[at], column)} to {_shown(high[at], column)}"
@@ -65,7 +67,7 @@ class Survey:
                 self.notes.append(f"{quoted(name)}: read {count} as missing.")
             if missing == self._rows:
                 self._leave_out(name, "empty")
-            elif low[at] == high[at] and not missing and not self._keeps_constants:
+            elif is_constant[at] and not missing and not self._keeps_constants:
                 self._leave_out(name, "constant")
             elif column.type == "date" and self._scan.plan.task == "reconstruction":
                 self._leave_out(name, "not a number")

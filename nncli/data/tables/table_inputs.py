@@ -92,6 +92,8 @@ def _opened(source: Any, encoding: Encoding, targets: list[str]) -> Table:
         headless = dialect if encoding.columns else Dialect(columns=features)
         table = open_like(source, headless, features, targets)
     else:
+        if not encoding.columns and hasattr(source, "reset_index"):  # it would shift the columns
+            source = source.reset_index(drop=True)
         table = frame_table(_as_frame(source, features))
     is_unnamed = not encoding.columns and match_name(features[0], table.names) is None
     if is_unnamed and len(table.names) == len(features):  # arrays go by position

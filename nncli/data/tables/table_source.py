@@ -116,7 +116,8 @@ def _typed(body: Body, config: DataConfig, roles: Roles, on_disk: bool) -> tuple
         }
         scan = Scan(body, plan, coders, config, on_disk=on_disk, strict=not roles.encoding)
         records = scan.whole()
-        news = [*_late_values(coders, roles).items(), *scan.misfits.items(), *scan.years.items()]
+        texts = {name: each for name, each in coders.items() if not _is_declared(evidence[name])}
+        news = [*_late_values(texts, roles).items(), *scan.misfits.items(), *scan.years.items()]
         for name, new in news:
             evidence[name] = evidence[name].plus(*new)
         is_off = plan.time and not roles.time and not _bears_out_series(scan, records)
@@ -137,6 +138,11 @@ def _bears_out_series(scan: Scan, records: Records) -> bool:
     rows = records.rows + scan.left_out[f"a {quoted(scan.plan.time or '')}"]
     is_read = rows >= FEWEST_DATES and scan.plan.time not in scan.refused()
     return is_read and records.keys is not None and is_series(records.keys, rows)
+
+
+def _is_declared(sample: Evidence) -> bool:
+    """Whether the file itself calls the column a category."""
+    return isinstance(sample.cells.dtype, pl.Categorical | pl.Enum)
 
 
 def _late_values(coders: dict[str, Dictionary], roles: Roles) -> dict[str, Evidence]:
