@@ -14,23 +14,24 @@ _ZERO = np.zeros((), np.float32)  # NumPy converts a Python 0 anew on every call
 _EXP_LIMIT = 60.0  # keeps exp() clear of overflow and of slow denormal numbers
 
 
-class Advice(NamedTuple):
-    """The classic choice of initialisers, and the paper's form of it."""
+class UsualInit(NamedTuple):
+    """The initialisers that suit an activation. `nncli list --json` has these keys."""
 
     classic: str
+    """The weights in the Neural Network Framework library's form."""
     paper: str
     biases: str = "zeros"
 
 
-_HE = Advice("he", "he_normal")
-_XAVIER = Advice("xavier", "xavier_uniform")
+_HE = UsualInit("he", "he_normal")
+_XAVIER = UsualInit("xavier", "xavier_uniform")
 
 
 class Activation(Component):
     """Arrays are (units, rows). Nothing here allocates."""
 
     formula: ClassVar[str]
-    advice: ClassVar[Advice] = _HE
+    usual_init: ClassVar[UsualInit] = _HE
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
@@ -57,7 +58,7 @@ class Identity(Activation):
 
     type: Literal["none", "linear"] = "none"
     formula = "z"
-    advice = Advice("normal_random or xavier", "xavier_uniform")
+    usual_init = UsualInit("normal_random or xavier", "xavier_uniform")
 
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
         slope.fill(1)
@@ -68,7 +69,7 @@ class Relu(Activation):
 
     type: Literal["relu"] = "relu"
     formula = "max(z, 0)"
-    advice = Advice("he", "he_normal", "zeros, or constant against dead units")
+    usual_init = UsualInit("he", "he_normal", "zeros, or constant against dead units")
     bounds = (0, math.inf)
 
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
@@ -95,7 +96,7 @@ class Sigmoid(Activation):
 
     type: Literal["sigmoid"] = "sigmoid"
     formula = "1/(1 + exp(−z))"
-    advice = _XAVIER
+    usual_init = _XAVIER
     bounds = (0, 1)
 
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
@@ -109,7 +110,7 @@ class Tanh(Activation):
 
     type: Literal["tanh"] = "tanh"
     formula = "tanh(z)"
-    advice = Advice("xavier or lecun", "xavier_uniform")
+    usual_init = UsualInit("xavier or lecun", "xavier_uniform")
     bounds = (-1, 1)
 
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
@@ -123,7 +124,7 @@ class Softmax(Activation):
 
     type: Literal["softmax"] = "softmax"
     formula = "exp(z) / Σ exp(z)"
-    advice = _XAVIER
+    usual_init = _XAVIER
     bounds = (0, 1)
 
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
@@ -155,7 +156,7 @@ class Selu(Activation):
 
     type: Literal["selu"] = "selu"
     formula = "1.0507·elu(z, alpha=1.6733)"
-    advice = Advice("lecun", "lecun_normal")
+    usual_init = UsualInit("lecun", "lecun_normal")
     alpha: ClassVar[float] = 1.6732632423543772
     scale: ClassVar[float] = 1.0507009873554805
 

@@ -1,23 +1,28 @@
 """The `model` section of a config: which layers there are, and how they start."""
 
-from collections.abc import Iterator, Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from nncli.activations import IDENTITY, AnyActivation
 from nncli.data.rows import Layout
-from nncli.initializers import AnyBiasInitializer, AnyInitializer, AutoBiases, AutoWeights, Site
-from nncli.layers import AnyLayer, Dense, Layer, Node, count_layers
-from nncli.layers.base import place_all
+from nncli.initializers.base import AnyInitializer, AutoWeights
+from nncli.initializers.biases import AnyBiasInitializer, AutoBiases
+from nncli.layers.base import AnyLayer, Layer, Node, Stage, count_layers, flatten, place_all
+from nncli.layers.dense import Dense
 from nncli.layers.embeddings import Embeddings
-from nncli.layers.entry import Entry
+from nncli.layers.entry import InputStage
 from nncli.losses import AnyLoss
 from nncli.objective import Objective
 from nncli.options import ConfigPath, Count, NonNegative, Options
 
 MAX_LAYERS = 50_000
 MAX_MEMBERS = 100
+OUTPUT = "output"
+
+Edit = Callable[[Layer, list[str]], dict[str, Any]]
+"""From a config's entry, and the names of the nodes that it stands for, to its new options."""
 
 
 class Input(Options):
@@ -30,7 +35,7 @@ class Input(Options):
 
 
 class Init(Options):
-    """How every dense layer starts that names no method of its own."""
+    """The initialisers of every layer that names none of its own."""
 
     weights: AnyInitializer = AutoWeights.model_construct()
     """The method for weights."""
@@ -52,6 +57,9 @@ class Output(Options):
     lr_scale: NonNegative = 1.0
     """Multiplies this layer's learning rate; 0 freezes it."""
 
+    def layer(self) -> Layer:
+        return Dense.model_construct(**dict(self))
+
 
 def _units_alone(value: Any) -> Any:
     return {"units": value} if isinstance(value, str | int) else value
@@ -71,9 +79,9 @@ class Architecture(Options):
     embeddings: Embeddings = Embeddings.model_construct()
     """Learnt vectors for the columns of a table, which enter the first layer too."""
     init: Init = Init.model_construct()
-    """How every dense layer starts that names no method of its own."""
+    """The initialisers of every layer that names none of its own."""
     layers: Annotated[list[AnyLayer], AfterValidator(_within_limit)] | None = None
-    """The hidden layers. Left out, the default recipe chooses the network and its training."""
+    """The hidden layers. Left out, the default model sets the network and its training."""
     output: Annotated[Output, BeforeValidator(_units_alone, int | Output)] = (
         Output.model_construct()
     )
@@ -88,28 +96,43 @@ class Architecture(Options):
     """A run or model file whose weights and preprocessing this run starts from."""
 
     def place(self, layout: Layout) -> list[Node]:
-        """The network's stages with their widths. The output must be resolved."""
-        stage = Entry(layout=layout, activation=self.input.activation, embeddings=self.embeddings)
-        entry = stage.place()
-        hidden = place_all(self.layers or [], "layers", entry.n_out)
-        output = Dense(**dict(self.output)).place("output", [entry, *hidden][-1].n_out)
+        """The network's stages with their shapes. The output must be resolved."""
+        activation, embeddings = self.input.activation, self.embeddings
+        entry = InputStage(layout=layout, activation=activation, embeddings=embeddings).place()
+        hidden = place_all(self.layers or [], "layers", entry.out_shape)
+        output = self.output.layer().place(OUTPUT, [entry, *hidden][-1].out_shape)
+        output.is_output = True
         return [entry, *hidden, output]
 
     def objective(self) -> Objective:
         assert self.output.units and self.output.activation and self.loss
         return Objective(self.output.units, self.output.activation, self.loss)
 
+    def weighted_layers(self) -> list[Layer]:
+        """The layer of each weight site, as written. The output is the last."""
+        layers = flatten([*(self.layers or []), self.output.layer()])
+        return [layer for layer in layers if layer.methods()]
 
-def walk(nodes: Sequence[Node]) -> Iterator[Node]:
-    """Every stage in order, those inside residual blocks too."""
-    for node in nodes:
-        yield from node.walk()
+    def methods_of(self, layer: Stage) -> dict[str, Any]:
+        """A layer's initialisers: its own, or else those of `init`."""
+        shared = vars(self.init)
+        return {key: method or shared[key] for key, method in layer.methods().items()}
 
+    def left_to_auto(self, layer: Layer) -> set[str]:
+        return {key for key, method in self.methods_of(layer).items() if method.type == "auto"}
 
-def dense_sites(nodes: Sequence[Node]) -> Iterator[tuple[Node, Dense, Site]]:
-    """Every dense layer, the output last, with what its initialisers may know of it."""
-    source: Any = IDENTITY
-    for node in walk(nodes):
-        if isinstance(layer := node.spec, Dense):
-            yield node, layer, Site(node.n_in, node.n_out, node.is_output, layer.activation, source)
-        source = getattr(layer, "activation", source)
+    def edited(self, edit: Edit) -> Self:
+        """With `edit` applied to each entry: those in blocks too, and the output."""
+
+        def stack(layers: Sequence[Layer], parents: list[str]) -> dict[str, Any]:
+            entries, first = [], 0
+            for layer in layers:
+                places = range(first, first := first + layer.repeat)
+                names = [f"{parent}layers.{place}" for parent in parents for place in places]
+                branch = stack(layer.branch(), [f"{name}." for name in names])
+                entries.append(layer.replace(**edit(layer, names), **branch))
+            return {"layers": entries} if entries else {}
+
+        model = self.replace(**stack(self.layers or [], [""]))
+        output = edit(self.output.layer(), [OUTPUT])
+        return model.replace(output=self.output.replace(**output)) if output else model

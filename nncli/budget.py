@@ -1,14 +1,11 @@
 """What a network needs of the machine, worked out before anything is allocated."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nncli import machine
-from nncli.architecture import walk
 from nncli.config.sections import Config
 from nncli.errors import ConfigError
-from nncli.layers import Dense, Node
+from nncli.layers import Node, walk
 from nncli.network import count_values
 
 THREADED_PRODUCT = 1_500_000
@@ -16,8 +13,7 @@ THREADED_PRODUCT = 1_500_000
 
 
 def useful_threads(nodes: list[Node], batch_size: int) -> int:
-    sizes = [node.n_in * node.n_out for node in walk(nodes) if isinstance(node.spec, Dense)]
-    product = batch_size * max(sizes)
+    product = batch_size * max(node.spec.multiply_adds(node) for node in walk(nodes))
     return max(1, min(machine.threads(), 2 * product // THREADED_PRODUCT))
 
 

@@ -1,7 +1,5 @@
 """`model.weights_from`: starting from a trained model."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from nncli.config.sections import Config
@@ -39,8 +37,9 @@ def copy_weights(base: Model, encoding: Encoding, network: Network, member: int)
     """Fill `network` from the base. For other classes or targets, the output layer stays fresh."""
     stored = base.members[member % len(base.members)].tensors()
     wanted = network.tensors()
+    fresh = {} if _same_outputs(base.encoding, encoding) else network.nodes[-1].tensors()
     for name in wanted | stored:
-        if name.startswith("output.") and not _same_outputs(base.encoding, encoding):
+        if name in fresh:
             continue
         here, there = (side[name].shape if name in side else "absent" for side in (wanted, stored))
         if here != there:

@@ -1,7 +1,5 @@
 """Metrics, gathered block by block so that no data set has to be in memory whole."""
 
-from __future__ import annotations
-
 import math
 from typing import Literal
 
@@ -61,7 +59,7 @@ class ClassTally(Tally):
         wants_matrix = confusion and classes <= MOST_CONFUSED_CLASSES
         self.confusion = np.zeros((classes, classes), np.int64) if wants_matrix else None
         self.scored = slice(None) if positive is None else slice(positive, positive + 1)
-        self.ranking, self.surprise = Ranking() if auc else None, 0.0
+        self.ranking, self.log_loss = Ranking() if auc else None, 0.0
 
     def add(self, y: Array, prediction: Array, probabilities: Array | None) -> None:
         assert probabilities is not None
@@ -70,7 +68,7 @@ class ClassTally(Tally):
             counts += np.bincount(classes, minlength=len(counts))
         if self.confusion is not None:
             np.add.at(self.confusion, (y, prediction), 1)
-        self.surprise += _surprise(probabilities[np.arange(len(y)), y])
+        self.log_loss += _log_loss(probabilities[np.arange(len(y)), y])
         if self.ranking:
             classes = np.arange(probabilities.shape[1])[self.scored, None]
             self.ranking.add(y == classes, probabilities.T[self.scored])
@@ -82,7 +80,7 @@ class ClassTally(Tally):
             "balanced_accuracy": float((hits[actual > 0] / actual[actual > 0]).mean()),
             **_retrieval(hits[self.scored], actual[self.scored], predicted[self.scored]),
             "roc_auc": _mean(self.ranking.areas() if self.ranking else []),
-            "log_loss": self.surprise / self.rows,
+            "log_loss": self.log_loss / self.rows,
         }
 
 
@@ -91,7 +89,7 @@ class LabelTally(Tally):
 
     def __init__(self, labels: int, auc: bool = True) -> None:
         self.counts = np.zeros((3, labels), np.int64)
-        self.ranking, self.surprise, self.exact = Ranking() if auc else None, 0.0, 0
+        self.ranking, self.log_loss, self.exact = Ranking() if auc else None, 0.0, 0
 
     def add(self, y: Array, prediction: Array, probabilities: Array | None) -> None:
         assert probabilities is not None
@@ -99,7 +97,7 @@ class LabelTally(Tally):
         self.rows += len(y)
         self.counts += [(truth & said).sum(axis=0), truth.sum(axis=0), said.sum(axis=0)]
         self.exact += int((truth == said).all(axis=1).sum())
-        self.surprise += _surprise(np.where(truth, probabilities, 1 - probabilities))
+        self.log_loss += _log_loss(np.where(truth, probabilities, 1 - probabilities))
         if self.ranking:
             self.ranking.add(truth.T, probabilities.T)
 
@@ -111,7 +109,7 @@ class LabelTally(Tally):
             "exact_match": self.exact / self.rows,
             **_retrieval(hits, actual, predicted),
             "roc_auc": _mean(self.ranking.areas() if self.ranking else []),
-            "log_loss": self.surprise / cells,
+            "log_loss": self.log_loss / cells,
         }
 
 
@@ -136,18 +134,14 @@ class NumberTally(Tally):
         return self.spread - self.total**2 / self.rows
 
     def by_target(self) -> list[Metrics]:
+        sums = np.column_stack([self.squared, self.absolute, self.variation()])
         return [
             {
                 "rmse": math.sqrt(squared / self.rows),
                 "mae": absolute / self.rows,
                 "r2": 1 - squared / variation if variation > 0 else math.nan,
             }
-            for squared, absolute, variation in zip(
-                self.squared.tolist(),
-                self.absolute.tolist(),
-                self.variation().tolist(),
-                strict=True,
-            )
+            for squared, absolute, variation in sums.tolist()
         ]
 
     def metrics(self) -> Metrics:
@@ -187,7 +181,7 @@ def _retrieval(hits: Array, actual: Array, predicted: Array) -> Metrics:
     }
 
 
-def _surprise(probabilities: Array) -> float:
+def _log_loss(probabilities: Array) -> float:
     return -float(np.log(np.maximum(probabilities, SMALLEST_PROBABILITY)).sum(dtype=np.float64))
 
 

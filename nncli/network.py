@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import math
 import threading
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from nncli.architecture import Architecture, dense_sites, walk
+from nncli.architecture import Architecture
 from nncli.arrays import Array, aligned_zeros, stream
 from nncli.data.rows import Layout
-from nncli.layers import Dense, Node, Workspace
-from nncli.layers.base import Sample, Shapes, bind_all
-from nncli.layers.dense import split
-from nncli.layers.entry import Entry
-from nncli.optimizers import Matrix
+from nncli.layers import Node, WeightSite, walk, weight_sites
+from nncli.layers.base import Sample, bind_all
+from nncli.layers.buffers import Shape, Workspace
+from nncli.layers.entry import InputStage
+from nncli.optimizers import MatrixSlice
 
 PREDICT_ROWS = 512
 PREDICT_FLOATS = 16_000_000
@@ -27,7 +28,7 @@ class Pass:
 
     def __init__(self, nodes: list[Node], space: Workspace) -> None:
         entry = nodes[0].spec
-        assert isinstance(entry, Entry)
+        assert isinstance(entry, InputStage)
         self.batch, first = entry.bind(nodes[0], space)
         self.steps = [first, *bind_all(nodes[1:], first.output, space)]
         self.logits = self.steps[-1].output
@@ -59,48 +60,33 @@ class Network:
         self.values = aligned_zeros((saved,), dtype)
         self.parameters = self.values[:learnt]
         self.gradients = aligned_zeros((learnt,), dtype)
-        for node, name, part, shape in self._slices():
+        for node, name, part, shape in _slices(self.nodes):
             node.values[name] = self.values[part].reshape(shape)
             if part.start < learnt:
                 node.grads[name] = self.gradients[part].reshape(shape)
         self._per_thread = threading.local()
-        width = sum(node.spec.floats_per_row(node) for node in walk(self.nodes))
-        self._predict_rows = max(1, min(PREDICT_ROWS, PREDICT_FLOATS // width))
+        self.floats_per_row = sum(node.spec.floats_per_row(node) for node in walk(self.nodes))
+        self._predict_rows = max(1, min(PREDICT_ROWS, PREDICT_FLOATS // self.floats_per_row))
 
-    def _slices(self) -> list[tuple[Node, str, slice, tuple[int, ...]]]:
-        nodes, slices, start = list(walk(self.nodes)), [], 0
-        for shapes_of in (_parameters, _statistics):
-            for node in nodes:
-                for name, shape in shapes_of(node).items():
-                    slices.append((node, name, slice(start, start + math.prod(shape)), shape))
-                    start += math.prod(shape)
-        return slices
+    @cached_property
+    def sites(self) -> list[WeightSite]:
+        return weight_sites(self.nodes)
 
     def initialize(self, seed: int, sample: Sample, member: int = 0) -> None:
-        """Draw the first values. `sample` gives rows for the methods that fit to data.
-
-        A dense layer's stream depends on its rank among the dense layers alone, so editing one
-        layer, or adding dropout, leaves the others' draws as they were.
-        """
+        """Draw the first values. `sample` gives rows for the methods that fit to data."""
+        sites = {site.node: site for site in self.sites}
         for node in walk(self.nodes):
-            if node.values and not isinstance(node.spec, Dense):
+            if node in sites:
+                sites[node].draw(seed, member)
+            elif node.values:
                 node.spec.reset(node, stream(seed, node.name, member), sample)
-        adjusted = {}
-        for rank, (node, layer, site) in enumerate(dense_sites(self.nodes)):
-            assert layer.weights and layer.biases
-            key = "output" if node.is_output else rank
-            weights, biases = split(node.values["matrix"])
-            weights[...] = layer.weights.draw(site, stream(seed, "weights", member, key))
-            biases[...] = layer.biases.draw(site, weights, stream(seed, "biases", member, key))
-            if layer.weights.needs_data:
-                adjusted[node] = layer.weights
-        if adjusted:
+        if any(site.layer.weights and site.layer.weights.needs_data for site in self.sites):
             x = sample()
             run = self.bind(len(x))
             run.batch[...] = x
             for step in run.steps:
-                if step.node in adjusted:
-                    adjusted[step.node].adjust(*split(step.node.values["matrix"]), step.input.value)
+                if (site := sites.get(step.node)) and (method := site.layer.weights):
+                    method.adjust(*site.values, site.layer.patches(site.node, step.input.value))
                 step.forward()
 
     def bind(
@@ -127,33 +113,21 @@ class Network:
         return run
 
     def lr_scales(self) -> Array | None:
-        """Each parameter's share of the learning rate, unless all are 1."""
-        scaled = [
-            (part, scale)
-            for node, name, part, _ in self._slices()
-            if (scale := node.spec.lr_scales(node).get(name, 1)) != 1
-        ]
-        if not scaled:
-            return None
-        scales = np.ones_like(self.parameters)
-        for part, scale in scaled:
-            scales[part] = scale
+        """Each parameter's `lr_scale`, unless all are 1."""
+        scales = None
+        for node, name, part, _ in _slices(self.nodes):
+            if name in node.grads and (factor := node.spec.lr_factor()) not in (None, 1):
+                scales = np.ones_like(self.parameters) if scales is None else scales
+                scales[part] = factor
         return scales
 
-    def hidden_matrices(self) -> list[Matrix]:
-        return [
-            Matrix(part.start, node.n_in, node.n_out)
-            for node, _, part, _ in self._slices()
-            if isinstance(node.spec, Dense) and not node.is_output
-        ]
+    def hidden_matrices(self) -> list[MatrixSlice]:
+        starts = {node: part.start for node, _, part, _ in reversed(_slices(self.nodes))}
+        return [MatrixSlice(starts[site.node], site.n_in, site.n_out) for site in self.sites[:-1]]
 
     def tensors(self) -> dict[str, Array]:
         """A view of every array, named as in a model file."""
-        return {
-            f"{node.name}.{name}": tensor
-            for node in walk(self.nodes)
-            for name, tensor in node.spec.tensors(node).items()
-        }
+        return {name: view for node in walk(self.nodes) for name, view in node.tensors().items()}
 
     def with_values(self, values: Array) -> Network:
         """A network of the same shape that holds a copy of `values`."""
@@ -172,16 +146,17 @@ def _holding(values: Array, architecture: Architecture, layout: Layout) -> Netwo
 
 def count_values(nodes: list[Node]) -> tuple[int, int]:
     """How many numbers a network learns, and how many it saves, without allocating them."""
-    learnt, tracked = (
-        sum(math.prod(shape) for node in walk(nodes) for shape in shapes_of(node).values())
-        for shapes_of in (_parameters, _statistics)
-    )
+    learnt = sum(sum(map(math.prod, node.spec.parameters(node).values())) for node in walk(nodes))
+    tracked = sum(sum(map(math.prod, node.spec.statistics(node).values())) for node in walk(nodes))
     return learnt, learnt + tracked
 
 
-def _parameters(node: Node) -> Shapes:
-    return node.spec.parameters(node)
-
-
-def _statistics(node: Node) -> Shapes:
-    return node.spec.statistics(node)
+def _slices(nodes: list[Node]) -> list[tuple[Node, str, slice, Shape]]:
+    """Where each array lies in the flat buffer: all parameters, and then all statistics."""
+    parameters = [(node, node.spec.parameters(node)) for node in walk(nodes)]
+    statistics = [(node, node.spec.statistics(node)) for node in walk(nodes)]
+    slices, start = [], 0
+    for node, shapes in parameters + statistics:
+        for name, shape in shapes.items():
+            slices.append((node, name, slice(start, start := start + math.prod(shape)), shape))
+    return slices

@@ -35,9 +35,9 @@ class Objective:
 
         It overwrites `logits` and writes the loss's gradient to `grad`; both are (units, rows).
         """
-        share = 1 / (logits.shape[1] if self.loss.per_row else logits.size)
+        mean_weight = 1 / (logits.shape[1] if self.loss.per_row else logits.size)
         target, weight = (aligned_zeros(logits.shape, logits.dtype) for _ in range(2))
-        weight.fill(share)
+        weight.fill(mean_weight)
         target_by_row = target.T
         if self.loss.fused_with or isinstance(self.activation, Identity):
             measure = self.loss.bind(logits, target, weight, grad)
@@ -47,7 +47,7 @@ class Objective:
         def batch_loss(targets: Array, row_weights: Array | None) -> float:
             target_by_row[...] = targets
             if row_weights is not None:
-                np.multiply(row_weights, share, weight)
+                np.multiply(row_weights, mean_weight, weight)
             return measure()
 
         return batch_loss
@@ -77,7 +77,7 @@ class Objective:
         return self.activation(logits.T).T
 
     def probabilities(self, logits: Array) -> Array:
-        """(rows, classes) shares that sum to 1, whatever the output activation."""
+        """(rows, classes) values that sum to 1, whatever the output activation."""
         outputs = self.outputs(logits)
         if self.activation.type == "softmax":
             return outputs

@@ -1,18 +1,15 @@
 """The default model, for a config without `model.layers`.
 
-It depends only on the task, the numbers of rows and columns, and the rarest class's share.
+It depends only on the task, the numbers of rows and columns, and the rarest class's frequency.
 docs/default-model.md gives the reasons for its parts, and benchmarks/tables.py measures it.
 """
-
-from __future__ import annotations
 
 import math
 from typing import Any
 
 from nncli.config.sections import Config
 from nncli.data.dataset import Dataset
-from nncli.layers.embeddings import Embeddings
-from nncli.layers.entry import Entry
+from nncli.layers.entry import InputStage
 from nncli.output_layer import with_output
 
 Section = dict[str, Any]
@@ -28,7 +25,7 @@ MOST_WORK = 1.3e12
 """Weights times rows visited, over all members: a few minutes on one core."""
 
 
-def recipe(dataset: Dataset, written: Config) -> Section:
+def default_model(dataset: Dataset, written: Config) -> Section:
     """Defaults for the `model` and `training` sections; a key in `written` wins over them."""
     rows = len(dataset.train)
     model, weights = (_autoencoder if _reconstructs(dataset) else _predictor)(dataset)
@@ -76,7 +73,7 @@ def _predictor(dataset: Dataset) -> tuple[Section, int]:
     }
     hidden = [{"units": width, "activation": "silu"}, {"type": "dropout", "rate": 0.1}] * depth
     layers = hidden if is_image else [{"type": "scale", "lr_scale": 3}, *hidden]
-    inputs = Entry(layout=layout, embeddings=Embeddings.model_validate(embeddings)).place().n_out
+    inputs = InputStage.model_validate({"layout": layout, "embeddings": embeddings}).place().n_out
     outputs = len(dataset.encoding.classes or dataset.encoding.targets)
     weights = width * (inputs + (depth - 1) * width + outputs)
     return {"embeddings": embeddings, "layers": layers}, weights

@@ -1,4 +1,4 @@
-"""Learning-rate schedules: the share of the optimiser's rate to use at each step."""
+"""Learning-rate schedules: what multiplies the optimiser's rate at each step."""
 
 import math
 from collections.abc import Callable
@@ -12,37 +12,39 @@ from nncli.options import Component, Count, Fraction, OneOf, Positive
 class Schedule(Component):
     default_type = "auto"
     formula: ClassVar[str]
+    decays: ClassVar[bool] = True
     warmup: Fraction = 0.0
-    """The share of all steps over which the rate first rises from zero."""
+    """The fraction of all steps over which the rate first rises from zero."""
 
-    def share(self, progress: float, epoch: int) -> float:
+    def multiplier(self, progress: float, epoch: int) -> float:
         """`progress` runs from 0 to 1 over the steps after the warm-up; `epoch` counts from 0."""
         raise NotImplementedError
 
     def bind(self, epochs: int, steps_per_epoch: int) -> Callable[[int], float]:
-        """The share as a function of the number of steps taken so far."""
+        """The multiplier as a function of the number of steps taken so far."""
         steps = epochs * steps_per_epoch
         rising = int(self.warmup * steps)
-        share = self.share
+        multiplier = self.multiplier
 
-        def share_at(step: int) -> float:
+        def multiplier_at(step: int) -> float:
             if step < rising:
                 return (step + 1) / (rising + 1)
-            return share((step - rising) / (steps - rising), step // steps_per_epoch)
+            return multiplier((step - rising) / (steps - rising), step // steps_per_epoch)
 
-        return share_at
+        return multiplier_at
 
 
 AnySchedule = Annotated[Schedule, OneOf(Schedule)]
 
 
-class Constant(Schedule):
+class ConstantRate(Schedule):
     """The same rate throughout."""
 
     type: Literal["constant"] = "constant"
     formula = "1"
+    decays = False
 
-    def share(self, progress: float, epoch: int) -> float:
+    def multiplier(self, progress: float, epoch: int) -> float:
         return 1.0
 
 
@@ -52,7 +54,7 @@ class Linear(Schedule):
     type: Literal["linear"] = "linear"
     formula = "1 − progress"
 
-    def share(self, progress: float, epoch: int) -> float:
+    def multiplier(self, progress: float, epoch: int) -> float:
         return 1 - progress
 
 
@@ -61,7 +63,7 @@ class AutoSchedule(Schedule):
 
     type: Literal["auto"] = "auto"
     warmup: Fraction = 0.05
-    """The share of all steps over which the rate first rises from zero."""
+    """The fraction of all steps over which the rate first rises from zero."""
     formula = "linear, after a warm-up"
 
     def resolved(self) -> Schedule:
@@ -74,11 +76,11 @@ class Cosine(Schedule):
     type: Literal["cosine"] = "cosine"
     formula = "(1 + cos(π·progress))/2"
 
-    def share(self, progress: float, epoch: int) -> float:
+    def multiplier(self, progress: float, epoch: int) -> float:
         return (1 + math.cos(math.pi * progress)) / 2
 
 
-class Step(Schedule):
+class StepDecay(Schedule):
     """Drops by a factor at fixed intervals."""
 
     type: Literal["step"] = "step"
@@ -88,7 +90,7 @@ class Step(Schedule):
     """What each drop multiplies the rate by."""
     formula = "factor^drops"
 
-    def share(self, progress: float, epoch: int) -> float:
+    def multiplier(self, progress: float, epoch: int) -> float:
         return self.factor ** (epoch // self.every if self.every else int(3 * progress))
 
 
@@ -97,10 +99,10 @@ class OneCycle(Schedule):
 
     type: Literal["one_cycle"] = "one_cycle"
     peak: Fraction = 0.3
-    """The share of the steps after which the rate is highest."""
+    """The fraction of the steps after which the rate is highest."""
     formula = "1/25 → 1 → 1/250,000"
 
-    def share(self, progress: float, epoch: int) -> float:
+    def multiplier(self, progress: float, epoch: int) -> float:
         if progress < self.peak:
             lowest, distance = 1 / 25, 1 - progress / self.peak
         else:

@@ -6,11 +6,10 @@ import itertools
 from typing import TYPE_CHECKING
 
 from nncli import budget
-from nncli.architecture import walk
 from nncli.config.sections import Config
 from nncli.data.rows import Layout
 from nncli.errors import ConfigError, suggestion
-from nncli.layers import BatchNorm, Dense, Node
+from nncli.layers import Node, walk
 from nncli.metrics import BY_TASK
 from nncli.output_layer import check_output_layer
 
@@ -30,7 +29,7 @@ def check_without_data(config: Config) -> None:
     # What only the data can tell is taken at its least, from the first layer of a known width on.
     layers = model.layers or []
     if model.input.units is None:
-        layers = list(itertools.dropwhile(lambda layer: not isinstance(layer, Dense), layers))
+        layers = list(itertools.dropwhile(lambda layer: not layer.fits_any_input, layers))
     output = model.output.replace(units=model.output.units or 1, activation="none")
     nodes = model.replace(layers=layers, output=output).place(Layout(model.input.units or 1))
     # A batch is at most all the rows, however many are asked for.
@@ -39,7 +38,7 @@ def check_without_data(config: Config) -> None:
 
 def check_batches(config: Config, nodes: list[Node], batch_size: int) -> None:
     budget.check_memory(config, nodes, batch_size)
-    if batch_size == 1 and any(isinstance(node.spec, BatchNorm) for node in walk(nodes)):
+    if batch_size == 1 and any(node.spec.needs_batch for node in walk(nodes)):
         raise ConfigError(
             "batchnorm measures the spread within a batch, but training.batch_size is 1. "
             "Raise it, or use layernorm."

@@ -1,15 +1,12 @@
-"""Summaries of each dense layer's weights and biases."""
+"""Summaries of each layer's weights and biases."""
 
-from __future__ import annotations
-
+import math
 from typing import Any
 
 import numpy as np
 
-from nncli.architecture import dense_sites
 from nncli.arrays import Array
 from nncli.initializers import BiasInitializer, Initializer, Site
-from nncli.layers.dense import split
 from nncli.network import Network
 
 Report = dict[str, Any]
@@ -44,14 +41,14 @@ def _histogram(values: Array, low: float, high: float) -> list[int]:
 
 
 def describe(network: Network) -> list[Report]:
-    """One entry per dense layer, the output last: what was measured beside what theory expects."""
+    """One entry per weight site, the output last: what was measured beside what theory expects."""
     layers = []
-    for node, layer, site in dense_sites(network.nodes):
+    for site in network.sites:
+        layer, (weights, biases) = site.layer, site.values
         assert layer.weights and layer.biases
-        weights, biases = split(node.values["matrix"])
         layers.append(
             {
-                "name": node.name,
+                "name": site.node.name,
                 "shape": list(site.shape),
                 "activation": layer.activation.type,
                 "weights": _expected(layer.weights, site) | summarize(weights),
@@ -71,25 +68,17 @@ def _expected(method: Initializer | BiasInitializer, site: Site) -> Report:
     }
 
 
-def describe_start(initial: Network, trained: Network) -> list[Report]:
-    """What a model remembers of its start: each layer's first statistics, and how far it moved.
+def describe_initial(initial: Network, trained: Network) -> list[Report]:
+    """What a model remembers of its initial weights: their statistics, and how far they moved.
 
     `moved` is the length of the weights' change over the length of the first weights.
     """
     records = []
-    for (before, *_), (after, *_) in zip(
-        *map(dense_sites, (initial.nodes, trained.nodes)), strict=True
-    ):
-        weights, biases = split(before.values["matrix"])
-        start = {"weights": summarize(weights), "biases": summarize(biases)}
-        size = _rms(start["weights"])
-        change = split(after.values["matrix"])[0] - weights
-        distance = float(
-            np.sqrt(np.einsum("ij,ij", change, change, dtype=np.float64) / change.size)
-        )
-        records.append({"initial": start, "moved": distance / size if size else None})
+    for before, after in zip(initial.sites, trained.sites, strict=True):
+        weights, biases = map(summarize, before.values)
+        size = float(np.hypot(weights["mean"], weights["std"]))
+        change = after.values[0] - before.values[0]
+        distance = math.sqrt(np.einsum("ij,ij", change, change, dtype=np.float64) / change.size)
+        moved = distance / size if size else None
+        records.append({"initial": {"weights": weights, "biases": biases}, "moved": moved})
     return records
-
-
-def _rms(summary: Report) -> float:
-    return float(np.hypot(summary["mean"], summary["std"]))

@@ -1,7 +1,5 @@
 """Per-layer tables of a network before and after training. Each fits 80 columns."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any
@@ -12,11 +10,10 @@ from rich.text import Text
 
 from nncli.cli.findings import STYLES
 from nncli.cli.tables import BARS, folded, number, table
+from nncli.statistics import Report
 
-Layer = dict[str, Any]
 
-
-def sparkline(summary: dict[str, Any], width: int = 8) -> Text:
+def sparkline(summary: Report, width: int = 8) -> Text:
     """A histogram from the least value to the greatest."""
     counts = summary["histogram"]
     size = len(counts) // width
@@ -25,7 +22,7 @@ def sparkline(summary: dict[str, Any], width: int = 8) -> Text:
     return Text(bars, "cyan", justify="left")  # set to the right, it would lose its empty last bins
 
 
-def start(layers: list[Layer]) -> Group:
+def initial_weights(layers: list[Report]) -> Group:
     parts: list[Any] = [Text("Weights", "bold"), _drawn(layers, "weights")]
     parts += [_formulas(layers, "weights"), ""]
     if any(layer["biases"]["zero_fraction"] < 1 for layer in layers):
@@ -35,39 +32,39 @@ def start(layers: list[Layer]) -> Group:
     return Group(*parts)
 
 
-def _drawn(layers: list[Layer], part: str) -> Table:
-    def cells(layer: Layer) -> list[Any]:
-        drawn, shape = layer[part], layer["shape"][: 2 if part == "weights" else 1]
-        numbers = (number(drawn[key], 2) for key in ("mean", "std", "expected_std", "min", "max"))
-        return ["×".join(map(str, shape)), drawn["init"], *numbers, sparkline(drawn)]
+def _drawn(layers: list[Report], part: str) -> Table:
+    def cells(layer: Report) -> list[Any]:
+        numbers = _numbers(layer[part], "mean", "std", "expected_std", "min", "max")
+        return [*_size_and_method(layer, part), *numbers, sparkline(layer[part])]
 
     size = "out×in" if part == "weights" else "n"
     headers = "layer", size, "init", "mean", "std", "theory", "min", "max", "shape"
     return _filled(table(*headers, left=3), layers, cells)
 
 
-def signals(report: dict[str, Any]) -> Group:
-    def cells(layer: Layer) -> list[Any]:
+def signals(report: Report) -> Group:
+    layers, probe, network = report["layers"], report["probe"], report["network"]
+
+    def cells(layer: Report) -> list[Any]:
         values, gradients = layer["activations"], layer["gradients"]
         return [
-            "logits" if layer["name"] == "output" else layer["activation"].removesuffix("_relu"),
-            *(number(values[key], 2) for key in ("mean", "std")),
+            "logits" if layer is layers[-1] else layer["activation"].removesuffix("_relu"),
+            *_numbers(values, "mean", "std"),
             sparkline(values, 6),
-            _share(values["dead"] + values["saturated"]),
-            _share(values["duplicate"]),
+            _percent(values["dead"] + values["saturated"]),
+            _percent(values["duplicate"]),
             _fixed(values["correlation"], 2),
             _fixed(values["effective_rank"], 0),
-            *(number(gradients[key], 2) for key in ("rms", "update_ratio")),
+            *_numbers(gradients, "rms", "update_ratio"),
         ]
 
     headers = "layer", "", "mean", "std", "shape", "stuck", "twin", "corr", "rank", "grad", "step"
-    probe, network = report["probe"], report["network"]
     rows = "training" if probe["source"] == "data" else "standard normal"
-    low, high = (number(network["jacobian"][key], 2) for key in ("min", "max"))
+    low, high = _numbers(network["jacobian"], "min", "max")
     singular = f"value {low}" if low == high else f"values {low} to {high}"
     return Group(
         Text(f"Activations and gradients on {probe['rows']} {rows} rows", "bold"),
-        _filled(table(*headers, left=2), report["layers"], cells),
+        _filled(table(*headers, left=2), layers, cells),
         Text(
             "stuck: dead or saturated. twin: copies of another unit. corr, rank: how alike the "
             "rows are, and in how many directions they differ. step: update ÷ weights.",
@@ -79,7 +76,7 @@ def signals(report: dict[str, Any]) -> Group:
     )
 
 
-def comparison(reports: list[dict[str, Any]]) -> Group:
+def comparison(reports: list[Report]) -> Group:
     headers = "weights", "verdict", "signal by depth", "last\nsignal", "last\nrank", "first\ngrad"
     grid, notes = table(*headers, "loss", left=3), []
     for report in reports:
@@ -109,48 +106,44 @@ def _profile(sizes: list[float], width: int = 15) -> Text:
     return Text("".join(BARS[1 + round((decade + 4) * 7 / 8)] for decade in decades), "cyan")
 
 
-def weight_statistics(layers: list[Layer]) -> Group:
-    def cells(layer: Layer) -> list[Any]:
-        weights, biases = layer["weights"], layer["biases"]
-        return [
-            "×".join(map(str, layer["shape"])),
-            weights["init"],
-            *(number(weights[key], 2) for key in ("mean", "std", "min", "max")),
-            *(number(biases[key], 2) for key in ("mean", "std")),
-        ]
+def weight_statistics(layers: list[Report]) -> Group:
+    def cells(layer: Report) -> list[Any]:
+        weights = _numbers(layer["weights"], "mean", "std", "min", "max")
+        return [*_size_and_method(layer), *weights, *_numbers(layer["biases"], "mean", "std")]
 
     headers = "layer", "out×in", "init", "mean", "std", "min", "max", "bias\nmean", "bias\nstd"
     grid = _filled(table(*headers, left=3), layers, cells)
     return Group(Text("Weights after training", "bold"), grid, _formulas(layers, "weights"))
 
 
-def movement(layers: list[Layer]) -> Group:
-    def cells(layer: Layer) -> list[Any]:
-        weights, first = layer["weights"], layer["initial"]
+def movement(layers: list[Report]) -> Group:
+    def cells(layer: Report) -> list[Any]:
+        moments = layer["initial"], layer
         return [
-            "×".join(map(str, layer["shape"])),
-            weights["init"],
-            *(number(each["std"], 2) for each in (first["weights"], weights)),
-            *(sparkline(each) for each in (first["weights"], weights)),
-            *(number(each["std"], 2) for each in (first["biases"], layer["biases"])),
+            *_size_and_method(layer),
+            *(number(each["weights"]["std"], 2) for each in moments),
+            *(sparkline(each["weights"]) for each in moments),
+            *(number(each["biases"]["std"], 2) for each in moments),
             number(layer["moved"], 2),
         ]
 
-    pairs = [
-        f"{what}\n{when}" for what in ("std", "shape", "bias std") for when in ("start", "now")
-    ]
-    pairs[-2:] = "bias\nstart", "bias\nnow"
-    return Group(
-        Text("Weights at the start and now", "bold"),
-        _filled(table("layer", "out×in", "init", *pairs, "moved", left=3), layers, cells),
-        Text(
-            "bias: their std. moved: the length of the weights' change ÷ their first length.", "dim"
-        ),
-        _formulas(layers, "weights"),
-    )
+    pairs = [f"{what}\n{when}" for what in ("std", "shape", "bias") for when in ("start", "now")]
+    grid = _filled(table("layer", "out×in", "init", *pairs, "moved", left=3), layers, cells)
+    key = "bias: their std. moved: the length of the weights' change ÷ their first length."
+    title = Text("Weights at the start and now", "bold")
+    return Group(title, grid, Text(key, "dim"), _formulas(layers, "weights"))
 
 
-def _filled(grid: Table, layers: list[Layer], cells: Callable[[Layer], list[Any]]) -> Table:
+def _size_and_method(layer: Report, part: str = "weights") -> list[str]:
+    shape = layer["shape"] if part == "weights" else layer["shape"][:1]
+    return ["×".join(map(str, shape)), layer[part]["init"]]
+
+
+def _numbers(values: Report, *keys: str) -> list[Any]:
+    return [number(values[key], 2) for key in keys]
+
+
+def _filled(grid: Table, layers: list[Report], cells: Callable[[Report], list[Any]]) -> Table:
     grid.padding = (0, 0, 0, 0)  # the rule between columns is gap enough
     for layer in folded(layers, 12):
         if isinstance(layer, int):
@@ -160,7 +153,7 @@ def _filled(grid: Table, layers: list[Layer], cells: Callable[[Layer], list[Any]
     return grid
 
 
-def _formulas(layers: list[Layer], part: str) -> Text:
+def _formulas(layers: list[Report], part: str) -> Text:
     formulas: dict[str, dict[str, None]] = {}
     for layer in layers:
         formulas.setdefault(layer[part]["init"], {})[layer[part]["formula"]] = None
@@ -171,7 +164,7 @@ def _formulas(layers: list[Layer], part: str) -> Text:
     return Text("\n".join(lines), "dim")
 
 
-def _share(value: float) -> Text:
+def _percent(value: float) -> Text:
     return Text(f"{value:.0%}", "red" if value > 0.5 else "" if value else "dim")
 
 

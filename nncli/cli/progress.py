@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from nncli.auto import describe_choices
 from nncli.cli import output
 from nncli.config.writing import differences, inline
-from nncli.layers import Dense, Layer, Residual
+from nncli.layers import Layer
 from nncli.planning import Plan
 from nncli.training.checkpoints import Progress
 from nncli.training.session import Observer
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 LOG_SECONDS = 10.0
 
 
-class Narrator(Observer):
+class TrainingNarrator(Observer):
     """Draws a progress bar on a terminal. A log gets a plain line every ten seconds."""
 
     def __init__(self) -> None:
@@ -125,9 +125,7 @@ def _stack(layers: list[Layer]) -> list[str]:
 
 
 def _name(layer: Layer) -> str:
-    if isinstance(layer, Dense):
-        return f"{layer.units} {layer.activation.type}"
-    return f"+[{' → '.join(_stack(layer.layers))}]" if isinstance(layer, Residual) else layer.type
+    return f"+[{' → '.join(_stack(layer.branch()))}]" if layer.branch() else layer.label()
 
 
 def _choices(plan: Plan) -> str:
@@ -139,7 +137,7 @@ def _choices(plan: Plan) -> str:
         for key, _, value in differences(plan.written.plain(), plan.config.plain())
         if key.startswith(shown) and not key.startswith(hidden)
     ]
-    return "; ".join([*describe_choices(plan.written, plan.config, plan.layout), *keys])
+    return "; ".join([*describe_choices(plan.written, plan.config), *keys])
 
 
 def _brief(value: Any) -> str:

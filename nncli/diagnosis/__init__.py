@@ -1,6 +1,9 @@
-"""Says before training whether a network will learn, and why not."""
+"""Says before training whether a network will learn, and why not.
 
-from nncli.diagnosis.findings import Finding
-from nncli.diagnosis.verdict import Diagnosis, diagnose
+A collector (`probe`) fills in `measurements`. The verdict and the report read nothing else.
+"""
 
-__all__ = ["Diagnosis", "Finding", "diagnose"]
+from nncli.diagnosis.probe import diagnose
+from nncli.diagnosis.verdict import Diagnosis
+
+__all__ = ["Diagnosis", "diagnose"]

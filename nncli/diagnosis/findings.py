@@ -1,11 +1,9 @@
-"""What a finding is, and how it names its layers."""
-
-from __future__ import annotations
+"""What a finding is, how it names its layers, and the fixes that several share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from nncli.diagnosis.probe import LayerProbe
+from nncli.diagnosis.measurements import LayerMeasurements, Measurements, Setup
 
 
 @dataclass(frozen=True)
@@ -16,19 +14,41 @@ class Finding:
     fix: str
 
 
-def finding(kind: str, layers: Sequence[LayerProbe], text: str, fix: str) -> Finding:
+def finding(kind: str, layers: Sequence[LayerMeasurements], text: str, fix: str) -> Finding:
     """`{where}` in the text stands for the layers."""
     names = [layer.name for layer in layers]
-    return Finding(kind, names, text.replace("{where}", _where(names)), fix)
+    return Finding(kind, names, text.replace("{where}", _where(layers)), fix)
 
 
-def _where(names: list[str]) -> str:
-    hidden = [name.replace("layers.", "") for name in names if name != "output"]
+def _where(layers: Sequence[LayerMeasurements]) -> str:
+    hidden = [layer.name.replace("layers.", "") for layer in layers if not layer.is_output]
     parts = []
     if len(hidden) > 2:
         parts.append(f"{len(hidden):,} layers from {hidden[0]} to {hidden[-1]}")
     elif hidden:
         parts.append(f"layer{'s' * (len(hidden) - 1)} {' and '.join(hidden)}")
-    if "output" in names:
+    if len(hidden) < len(layers):
         parts.append("the output layer")
     return " and ".join(parts)
+
+
+def use_auto(measured: Measurements, *keys: str) -> str:
+    """To leave those of `keys` to `auto` that are not yet; by default the weights and the rate."""
+    named = {key for layer in measured.layers for key in layer.methods}
+    if not measured.setup.is_lr_auto:
+        named.add("lr")
+    if settings := [f"`{key}: auto`" for key in keys or ("weights", "lr") if key in named]:
+        return f"Set {' and '.join(settings)}."
+    if measured.setup.is_fine_tuning:
+        return "Start from another model, or leave `model.weights_from` out."
+    if "biases" in named:
+        return "Set `biases: auto`."
+    return "The start is `auto` already. Cure any finding above, or use fewer or wider layers."
+
+
+def rescale(setup: Setup) -> str:
+    if setup.can_standardise:
+        return "Set `data.preprocess: standard`."
+    if setup.is_fine_tuning:
+        return "Give the data the units that the model of `model.weights_from` was trained on."
+    return "Check the data for extreme values, and for columns that hardly vary."

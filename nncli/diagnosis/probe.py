@@ -1,143 +1,178 @@
-"""One batch through the untrained network: two passes forward at most, and three back."""
+"""The collector for nncli's networks: one batch, two passes forward at most, and three back."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
+from dataclasses import replace
 from math import sqrt
 
 import numpy as np
 
-from nncli.activations import Identity
-from nncli.architecture import walk
+from nncli.activations import IDENTITY
 from nncli.arrays import Array, stream
-from nncli.diagnosis import measures
-from nncli.diagnosis.batch import chance_loss, draw_batch, easy_targets, needed_directions
-from nncli.diagnosis.measures import centred, ratio, rms, some_units
-from nncli.diagnosis.updates import Stepper, Update
-from nncli.initializers import Site
-from nncli.layers import Dense, Step
-from nncli.layers.norms import Norm
+from nncli.auto import describe_choices
+from nncli.diagnosis import signal_stats
+from nncli.diagnosis.measurements import Details, LayerMeasurements, Measurements, Setup
+from nncli.diagnosis.signal_stats import centred, norm, ratio, rms, some_units
+from nncli.diagnosis.targets import constant_loss, easy_targets, mean_logits, target_rank
+from nncli.diagnosis.updates import first_update
+from nncli.diagnosis.verdict import Diagnosis, judge
+from nncli.layers import Step, WeightSite, walk
 from nncli.planning import Plan
+from nncli.statistics import describe
 
-SMALLEST_SCALE = 0.03
-"""Weights that start smaller than this, zeros above all, are measured against it."""
+MOST_ROWS, FEWEST_ROWS = 256, 64
+FLOATS = 4_000_000
+"""What the rows may fill of each kind of buffer, unless they are the fewest."""
+JACOBIAN_OUTPUTS, JACOBIAN_ROWS = 32, 4
+TRAINED = {
+    "init": "trained",
+    "formula": "taken from model.weights_from",
+    "expected_mean": None,
+    "expected_std": None,
+}
 
 
-@dataclass
-class LayerProbe:
-    name: str
-    layer: Dense
-    site: Site
-    """Its activation is the layer's own, or that of the normalisation after it."""
-    is_trained: bool
-    """Whether its weights come from `model.weights_from`, and so from no method."""
-    size: float
-    """The root mean square of its values, after the activation."""
-    signal: float
-    """How much they vary from row to row."""
-    dead: float
-    saturated: float
-    distinct: int
-    gradient: float
-    """The root mean square of the weights' gradient."""
-    weight: float
-    """That of the weights."""
-    lean: float
-    """The weights' mean over `weight`: 0 if their signs balance, 1 if all are equal."""
-    update: Update
-    travel: float
-    """How far all steps would move the weights at the first pace, relative to their size."""
-    jolt: float
-    """How far one step moves them, relative to their size or, if they are small, a usual one."""
-
-    @property
-    def in_branch(self) -> bool:
-        return self.name.count("layers.") > 1
+def diagnose(plan: Plan, detailed: bool = False) -> Diagnosis:
+    """A report needs a `detailed` one."""
+    with plan.threads(), np.errstate(all="ignore"):
+        probe = Probe(plan)
+        measured = probe.measure()
+        return judge(replace(measured, details=probe.details()) if detailed else measured)
 
 
 class Probe:
-    """The measurements. Its passes leave `plan.start` as it was."""
+    """Its passes leave the initial network as it was."""
 
     def __init__(self, plan: Plan) -> None:
         self.plan, self.network = plan, plan.start
-        self._trained = plan.base.members[0].tensors() if plan.base else {}
+        self.x, self.targets = _draw_batch(plan)
         self.rng = stream(plan.config.seed, "probe", "noise")
-        self.x, targets = draw_batch(plan)
         self.run = self.network.bind(len(self.x), self.rng, input_grad=True)
         self.entry = self.run.steps[0].output
-        self.chance = chance_loss(self.network.objective, targets)
-        self.directions = min(needed_directions(targets), len(self.entry.value))
-        dense = _dense_steps(self.run.steps)
-        last_hidden = dense[-1][0].input.value
-        has_dropout = any(getattr(node.spec, "rate", 0) for node in walk(self.network.nodes))
-        other_masks = None
-        if has_dropout:
-            self.forward(self.x)
-            other_masks = centred(some_units(last_hidden))
-        self.forward(self.x)
+        self.steps = {step.node: step for step in self.run.steps}
+        self.positions = {step.node: index for index, step in enumerate(self.run.steps)}
+        base_sites = plan.base.members[0].sites if plan.base else []
+        self.base_weights = {site.node.name: site.values[0] for site in base_sites}
+
+    def measure(self) -> Measurements:
+        sites, objective, targets = self.network.sites, self.network.objective, self.targets
+        last_hidden, other_draw = self.run.steps[-1].input.value, None
+        if any(node.spec.is_random() for node in walk(self.network.nodes)):
+            self._forward(self.x)
+            other_draw = centred(some_units(last_hidden))
+        self._forward(self.x)
         logits, features = self.run.logits.value.copy(), some_units(last_hidden)
-        self.rank = measures.effective_rank(last_hidden)
-        self.signal = rms(varying := centred(features))
-        """How much the last hidden layer varies from row to row."""
-        self.contrast = ratio(self.signal, rms(features))
-        """That, as a share of the layer's size."""
-        self.agreement = 1.0
-        """The correlation of that variation under two draws of dropout."""
-        if other_masks is not None:
-            self.agreement = ratio(float((varying * other_masks).mean()), self.signal**2, 1.0)
-        self.sensitivity = self._sensitivity(logits)
-        """How much more the outputs react to a small change of the input than to a large one."""
+        signal, correlation = rms(varying := centred(features)), 1.0
+        if other_draw is not None:
+            correlation = ratio(float((varying * other_draw).mean()), signal**2, 1.0)
+        sensitivity = self._sensitivity(logits)
 
         self._loss(logits, easy_targets(self.entry.value, targets, self.rng))
         self.run.logits.grad[...] = centred(self.run.logits.grad)  # a bias alone learns the mean
         self.run.backward()
-        easy_errors = [some_units(step.output.grad).astype(logits.dtype) for step, _ in dense]
-        self.loss = self._loss(logits, targets)
+        easy_errors = [some_units(self._errors(site)).astype(logits.dtype) for site in sites]
+        loss = self._loss(logits, targets)
         self.run.backward()
-        self.excess = self._excess(targets)
-        """How many times worse than guessing the network starts."""
-        self.stepper = Stepper(plan, _norm(self.network.gradients))
-        self.layers = [
-            self._measure(*steps, easy) for steps, easy in zip(dense, easy_errors, strict=True)
-        ]
-        self.travel = sum(layer.travel for layer in self.layers)
-        self.jolt = sum(layer.jolt for layer in self.layers)
-        self.overshoot = self._overshoot()
-        """By how many times the loss one step of plain gradient descent sets out to lower it."""
-        self.trunk = [layer for layer in self.layers[:-1] if not layer.in_branch]
-        """The hidden layers that no skip connection bypasses."""
 
-    def forward(self, x: Array) -> None:
+        guess = chance = constant_loss(objective, mean_logits(objective, targets), targets)
+        if objective.loss.fused_with:  # with a rare class, even odds are far worse than chance
+            guess = max(chance, constant_loss(objective, np.zeros_like(logits[:, 0]), targets))
+        limit, length = self.plan.config.training.clip_norm, norm(self.network.gradients)
+        clipping = limit / length if limit and length > limit else 1.0
+        layers = zip(sites, self._named_methods(), easy_errors, strict=True)
+        return Measurements(
+            setup=_setup(self.plan),
+            layers=[self._measure_layer(*each, clipping) for each in layers],
+            inputs=self.entry.value.astype(np.float64),
+            loss=loss,
+            chance_loss=chance,
+            loss_ratio=ratio(loss, guess, 1.0),
+            target_rank=min(target_rank(targets), len(self.entry.value)),
+            rank=signal_stats.effective_rank(last_hidden),
+            signal=signal,
+            relative_signal=ratio(signal, rms(features)),
+            dropout_correlation=correlation,
+            sensitivity=sensitivity,
+            clipping=clipping,
+        )
+
+    def details(self) -> Details:
+        self._forward(self.x)
+        parameters, activations = describe(self.network), []
+        for site, described in zip(self.network.sites, parameters, strict=True):
+            values = site.layer.by_unit(site.node, self._activation_step(site).output.value)
+            activations.append(signal_stats.describe_values(values))
+            if self._is_trained(site):
+                described |= {part: described[part] | TRAINED for part in ("weights", "biases")}
+        jacobian = signal_stats.singular_values(self._jacobians())
+        auto = describe_choices(self.plan.written, self.plan.config)
+        return Details(parameters, activations, jacobian, auto)
+
+    def _measure_layer(
+        self, site: WeightSite, named: set[str], easy_errors: Array, clipping: float
+    ) -> LayerMeasurements:
+        node, layer, optimizer = site.node, site.layer, self.plan.config.training.optimizer
+        (weights, biases), errors = site.values, self._errors(site)
+        inputs = some_units(layer.patches(node, self.steps[node].input.value))
+        by_row = [inputs.shape[1] * some_units(each) for each in (errors, easy_errors)]
+        update, useful = first_update(optimizer, self.plan.batch_size, clipping, inputs, *by_row)
+        rate = optimizer.effective_lr() * layer.lr_scale
+        rate *= 1 if site.is_output else optimizer.matrix_gain(site.n_in, site.n_out)
+        step = self._activation_step(site)
+        activation = step.node.spec.own_activation() or IDENTITY
+        values = some_units(layer.by_unit(node, step.output.value))
+        slope = None if step.slope is None else layer.by_unit(node, step.slope)
+        methods = {} if self._is_trained(site) else layer.methods()
+        return LayerMeasurements(
+            name=node.name,
+            n_in=site.n_in,
+            n_out=site.n_out,
+            kernel=site.kernel,
+            is_output=site.is_output,
+            in_branch=site.block is not None,
+            activation=activation.type,
+            lr_scale=layer.lr_scale,
+            methods={key: each.type for key, each in methods.items() if each and key in named},
+            rms=rms(values),
+            signal=rms(centred(values)),
+            dead=signal_stats.dead_fraction(activation, slope),
+            saturated=signal_stats.saturated_fraction(activation, slope),
+            distinct_units=signal_stats.distinct_units(weights, biases, errors),
+            weight_mean=float(weights.sum(dtype=np.float64)) / weights.size,
+            weight_rms=norm(weights) / sqrt(weights.size),
+            gradient_rms=norm(site.gradients[0]) / sqrt(weights.size),
+            update_rms=rate * update,
+            useful_update_rms=rate * useful,
+        )
+
+    def _forward(self, x: Array) -> None:
         """As in training, but batch norm's running estimates stay."""
         estimates = self.network.values[len(self.network.parameters) :]
         before = estimates.copy()
         self.run.forward(x)
         estimates[...] = before
 
-    def activations(self) -> list[Array]:
-        """Each dense layer's (units, rows) values on the batch, valid until the next pass."""
-        self.forward(self.x)
-        return [shown.output.value for _, shown in _dense_steps(self.run.steps)]
-
     def _loss(self, logits: Array, targets: Array) -> float:
         """Also sets the gradient of the logits."""
         return self.network.objective.bind(logits.copy(), self.run.logits.grad)(targets, None)
 
-    def _excess(self, targets: Array) -> float:
-        guess, objective = self.chance, self.network.objective
-        if objective.loss.fused_with:  # with a rare class, even odds are far worse than chance
-            guess = max(guess, self._loss_of_zeros(targets))
-        return ratio(self.loss, guess, 1.0)
+    def _errors(self, site: WeightSite) -> Array:
+        return site.layer.by_unit(site.node, self.steps[site.node].output.grad)
 
-    def _loss_of_zeros(self, targets: Array) -> float:
-        zeros = np.zeros_like(self.run.logits.value)
-        return self.network.objective.bind(zeros, zeros.copy())(targets, None)
+    def _activation_step(self, site: WeightSite) -> Step:
+        """Past a residual block, the values would no longer be this layer's alone."""
+        following = self.network.sites[-1 if site.is_output else site.rank + 1].node
+        is_direct = self.positions[site.activated_by] < self.positions[following]
+        return self.steps[site.activated_by if is_direct else site.node]
 
-    def _overshoot(self) -> float:
-        lengths = (layer.gradient**2 * layer.site.n_in * layer.site.n_out for layer in self.layers)
-        scaled = (n * each.layer.lr_scale for n, each in zip(lengths, self.layers, strict=True))
-        drop = self.stepper.rate * self.stepper.clipping * sum(scaled)
-        return ratio(drop, max(self.loss, self.chance))
+    def _is_trained(self, site: WeightSite) -> bool:
+        """Whether its weights come from `model.weights_from`, and so from no method."""
+        base = self.base_weights.get(site.node.name)
+        return base is not None and np.array_equal(base, site.values[0])
+
+    def _named_methods(self) -> list[set[str]]:
+        model, count = self.plan.written.model, len(self.network.sites)
+        named = [set(each.methods()) - model.left_to_auto(each) for each in model.weighted_layers()]
+        # The default model's layers are not written, and so all are like the output.
+        return named if len(named) == count else named[-1:] * count
 
     def _sensitivity(self, logits: Array) -> float:
         self.run.logits.grad[...] = self.rng.standard_normal(logits.shape)
@@ -146,47 +181,51 @@ class Probe:
         spread = rms(centred(some_units(self.entry.value, 256)))
         return ratio(gain * spread, rms(centred(some_units(logits))), 1.0)
 
-    def _measure(self, step: Step, shown: Step, easy_errors: Array) -> LayerProbe:
-        node, layer, rows = step.node, step.node.spec, len(self.x)
-        assert isinstance(layer, Dense)
-        assert isinstance(shown.node.spec, Dense | Norm)
-        matrix, activation = node.values["matrix"], shown.node.spec.activation
-        inputs, values = some_units(step.input.value), some_units(shown.output.value)
-        errors, easy = rows * some_units(step.output.grad), rows * easy_errors.astype(np.float64)
-        update = self.stepper.update(node, inputs, errors, easy)
-        weight = _norm(matrix[:-1]) / sqrt(matrix[:-1].size)
-        scale = max(weight, SMALLEST_SCALE / sqrt(max(node.n_in, node.n_out)))
-        return LayerProbe(
-            name=node.name,
-            layer=layer,
-            site=Site(node.n_in, node.n_out, node.is_output, activation),
-            is_trained=np.array_equal(self._trained.get(f"{node.name}.weight", ()), matrix[:-1].T),
-            size=rms(values),
-            signal=rms(centred(values)),
-            dead=measures.dead_share(activation, shown.slope),
-            saturated=measures.saturated_share(activation, shown.slope),
-            distinct=measures.distinct_units(matrix, step.output.grad),
-            gradient=_norm(node.grads["matrix"][:-1]) / sqrt(matrix[:-1].size),
-            weight=weight,
-            update=update,
-            lean=ratio(float(matrix[:-1].sum(dtype=np.float64)) / matrix[:-1].size, weight),
-            travel=self.stepper.full_steps * update.useful * sqrt(min(matrix.shape)) / scale,
-            jolt=update.size / max(weight, 1 / sqrt(node.n_out)),
-        )
+    def _jacobians(self) -> Array:
+        """d(logits)/d(input) at a few rows. Each enters once per output, and asks for that one."""
+        rows, grad = len(self.x), self.run.logits.grad
+        outputs = min(len(grad), JACOBIAN_OUTPUTS, max(1, rows // 2))
+        points = max(1, min(JACOBIAN_ROWS, rows // (2 * outputs)))
+        copies = np.arange(points * outputs)
+        x = self.x.copy()
+        x[copies] = self.x[copies // outputs]
+        self._forward(x)
+        grad.fill(0)
+        grad[copies % outputs, copies] = 1
+        self.run.backward()
+        return self.entry.grad.T[copies].reshape(points, outputs, -1).astype(np.float64)
 
 
-def _dense_steps(steps: list[Step]) -> list[tuple[Step, Step]]:
-    """Each dense layer's step, and the step that applies its activation."""
-    pairs = []
-    for step, after in zip(steps, [*steps[1:], steps[-1]], strict=True):
-        if isinstance(layer := step.node.spec, Dense):
-            is_later = isinstance(layer.activation, Identity) and isinstance(after.node.spec, Norm)
-            pairs.append((step, after if is_later else step))
-    return pairs
+def _draw_batch(plan: Plan) -> tuple[Array, Array]:
+    """(rows, columns) inputs and (rows, units) targets: training rows, or else normal ones."""
+    objective, rng = plan.start.objective, stream(plan.config.seed, "probe")
+    rows = max(FEWEST_ROWS, min(MOST_ROWS, FLOATS // plan.start.floats_per_row))
+    if plan.dataset:
+        block = plan.dataset.train.sample(rows, rng)
+        return block.x, objective.targets(block.y)
+    x = rng.standard_normal((rows, plan.layout.columns))
+    if objective.activation.type == "softmax":
+        return x, objective.targets(rng.integers(objective.units, size=rows))
+    return x, objective.outputs(rng.standard_normal((rows, objective.units)))
 
 
-def _norm(values: Array) -> float:
-    flat = values.ravel()
-    if 1e-24 < (squares := float(flat @ flat)) < np.inf:
-        return sqrt(squares)
-    return sqrt(np.einsum("i,i", flat, flat, dtype=np.float64))
+def _setup(plan: Plan) -> Setup:
+    training, data = plan.config.training, plan.config.data
+    optimizer, steps = training.optimizer, plan.epochs * plan.steps_per_epoch
+    multiplier = training.schedule.bind(plan.epochs, plan.steps_per_epoch)
+    sampled = range(0, steps, steps // 50 + 1)
+    return Setup(
+        optimizer=optimizer.type,
+        is_adaptive=optimizer.is_adaptive,
+        lr=plan.lr,
+        usual_lr=optimizer.usual_lr,
+        effective_lr=optimizer.effective_lr(),
+        steps=steps,
+        full_steps=steps * sum(map(multiplier, sampled)) / max(1, len(sampled)),
+        dtype=training.dtype,
+        is_cross_entropy=bool(plan.start.objective.loss.fused_with),
+        has_data=plan.dataset is not None,
+        is_lr_auto=plan.written.training.optimizer.lr == "auto",
+        is_fine_tuning=plan.base is not None,
+        can_standardise=data is not None and data.preprocess != "standard" and not plan.base,
+    )

@@ -1,7 +1,5 @@
 """Writing an ONNX graph one operation at a time."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any

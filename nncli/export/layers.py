@@ -1,7 +1,5 @@
 """Each layer as ONNX operations, on (rows, units) float32 values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import singledispatch
 
@@ -10,10 +8,13 @@ import numpy as np
 from nncli.export.activations import activate
 from nncli.export.graph import Graph, Value
 from nncli.export.preprocessing import Encoded
-from nncli.layers import BatchNorm, Dense, Dropout, LayerNorm, Node, Residual
-from nncli.layers.base import Stage
-from nncli.layers.entry import Entry
-from nncli.layers.scale import Scale
+from nncli.layers.base import Node, Stage
+from nncli.layers.dense import Dense
+from nncli.layers.dropout import Dropout
+from nncli.layers.entry import InputStage
+from nncli.layers.norms import BatchNorm, LayerNorm
+from nncli.layers.residual import Residual
+from nncli.layers.scale import LearntScale
 from nncli.network import Network
 
 
@@ -23,13 +24,15 @@ def logits(graph: Graph, network: Network, rows: Encoded) -> Value:
 
 def _through(graph: Graph, nodes: Iterable[Node], x: Value) -> Value:
     for node in nodes:
-        x = _layer(node.spec, graph, node, x)
+        x = onnx_form(node.spec, graph, node, x)
+        if (activation := node.spec.own_activation()) and not node.is_output:
+            x = activate(activation, graph, x)
     return x
 
 
 def _entry(graph: Graph, node: Node, rows: Encoded) -> Value:
     entry, parts = node.spec, [rows.plain] if rows.plain else []
-    assert isinstance(entry, Entry)
+    assert isinstance(entry, InputStage)
     for codes, width in zip(rows.codes, entry.one_hot, strict=True):
         if width:
             is_level = graph.op("Equal", graph.as_column(codes), graph.ints(np.arange(width)))
@@ -55,42 +58,41 @@ def _number_embedding(graph: Graph, node: Node, numbers: Value) -> Value:
     return op("Flatten", op("Transpose", functions, perm=[1, 0, 2]), axis=1)
 
 
+def _tensors(graph: Graph, node: Node) -> list[Value]:
+    return [graph.constant(tensor) for tensor in node.tensors().values()]
+
+
 @singledispatch
-def _layer(layer: Stage, graph: Graph, node: Node, x: Value) -> Value:
+def onnx_form(layer: Stage, graph: Graph, node: Node, x: Value) -> Value:
+    """The layer's values before its activation."""
     raise NotImplementedError(f"{type(layer).__name__} has no ONNX form")
 
 
-@_layer.register
+@onnx_form.register
 def _dense(layer: Dense, graph: Graph, node: Node, x: Value) -> Value:
-    z = graph.op("Gemm", x, *map(graph.constant, layer.tensors(node).values()), transB=1)
-    return z if node.is_output else activate(layer.activation, graph, z)
+    return graph.op("Gemm", x, *_tensors(graph, node), transB=1)
 
 
-@_layer.register
+@onnx_form.register
 def _dropout(layer: Dropout, graph: Graph, node: Node, x: Value) -> Value:
     return x
 
 
-@_layer.register
-def _scale(layer: Scale, graph: Graph, node: Node, x: Value) -> Value:
-    return graph.op("Mul", x, graph.constant(node.values["weight"]))
+@onnx_form.register
+def _scale(layer: LearntScale, graph: Graph, node: Node, x: Value) -> Value:
+    return graph.op("Mul", x, *_tensors(graph, node))
 
 
-@_layer.register
+@onnx_form.register
 def _batchnorm(layer: BatchNorm, graph: Graph, node: Node, x: Value) -> Value:
-    names = ("weight", "bias", "running_mean", "running_var")
-    tensors = (graph.constant(node.values[name]) for name in names)
-    z = graph.op("BatchNormalization", x, *tensors, epsilon=layer.eps)
-    return activate(layer.activation, graph, z)
+    return graph.op("BatchNormalization", x, *_tensors(graph, node), epsilon=layer.eps)
 
 
-@_layer.register
+@onnx_form.register
 def _layernorm(layer: LayerNorm, graph: Graph, node: Node, x: Value) -> Value:
-    tensors = (graph.constant(node.values[name]) for name in ("weight", "bias"))
-    z = graph.op("LayerNormalization", x, *tensors, epsilon=layer.eps)
-    return activate(layer.activation, graph, z)
+    return graph.op("LayerNormalization", x, *_tensors(graph, node), epsilon=layer.eps)
 
 
-@_layer.register
+@onnx_form.register
 def _residual(layer: Residual, graph: Graph, node: Node, x: Value) -> Value:
     return graph.op("Add", x, _through(graph, node.children, x))

@@ -1,7 +1,5 @@
 """The whole graph: preprocessing, the members, and the answer that `predict` gives."""
 
-from __future__ import annotations
-
 import numpy as np
 import onnx
 
@@ -35,17 +33,17 @@ def to_onnx(model: Model, threshold: float | None = None) -> onnx.ModelProto:
     objective = model.members[0].objective
     outputs = _outputs(graph, objective.activation, z)
     if encoding.task == "classification":
-        shares = _shares(graph, outputs, objective.activation, objective.units)
-        chosen = _chosen_class(graph, shares, encoding.positive, threshold)
+        probabilities = _probabilities(graph, outputs, objective.activation, objective.units)
+        chosen = _chosen_class(graph, probabilities, encoding.positive, threshold)
         labels = graph.op("Gather", graph.text(encoding.classes), chosen)
         graph.output("prediction", labels, object, ())
-        graph.output("probabilities", shares, np.float64, [len(encoding.classes)])
+        graph.output("probabilities", probabilities, np.float64, [len(encoding.classes)])
     elif encoding.task == "multilabel":
-        shares = graph.op("Clip", outputs, graph.doubles(0), graph.doubles(1))
-        bar = graph.doubles(0.5 if threshold is None else threshold)
-        said = graph.cast(graph.op("GreaterOrEqual", shares, bar), np.int64)
+        probabilities = graph.op("Clip", outputs, graph.doubles(0), graph.doubles(1))
+        cutoff = graph.doubles(0.5 if threshold is None else threshold)
+        said = graph.cast(graph.op("GreaterOrEqual", probabilities, cutoff), np.int64)
         _predict(graph, said, np.int64, objective.units)
-        graph.output("probabilities", shares, np.float64, [objective.units])
+        graph.output("probabilities", probabilities, np.float64, [objective.units])
     else:
         scaled = graph.op("Mul", outputs, graph.doubles(encoding.target_scale))
         values = graph.op("Add", scaled, graph.doubles(encoding.target_center))
@@ -75,7 +73,7 @@ def _outputs(graph: Graph, activation: Activation, z: Value) -> Value:
     return graph.op("Div", graph.doubles(1), divisor)
 
 
-def _shares(graph: Graph, outputs: Value, activation: Activation, units: int) -> Value:
+def _probabilities(graph: Graph, outputs: Value, activation: Activation, units: int) -> Value:
     """As `Objective.probabilities`."""
     op, zero, one, by_row = graph.op, graph.doubles(0), graph.doubles(1), graph.ints([1])
     if activation.type == "softmax":
@@ -88,11 +86,12 @@ def _shares(graph: Graph, outputs: Value, activation: Activation, units: int) ->
 
 
 def _chosen_class(
-    graph: Graph, shares: Value, positive: int | None, threshold: float | None
+    graph: Graph, probabilities: Value, positive: int | None, threshold: float | None
 ) -> Value:
     if threshold is None or positive is None:
-        return graph.op("ArgMax", shares, axis=1, keepdims=0)
-    said = graph.op("GreaterOrEqual", graph.columns(shares, positive), graph.doubles(threshold))
+        return graph.op("ArgMax", probabilities, axis=1, keepdims=0)
+    of_positive = graph.columns(probabilities, positive)
+    said = graph.op("GreaterOrEqual", of_positive, graph.doubles(threshold))
     return graph.op("Where", said, graph.ints(positive), graph.ints(1 - positive))
 
 

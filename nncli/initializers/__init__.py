@@ -1,20 +1,12 @@
-"""How a dense layer's weights and biases start. Importing a module adds its methods."""
+"""How weights and biases are first drawn. Every module here is imported, which adds its methods."""
 
-from nncli.initializers import biases, classic, mirrored, scaled, structured
-from nncli.initializers.base import AnyInitializer, AutoWeights, Initializer, Site
-from nncli.initializers.biases import AnyBiasInitializer, AutoBiases, BiasInitializer
+import importlib
+import pkgutil
 
-__all__ = [
-    "AnyBiasInitializer",
-    "AnyInitializer",
-    "AutoBiases",
-    "AutoWeights",
-    "BiasInitializer",
-    "Initializer",
-    "Site",
-    "biases",
-    "classic",
-    "mirrored",
-    "scaled",
-    "structured",
-]
+from nncli.initializers.base import AnyInitializer, Initializer, Site
+from nncli.initializers.biases import AnyBiasInitializer, BiasInitializer
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["AnyBiasInitializer", "AnyInitializer", "BiasInitializer", "Initializer", "Site"]

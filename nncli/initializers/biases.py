@@ -1,6 +1,4 @@
-"""Bias methods. A layer has n = n_out biases."""
-
-from __future__ import annotations
+"""The methods that only biases have. A layer has n = n_out biases."""
 
 from math import sqrt
 from typing import Annotated, Literal
@@ -8,26 +6,15 @@ from typing import Annotated, Literal
 import numpy as np
 
 from nncli.arrays import Array
-from nncli.initializers import laws
-from nncli.initializers.base import Site
-from nncli.initializers.distributions import Distribution, Moments, Normal
+from nncli.initializers.base import Method, Site
+from nncli.initializers.distributions import Distribution, Normal
 from nncli.initializers.response import at_zero
 from nncli.options import Component, OneOf
 
 
-class BiasInitializer(Component):
-    def formula(self, site: Site | None = None) -> str:
-        raise NotImplementedError
-
-    def law(self, site: Site) -> Distribution:
-        raise NotImplementedError
-
-    def moments(self, site: Site) -> Moments | None:
-        law = self.law(site)
-        return Moments(law.mean, law.std)
-
-    def draw(self, site: Site, weights: Array, rng: np.random.Generator) -> Array:
-        return self.law(site).draw((site.n_out,), rng)
+class BiasInitializer(Component, Method):
+    def draw_biases(self, site: Site, weights: Array, rng: np.random.Generator) -> Array:
+        return self.distribution_at(site).draw((site.n_out,), rng)
 
 
 AnyBiasInitializer = Annotated[BiasInitializer, OneOf(BiasInitializer)]
@@ -37,57 +24,17 @@ class AutoBiases(BiasInitializer):
     """Zero beside named weights; beside `auto` weights, whatever those need."""
 
     type: Literal["auto"] = "auto"
-
-    def formula(self, site: Site | None = None) -> str:
-        return "by activation and depth"
-
-
-class ZeroBiases(laws.ZeroLaw, BiasInitializer):
-    """The usual choice."""
-
-    type: Literal["zeros"] = "zeros"
-
-
-class ConstantBiases(laws.ConstantLaw, BiasInitializer):
-    """Every bias the same; a small positive one keeps rectifiers alive."""
-
-    type: Literal["constant"] = "constant"
-
-
-class NormalRandomBiases(laws.StandardNormalLaw, BiasInitializer):
-    """The standard normal."""
-
-    type: Literal["normal_random"] = "normal_random"
-
-
-class UniformRandomBiases(laws.UnitUniformLaw, BiasInitializer):
-    """Uniform and never negative."""
-
-    type: Literal["uniform_random"] = "uniform_random"
+    symbols = "by activation and depth"
 
 
 class ScaledBiases(BiasInitializer):
     """A normal that narrows as the layer widens."""
 
     type: Literal["xavier", "he", "lecun"]
+    symbols = "N(1/√n)"
 
-    def formula(self, site: Site | None = None) -> str:
-        return "N(1/√n)"
-
-    def law(self, site: Site) -> Distribution:
+    def distribution_at(self, site: Site) -> Distribution:
         return Normal(1 / sqrt(site.n_out))
-
-
-class NormalBiases(laws.NormalLaw, BiasInitializer):
-    """A normal distribution of your choice."""
-
-    type: Literal["normal"] = "normal"
-
-
-class UniformBiases(laws.UniformLaw, BiasInitializer):
-    """A uniform distribution of your choice."""
-
-    type: Literal["uniform"] = "uniform"
 
 
 class CenteredBiases(BiasInitializer):
@@ -103,7 +50,7 @@ class CenteredBiases(BiasInitializer):
     def moments(self, site: Site) -> None:
         return None
 
-    def draw(self, site: Site, weights: Array, rng: np.random.Generator) -> Array:
+    def draw_biases(self, site: Site, weights: Array, rng: np.random.Generator) -> Array:
         totals: Array = weights.sum(axis=1, dtype=np.float64)
         return -self._mean(site) * totals
 

@@ -1,6 +1,4 @@
-"""The distributions that initialisers draw from. Each knows its own mean and spread."""
-
-from __future__ import annotations
+"""The distributions that initialisers draw from. Each knows its mean, spread and formula."""
 
 import math
 from typing import NamedTuple
@@ -19,15 +17,18 @@ class Normal(NamedTuple):
     std: float
     mean: float = 0.0
 
+    def __str__(self) -> str:
+        return f"{self.mean:g} + N({self.std:g})" if self.mean else f"N({self.std:g})"
+
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return rng.standard_normal(shape, np.float32) * self.std + self.mean
 
 
-class TruncatedNormal(NamedTuple):
+class TruncatedNormal(Normal):
     """A normal cut at two of its own deviations, and widened so that `std` holds after the cut."""
 
-    std: float
-    mean: float = 0.0
+    def __str__(self) -> str:
+        return f"{super().__str__()} cut"
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         values = rng.standard_normal(math.prod(shape), np.float32)
@@ -42,9 +43,8 @@ class Uniform(NamedTuple):
     low: float
     high: float
 
-    @classmethod
-    def with_std(cls, std: float) -> Uniform:
-        return cls(-math.sqrt(3) * std, math.sqrt(3) * std)
+    def __str__(self) -> str:
+        return f"U[{self.low:g}, {self.high:g})"
 
     @property
     def mean(self) -> float:
@@ -62,8 +62,11 @@ class Fixed(NamedTuple):
     mean: float
     std: float = 0.0
 
+    def __str__(self) -> str:
+        return f"{self.mean:g}"
+
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         return np.broadcast_to(self.mean, shape)
 
 
-Distribution = Normal | TruncatedNormal | Uniform | Fixed
+Distribution = Normal | Uniform | Fixed

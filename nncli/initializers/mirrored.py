@@ -1,7 +1,5 @@
 """Weights under which a stack of rectifiers starts as a linear map."""
 
-from __future__ import annotations
-
 from math import sqrt
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """What an activation does to normally distributed inputs, worked out from the function itself."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import NamedTuple
 
@@ -10,7 +8,7 @@ import numpy as np
 from nncli.activations import SCRATCH_ARRAYS, Activation
 
 _POINTS = np.linspace(-6, 6, 480)
-_SHARES = np.exp(-(_POINTS**2) / 2) / np.exp(-(_POINTS**2) / 2).sum()
+_DENSITY = np.exp(-(_POINTS**2) / 2) / np.exp(-(_POINTS**2) / 2).sum()
 
 
 class Response(NamedTuple):
@@ -32,12 +30,12 @@ def response(activation: Activation, std: float, mirrored: bool = False) -> Resp
     slope, *scratch = np.empty((1 + SCRATCH_ARRAYS, *output.shape))
     activation.apply(output, slope, scratch)
     value, slope = output[0], slope[0]
-    rms = float(_SHARES @ value**2) ** 0.5
+    rms = float(_DENSITY @ value**2) ** 0.5
     if mirrored:
         value, slope = value - value[::-1], slope + slope[::-1]
-    mean, mean_slope = float(_SHARES @ value), float(_SHARES @ slope)
-    signal = float(_SHARES @ (value - mean) ** 2) ** 0.5
-    bend = float(_SHARES @ (slope / mean_slope - 1) ** 2) if mean_slope else np.inf
+    mean, mean_slope = float(_DENSITY @ value), float(_DENSITY @ slope)
+    signal = float(_DENSITY @ (value - mean) ** 2) ** 0.5
+    bend = float(_DENSITY @ (slope / mean_slope - 1) ** 2) if mean_slope else np.inf
     return Response(signal, round(mean, 9), rms, bend)
 
 

@@ -1,18 +1,17 @@
-"""Weight methods whose spread is written down, or follows the layer's size as in the papers."""
+"""Weight methods whose spread follows the layer's size, as in the papers."""
 
 from math import sqrt
 from typing import Literal
 
-from nncli.initializers import laws
-from nncli.initializers.base import Independent, Site
+from nncli.initializers.base import Initializer, Site
 from nncli.initializers.distributions import Distribution, Normal, TruncatedNormal, Uniform
 from nncli.options import AnyCase, Positive
 
 Mode = Literal["fan_in", "fan_out", "fan_avg"]
-Shape = Literal["normal", "uniform", "truncated_normal"]
+DistributionName = Literal["normal", "uniform", "truncated_normal"]
 
 
-class VarianceScaling(Independent):
+class VarianceScaling(Initializer):
     """A variance of scale/fan: the general form of He's, Xavier's and LeCun's methods."""
 
     type: Literal["variance_scaling"] = "variance_scaling"
@@ -20,7 +19,7 @@ class VarianceScaling(Independent):
     """The variance times the fan."""
     mode: AnyCase[Mode] = "fan_in"
     """Whether the fan is n_in, n_out or their mean."""
-    distribution: AnyCase[Shape] = "normal"
+    distribution: AnyCase[DistributionName] = "normal"
     """The shape of the distribution."""
     gain: Positive = 1.0
     """Multiplies the standard deviation."""
@@ -34,15 +33,16 @@ class VarianceScaling(Independent):
         cut = "" if self.distribution == "normal" else " cut"
         return f"N({gain}√({scale:g}/{fan})){cut}"
 
-    def law(self, site: Site) -> Distribution:
-        fans = {"fan_in": site.n_in, "fan_out": site.n_out, "fan_avg": sum(site.shape) / 2}
-        std = self.gain * sqrt(self.scale / fans[self.mode])
+    def distribution_at(self, site: Site) -> Distribution:
+        fan_avg = (site.n_in + site.fan_out) / 2
+        fan = {"fan_in": site.n_in, "fan_out": site.fan_out, "fan_avg": fan_avg}[self.mode]
+        std = self.gain * sqrt(self.scale / fan)
         if self.distribution == "uniform":
-            return Uniform.with_std(std)
+            return Uniform(-sqrt(3) * std, sqrt(3) * std)
         return Normal(std) if self.distribution == "normal" else TruncatedNormal(std)
 
 
-class Published(Independent):
+class Published(Initializer):
     """The papers' forms: Glorot and Bengio 2010, He et al. 2015, LeCun et al. 1998."""
 
     type: Literal[
@@ -72,29 +72,5 @@ class Published(Independent):
     def formula(self, site: Site | None = None) -> str:
         return self.general().formula()
 
-    def law(self, site: Site) -> Distribution:
-        return self.general().law(site)
-
-
-class NormalWeights(laws.NormalLaw, Independent):
-    """A normal distribution of your choice."""
-
-    type: Literal["normal"] = "normal"
-
-
-class TruncatedNormalWeights(laws.NormalLaw, Independent):
-    """A normal without its tails beyond two deviations."""
-
-    type: Literal["truncated_normal"] = "truncated_normal"
-
-    def formula(self, site: Site | None = None) -> str:
-        return f"{super().formula()} cut"
-
-    def law(self, site: Site) -> Distribution:
-        return TruncatedNormal(self.std, self.mean)
-
-
-class UniformWeights(laws.UniformLaw, Independent):
-    """A uniform distribution of your choice."""
-
-    type: Literal["uniform"] = "uniform"
+    def distribution_at(self, site: Site) -> Distribution:
+        return self.general().distribution_at(site)

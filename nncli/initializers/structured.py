@@ -1,7 +1,5 @@
 """Weight methods that shape the matrix as a whole."""
 
-from __future__ import annotations
-
 from math import sqrt
 from typing import Literal
 

@@ -1,26 +1,12 @@
-"""The kinds of layer. Importing a module adds its layers to the config's vocabulary."""
+"""The kinds of layer. Every module here is imported, which adds its layers to the vocabulary."""
 
-from nncli.layers.base import AnyLayer, Layer, Node, Step, count_layers, expand
-from nncli.layers.buffers import Signal, Workspace
-from nncli.layers.dense import Dense
-from nncli.layers.dropout import Dropout
-from nncli.layers.norms import BatchNorm, LayerNorm
-from nncli.layers.residual import Residual
-from nncli.layers.scale import Scale
+import importlib
+import pkgutil
 
-__all__ = [
-    "AnyLayer",
-    "BatchNorm",
-    "Dense",
-    "Dropout",
-    "Layer",
-    "LayerNorm",
-    "Node",
-    "Residual",
-    "Scale",
-    "Signal",
-    "Step",
-    "Workspace",
-    "count_layers",
-    "expand",
-]
+from nncli.layers.base import Layer, Node, Step, walk
+from nncli.layers.sites import WeightSite, weight_sites
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+__all__ = ["Layer", "Node", "Step", "WeightSite", "walk", "weight_sites"]

@@ -4,25 +4,47 @@ the buffers of a pass (`Step`).
 
 from __future__ import annotations
 
-import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Annotated, Any, NamedTuple, Self
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from nncli.activations import Activation, Identity
 from nncli.arrays import Array
-from nncli.layers.buffers import Signal, Workspace
+from nncli.layers.buffers import Shape, Signal, Workspace
 from nncli.options import Component, Count, OneOf, Options
 
-Shapes = dict[str, tuple[int, ...]]
+Shapes = dict[str, Shape]
+Methods = dict[str, Component | None]
 Sample = Callable[[], Array]
 """Gives some encoded training rows, to the few who need them."""
 
 
 class Stage(Options):
     """Anything that takes a place in a network."""
+
+    normalises: ClassVar[bool] = False
+    needs_batch: ClassVar[bool] = False
+    """Whether it cannot train on one row at a time."""
+
+    def is_random(self) -> bool:
+        """Whether two training passes over the same rows differ."""
+        return False
+
+    def own_activation(self) -> Activation | None:
+        """The activation that it ends with, if it takes one."""
+        return None
+
+    def methods(self) -> Methods:
+        """Its initialisers by option, if it takes any; None stands for that of `model.init`."""
+        return {}
+
+    def lr_factor(self) -> float | None:
+        """Its `lr_scale`, if it takes one."""
+        return None
 
     def parameters(self, node: Node) -> Shapes:
         """The arrays that training learns."""
@@ -32,13 +54,13 @@ class Stage(Options):
         """The arrays that are saved, but not learnt by gradient."""
         return {}
 
-    def lr_scales(self, node: Node) -> dict[str, float]:
-        """What multiplies the learning rate of each parameter."""
-        return dict.fromkeys(self.parameters(node), getattr(self, "lr_scale", 1.0))
-
     def floats_per_row(self, node: Node) -> int:
         """How wide its buffers are in a pass."""
         return node.n_out
+
+    def multiply_adds(self, node: Node) -> int:
+        """The size of its matrix product, per row."""
+        return 0
 
     def tensors(self, node: Node) -> dict[str, Array]:
         """Views of the node's arrays as a model file names and shapes them."""
@@ -52,20 +74,31 @@ class Stage(Options):
 class Node:
     name: str
     spec: Stage
-    n_in: int
-    n_out: int
+    in_shape: Shape
+    out_shape: Shape
     children: list[Node] = field(default_factory=list)
+    is_output: bool = False
     values: dict[str, Array] = field(default_factory=dict)
     grads: dict[str, Array] = field(default_factory=dict)
 
-    @property
-    def is_output(self) -> bool:
-        return self.name == "output"
+    @cached_property
+    def n_in(self) -> int:
+        return math.prod(self.in_shape)
 
-    def walk(self) -> Iterator[Node]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+    @cached_property
+    def n_out(self) -> int:
+        return math.prod(self.out_shape)
+
+    def tensors(self) -> dict[str, Array]:
+        return {f"{self.name}.{name}": view for name, view in self.spec.tensors(self).items()}
+
+
+def walk(nodes: Iterable[Node]) -> Iterator[Node]:
+    """Every node in order, those inside residual blocks too."""
+    for node in nodes:
+        yield node
+        if node.children:
+            yield from walk(node.children)
 
 
 class Step(NamedTuple):
@@ -81,6 +114,8 @@ class Step(NamedTuple):
 
 class Layer(Component, Stage):
     default_type = "dense"
+    fits_any_input: ClassVar[bool] = False
+    """Whether it takes any input, and gives the same shape for all."""
 
     repeat: Count = 1
     """How many such layers follow one another, each with its own parameters."""
@@ -91,15 +126,22 @@ class Layer(Component, Stage):
         is_width = isinstance(value, int | str) and str(value).isdigit()
         return super().parse({"units": value} if is_width else value, context)
 
-    def place(self, name: str, n_in: int) -> Node:
-        return Node(name, self, n_in, n_in)
+    def label(self) -> str:
+        """What stands for it in a one-line description of the network."""
+        return self.type
+
+    def branch(self) -> list[Layer]:
+        """The layers inside it: its option `layers`, if it is a block."""
+        return []
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return shape
+
+    def place(self, name: str, shape: Shape) -> Node:
+        return Node(name, self, shape, self.output_shape(shape))
 
     def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
         raise NotImplementedError
-
-    def count(self) -> int:
-        """How many layers this entry stands for."""
-        return self.repeat
 
 
 AnyLayer = Annotated[Layer, OneOf(Layer)]
@@ -125,11 +167,13 @@ def activated(step: Step, activation: Activation, space: Workspace) -> Step:
     return Step(step.node, step.input, step.output, forward, backward, slope)
 
 
-def place_all(layers: Iterable[Layer], prefix: str, n_in: int) -> list[Node]:
-    nodes = []
-    for position, layer in enumerate(expand(layers)):
-        nodes.append(layer.place(f"{prefix}.{position}", n_in))
-        n_in = nodes[-1].n_out
+def place_all(layers: Iterable[Layer], prefix: str, shape: Shape) -> list[Node]:
+    nodes: list[Node] = []
+    for layer in layers:
+        single = layer.model_copy(update={"repeat": 1})
+        for _ in range(layer.repeat):
+            nodes.append(single.place(f"{prefix}.{len(nodes)}", shape))
+            shape = nodes[-1].out_shape
     return nodes
 
 
@@ -142,10 +186,10 @@ def bind_all(nodes: Iterable[Node], x: Signal, space: Workspace) -> list[Step]:
 
 
 def count_layers(layers: Iterable[Layer]) -> int:
-    return sum(layer.count() for layer in layers)
+    return sum(layer.repeat * (1 + count_layers(layer.branch())) for layer in layers)
 
 
-def expand(layers: Iterable[Layer]) -> Iterator[Layer]:
-    """One entry per layer, with `repeat` undone."""
+def flatten(layers: Iterable[Layer]) -> Iterator[Layer]:
+    """The layer of each node that `walk` would give, without placing them."""
     for layer in layers:
-        yield from itertools.repeat(layer.model_copy(update={"repeat": 1}), layer.repeat)
+        yield from [layer, *flatten(layer.branch())] * layer.repeat

@@ -1,11 +1,10 @@
 """The arrays that a pass through the network reuses for every batch.
 
-They are (units, rows), with a row of ones below each layer's output. One matrix product then
-applies weights and biases together, and another gives the gradients of both.
+They are (units, rows), whatever the shape of a row, with a row of ones below each layer's output.
+One matrix product then applies weights and biases together, and another gives both gradients.
 """
 
-from __future__ import annotations
-
+import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -14,10 +13,14 @@ import numpy as np
 from nncli.activations import SCRATCH_ARRAYS
 from nncli.arrays import Array, aligned_zeros
 
+Shape = tuple[int, ...]
+
 
 class Signal(NamedTuple):
     """What flows between two layers."""
 
+    shape: Shape
+    """Of one row. `value.reshape(*shape, -1)` is a view."""
     padded: Array
     """(units + 1, rows): `value`, and the row of ones."""
     value: Array
@@ -59,7 +62,8 @@ class Workspace:
     def scratch(self, units: int) -> list[Array]:
         return [self.shared(f"scratch {index}", units) for index in range(SCRATCH_ARRAYS)]
 
-    def signal(self, units: int, needs_grad: bool = True) -> Signal:
+    def signal(self, shape: Shape, needs_grad: bool = True) -> Signal:
+        units = math.prod(shape)
         padded = self.array(units + 1)
         padded[-1] = 1
-        return Signal(padded, padded[:-1], self.kept("grad", units), needs_grad)
+        return Signal(shape, padded, padded[:-1], self.kept("grad", units), needs_grad)

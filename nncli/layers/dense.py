@@ -5,42 +5,39 @@ from typing import Literal
 
 import numpy as np
 
-from nncli.activations import RELU, AnyActivation
 from nncli.arrays import Array
-from nncli.initializers import AnyBiasInitializer, AnyInitializer
-from nncli.layers.base import Layer, Node, Shapes, Step, activated
-from nncli.layers.buffers import Signal, Workspace
-from nncli.options import Count, NonNegative
+from nncli.layers.base import Layer, Node, Step
+from nncli.layers.buffers import Shape, Signal, Workspace
+from nncli.layers.weighted import WeightedLayer
+from nncli.options import Count
 
 SMALL_PRODUCT = 16_384
 
 
-class Dense(Layer):
+class _Width(Layer):
+    """A base of its own, so that a config lists `units` before the shared options."""
+
+    units: Count
+    """The layer's width."""
+
+
+class Dense(WeightedLayer, _Width):
     """Every unit sees every input: activation(W·x + b)."""
 
     type: Literal["dense"] = "dense"
-    units: Count
-    """The layer's width."""
-    activation: AnyActivation = RELU
-    """The function applied to each unit."""
-    weights: AnyInitializer | None = None
-    """How the weights start; `model.init.weights` if left out."""
-    biases: AnyBiasInitializer | None = None
-    """How the biases start; `model.init.biases` if left out."""
-    lr_scale: NonNegative = 1.0
-    """Multiplies this layer's learning rate; 0 freezes it."""
+    fits_any_input = True
 
-    def place(self, name: str, n_in: int) -> Node:
-        return Node(name, self, n_in, self.units)
+    def label(self) -> str:
+        return f"{self.units} {self.activation.type}"
 
-    def parameters(self, node: Node) -> Shapes:
-        return {"matrix": (node.n_in + 1, node.n_out)}  # Wᵀ, with the biases as its last row
+    def output_shape(self, shape: Shape) -> Shape:
+        return (self.units,)
 
-    def tensors(self, node: Node) -> dict[str, Array]:
-        return dict(zip(("weight", "bias"), split(node.values["matrix"]), strict=True))
+    def weight_shape(self, node: Node) -> Shape:
+        return self.units, node.n_in
 
-    def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
-        y, matrix = space.signal(self.units), node.values["matrix"]
+    def bind_linear(self, node: Node, x: Signal, y: Signal, space: Workspace) -> Step:
+        matrix = node.values["matrix"]
         forward = product(matrix.T, x.padded, y.value)
         learn = product(x.padded, y.grad.T, node.grads["matrix"])
         pass_back = product(matrix[:-1], y.grad, x.grad)
@@ -49,14 +46,7 @@ class Dense(Layer):
             learn()
             pass_back()
 
-        step = Step(node, x, y, forward, backward if x.needs_grad else learn)
-        # The objective applies the output's activation, so that it can fuse it with the loss.
-        return [step if node.is_output else activated(step, self.activation, space)]
-
-
-def split(matrix: Array) -> tuple[Array, Array]:
-    """Views of a dense layer's values or gradients: (n_out, n_in) weights and (n_out,) biases."""
-    return matrix[:-1].T, matrix[-1]
+        return Step(node, x, y, forward, backward if x.needs_grad else learn)
 
 
 def product(left: Array, right: Array, out: Array) -> "partial[Array]":

@@ -14,13 +14,16 @@ class Dropout(Layer):
 
     type: Literal["dropout"] = "dropout"
     rate: Fraction = 0.5
-    """The share of units that are zeroed."""
+    """The fraction of units that are zeroed."""
+
+    def is_random(self) -> bool:
+        return self.rate > 0
 
     def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
         rng = space.rng
         if rng is None or not self.rate:
             return []
-        y, mask = space.signal(node.n_out, x.needs_grad), space.array(node.n_out)
+        y, mask = space.signal(x.shape, x.needs_grad), space.array(node.n_out)
         cells, cut = mask.reshape(-1), np.uint16(self.rate * 2**16)
 
         def forward() -> None:

@@ -1,9 +1,7 @@
 """Learnt vectors for a table's columns, which the input stage puts beside the plain inputs."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
@@ -18,12 +16,8 @@ NARROWEST_BIN = 1e-4
 
 Units = Annotated[int, Field(ge=1, le=4096)]
 
-
-class Lookup(NamedTuple):
-    """An embedding, bound to the buffers of a pass."""
-
-    forward: Callable[[], object]
-    backward: Callable[[], object]
+Calls = tuple[Callable[[], object], Callable[[], object]]
+"""An embedding's forward and backward, bound to the buffers of a pass."""
 
 
 class NumberEmbedding(Options):
@@ -45,7 +39,7 @@ class NumberEmbedding(Options):
             centers[column, : len(edges) - 1] = (edges[:-1] + edges[1:]) / 2
             slopes[column, : len(edges) - 1] = 1 / np.maximum(np.diff(edges), NARROWEST_BIN)
 
-    def bind(self, node: Node, x: Array, y: Array, y_grad: Array, space: Workspace) -> Lookup:
+    def bind(self, node: Node, x: Array, y: Array, y_grad: Array, space: Workspace) -> Calls:
         weight, grad = node.values["numbers"], node.grads["numbers"]
         centers, slopes = node.values["centers"][..., None], node.values["slopes"][..., None]
         ramps = space.array(len(x) * self.bins).reshape(len(x), self.bins, -1)
@@ -55,7 +49,7 @@ class NumberEmbedding(Options):
             np.multiply(np.subtract(x[:, None], centers, ramps), slopes, ramps)
             np.matmul(weight, ramps.clip(-0.5, 0.5, ramps), y)
 
-        return Lookup(forward, lambda: np.matmul(y_grad, ramps.mT, grad))
+        return forward, lambda: np.matmul(y_grad, ramps.mT, grad)
 
 
 def bin_edges(values: Array, bins: int, rng: np.random.Generator) -> Array:
@@ -68,8 +62,8 @@ def bin_edges(values: Array, bins: int, rng: np.random.Generator) -> Array:
         return distinct
     mass = np.cumsum(np.minimum((counts / len(values) + 1 / len(distinct)) / 2, 1 / bins))
     # The random shift gives each member of an ensemble other edges.
-    shares = (np.arange(1, bins) + rng.uniform(-0.5, 0.5)) / bins
-    return np.unique(distinct[[0, *np.searchsorted(mass, shares * mass[-1]), -1]])
+    quantiles = (np.arange(1, bins) + rng.uniform(-0.5, 0.5)) / bins
+    return np.unique(distinct[[0, *np.searchsorted(mass, quantiles * mass[-1]), -1]])
 
 
 class CategoryEmbedding(Options):
@@ -85,7 +79,7 @@ class CategoryEmbedding(Options):
 
     def bind(
         self, node: Node, codes: Array, levels: dict[int, int], y: Array, y_grad: Array
-    ) -> Lookup:
+    ) -> Calls:
         """`levels` has the size of each embedded category, by its row in `codes`."""
         table, grad = node.values["categories"].ravel(), node.grads["categories"].ravel()
         columns, sizes = np.array(list(levels)), np.array(list(levels.values())) + 1
@@ -102,7 +96,7 @@ class CategoryEmbedding(Options):
             grad.fill(0)
             np.add.at(grad, cells.ravel(), y_grad.ravel())
 
-        return Lookup(forward, backward)
+        return forward, backward
 
 
 class Embeddings(Options):

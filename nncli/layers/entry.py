@@ -4,16 +4,14 @@ Its output holds, in order: the numbers and flags as they are, the one-hot categ
 of the embedded categories, and the embeddings of the numbers. Each goes column by column.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
-from nncli.activations import IDENTITY, AnyActivation
+from nncli.activations import IDENTITY, Activation, AnyActivation
 from nncli.arrays import Array, aligned_zeros
 from nncli.data.rows import Layout
 from nncli.layers.base import Node, Sample, Shapes, Stage, Step, activated
 from nncli.layers.buffers import Signal, Workspace
-from nncli.layers.embeddings import Embeddings, Lookup, NumberEmbedding
+from nncli.layers.embeddings import Calls, Embeddings, NumberEmbedding
 
 ONE_HOT_LIMIT = 1000
 """Only a category's commonest levels get an input of their own."""
@@ -24,7 +22,7 @@ def input_units(layout: Layout) -> int:
     return layout.numbers + layout.flags + sum(min(n, ONE_HOT_LIMIT) for n in layout.levels)
 
 
-class Entry(Stage):
+class InputStage(Stage):
     layout: Layout
     activation: AnyActivation = IDENTITY
     embeddings: Embeddings = Embeddings.model_construct()
@@ -57,7 +55,7 @@ class Entry(Stage):
         )
 
     def place(self) -> Node:
-        return Node("input", self, self.layout.columns, sum(self.widths()))
+        return Node("input", self, (self.layout.columns,), (sum(self.widths()),))
 
     def parameters(self, node: Node) -> Shapes:
         shapes: Shapes = {}
@@ -72,8 +70,11 @@ class Entry(Stage):
             return {}
         return dict.fromkeys(("centers", "slopes"), (self.layout.numbers, self.numbers.bins))
 
-    def lr_scales(self, node: Node) -> dict[str, float]:
-        return dict.fromkeys(self.parameters(node), self.embeddings.lr_scale)
+    def own_activation(self) -> Activation:
+        return self.activation
+
+    def lr_factor(self) -> float:
+        return self.embeddings.lr_scale
 
     def floats_per_row(self, node: Node) -> int:
         return node.n_out + (self.layout.numbers * self.numbers.bins if self.numbers else 0)
@@ -87,42 +88,40 @@ class Entry(Stage):
         # The batch keeps its row order, since BLAS transposes for free.
         padded = aligned_zeros((space.rows, node.n_in + 1), space.dtype).T
         padded[-1] = 1
-        x = Signal(padded, padded[:-1], space.kept("grad", node.n_in), space.input_grad)
+        grad = space.kept("grad", node.n_in)
+        x = Signal(node.in_shape, padded, padded[:-1], grad, space.input_grad)
         if self.layout.levels or self.numbers or self.activation.type != "none":
             step = self._bind_expansion(node, x, space)
         else:
-            step = Step(node, x, x, _nothing, _nothing)
+            step = Step(node, x, x, lambda: None, lambda: None)
         return x.value.T, activated(step, self.activation, space)
 
     def _bind_expansion(self, node: Node, x: Signal, space: Workspace) -> Step:
-        y, ends = space.signal(node.n_out, space.input_grad or bool(node.grads)), self.widths()[:-1]
-        plain, hot, vectors, functions = np.split(y.value, np.cumsum(ends))
-        *_, vectors_grad, functions_grad = np.split(y.grad, np.cumsum(ends))
+        y = space.signal(node.out_shape, space.input_grad or bool(node.grads))
+        ends = np.cumsum(self.widths()[:-1])
+        plain, hot, vectors, functions = np.split(y.value, ends)
+        *_, vectors_grad, functions_grad = np.split(y.grad, ends)
         widths = self.one_hot
         column = np.repeat(np.arange(len(widths)), widths)
         level = np.array([[code] for width in widths for code in range(width)], space.dtype)
         codes = space.array(len(widths))
-        lookups: list[Lookup] = []
+        embeddings: list[Calls] = []
         if (categories := self.embeddings.categories) and self.embedded:
-            lookups.append(categories.bind(node, codes, self.embedded, vectors, vectors_grad))
+            embeddings.append(categories.bind(node, codes, self.embedded, vectors, vectors_grad))
         if self.numbers:
             numbers = plain[: self.layout.numbers]
-            lookups.append(self.numbers.bind(node, numbers, functions, functions_grad, space))
+            embeddings.append(self.numbers.bind(node, numbers, functions, functions_grad, space))
 
         def forward() -> None:
             plain[...] = x.value[: len(plain)]
             codes[...] = x.value[len(plain) :]
             if len(hot):
                 np.equal(codes.take(column, 0, hot, "clip"), level, hot)
-            for lookup in lookups:
-                lookup.forward()
+            for embed, _ in embeddings:
+                embed()
 
         def backward() -> None:
-            for lookup in lookups:
-                lookup.backward()
+            for _, learn in embeddings:
+                learn()
 
         return Step(node, x, y, forward, backward)
-
-
-def _nothing() -> None:
-    pass

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from nncli.activations import IDENTITY, AnyActivation
+from nncli.activations import IDENTITY, Activation, AnyActivation
 from nncli.arrays import Array
 from nncli.layers.base import Layer, Node, Sample, Shapes, Step, activated
 from nncli.layers.buffers import Signal, Workspace
@@ -25,6 +25,13 @@ class Norm(Layer):
     """Added to the variance."""
     lr_scale: NonNegative = 1.0
     """Multiplies this layer's learning rate; 0 freezes it."""
+    normalises = True
+
+    def own_activation(self) -> Activation:
+        return self.activation
+
+    def lr_factor(self) -> float:
+        return self.lr_scale
 
     def parameters(self, node: Node) -> Shapes:
         return {"weight": (node.n_out,), "bias": (node.n_out,)}
@@ -36,7 +43,7 @@ class Norm(Layer):
         raise NotImplementedError
 
     def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
-        y, standardiser = space.signal(node.n_out), self.standardiser(node, x.value, space)
+        y, standardiser = space.signal(x.shape), self.standardiser(node, x.value, space)
         weight, bias = node.values["weight"][:, None], node.values["bias"][:, None]
         ones = np.ones(space.rows, space.dtype)
 
@@ -60,7 +67,7 @@ class LayerNorm(Norm):
     type: Literal["layernorm"] = "layernorm"
 
     def standardiser(self, node: Node, x: Array, space: Workspace) -> Standardiser:
-        return Measured(x, space, self.eps, UNITS)
+        return Standardiser(x, space, self.eps, UNITS)
 
 
 class BatchNorm(Norm):
@@ -68,7 +75,8 @@ class BatchNorm(Norm):
 
     type: Literal["batchnorm"] = "batchnorm"
     momentum: Fraction = 0.1
-    """The share by which each batch moves the running estimates."""
+    """The fraction by which each batch moves the running estimates."""
+    needs_batch = True
 
     def statistics(self, node: Node) -> Shapes:
         return {"running_mean": (node.n_out,), "running_var": (node.n_out,)}
@@ -80,40 +88,22 @@ class BatchNorm(Norm):
     def standardiser(self, node: Node, x: Array, space: Workspace) -> Standardiser:
         mean, variance = node.values["running_mean"][:, None], node.values["running_var"][:, None]
         if not space.training or space.rows == 1:  # one row has no spread to measure
-            return Standardiser(x, space, self.eps, mean, variance)
+            return Standardiser(x, space, self.eps, ROWS, given=(mean, variance))
         unbiased = space.rows / (space.rows - 1)
 
         def track(batch_mean: Array, batch_variance: Array) -> None:
             mean[...] += self.momentum * (batch_mean - mean)
             variance[...] += self.momentum * (batch_variance * unbiased - variance)
 
-        return Measured(x, space, self.eps, ROWS, track)
+        return Standardiser(x, space, self.eps, ROWS, report=track)
 
 
 class Standardiser:
-    """(x − mean)/√(variance + eps), for a given mean and variance."""
+    """(x − mean)/√(variance + eps) along an axis.
 
-    def __init__(
-        self, x: Array, space: Workspace, eps: float, mean: Array, variance: Array
-    ) -> None:
-        self.x, self.eps, self.mean, self.variance = x, eps, mean, variance
-        self.output = space.kept("standardised", len(x))
-        self.scale = np.empty_like(variance)
-
-    def measure(self) -> None:
-        np.subtract(self.x, self.mean, self.output)
-
-    def forward(self) -> None:
-        self.measure()
-        np.sqrt(np.add(self.variance, self.eps, self.scale), self.scale)
-        self.output *= np.reciprocal(self.scale, self.scale)
-
-    def backward(self, grad: Array) -> None:
-        grad *= self.scale
-
-
-class Measured(Standardiser):
-    """Takes the mean and variance from x itself, so the gradient flows through them too."""
+    Unless they are `given`, the mean and variance are those of x, and the gradient flows through
+    them too. `report` is told them after each batch.
+    """
 
     def __init__(
         self,
@@ -121,26 +111,35 @@ class Measured(Standardiser):
         space: Workspace,
         eps: float,
         axis: int,
+        given: tuple[Array, Array] | None = None,
         report: Callable[[Array, Array], None] | None = None,
     ) -> None:
+        self.x, self.eps, self.axis, self.given, self.report = x, eps, axis, given, report
         shape = (1, space.rows) if axis == UNITS else (len(x), 1)
-        super().__init__(x, space, eps, np.empty(shape, x.dtype), np.empty(shape, x.dtype))
-        self.axis, self.report, self.spare = axis, report, space.scratch(len(x))[0]
-        self.shares = np.full(x.shape[axis], 1 / x.shape[axis], x.dtype)
+        self.mean, self.variance = given or (np.empty(shape, x.dtype), np.empty(shape, x.dtype))
+        self.output, self.spare = space.kept("standardised", len(x)), space.scratch(len(x))[0]
+        self.scale = np.empty_like(self.variance)
+        self.mean_weights = np.full(x.shape[axis], 1 / x.shape[axis], x.dtype)
 
     def average(self, values: Array, out: Array) -> Array:
         # As a matrix product, a mean is several times as fast.
-        np.dot(values.T if self.axis == UNITS else values, self.shares, out.reshape(-1))
+        np.dot(values.T if self.axis == UNITS else values, self.mean_weights, out.reshape(-1))
         return out
 
-    def measure(self) -> None:
-        np.subtract(self.x, self.average(self.x, self.mean), self.output)
-        self.average(np.square(self.output, self.spare), self.variance)
+    def forward(self) -> None:
+        if self.given:
+            np.subtract(self.x, self.mean, self.output)
+        else:
+            np.subtract(self.x, self.average(self.x, self.mean), self.output)
+            self.average(np.square(self.output, self.spare), self.variance)
         if self.report:
             self.report(self.mean, self.variance)
+        np.sqrt(np.add(self.variance, self.eps, self.scale), self.scale)
+        self.output *= np.reciprocal(self.scale, self.scale)
 
     def backward(self, grad: Array) -> None:
-        along_output = self.average(np.multiply(grad, self.output, self.spare), self.variance)
-        grad -= self.average(grad, self.mean)
-        grad -= np.multiply(self.output, along_output, self.spare)
+        if not self.given:
+            along_output = self.average(np.multiply(grad, self.output, self.spare), self.variance)
+            grad -= self.average(grad, self.mean)
+            grad -= np.multiply(self.output, along_output, self.spare)
         grad *= self.scale

@@ -1,7 +1,5 @@
 """A learnt factor per unit."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 import numpy as np
@@ -11,12 +9,15 @@ from nncli.layers.buffers import Signal, Workspace
 from nncli.options import NonNegative
 
 
-class Scale(Layer):
+class LearntScale(Layer):
     """Multiplies each unit by a learnt factor, at first 1. As layer 0 it mutes useless inputs."""
 
     type: Literal["scale"] = "scale"
     lr_scale: NonNegative = 1.0
     """Multiplies this layer's learning rate; 0 freezes it."""
+
+    def lr_factor(self) -> float:
+        return self.lr_scale
 
     def parameters(self, node: Node) -> Shapes:
         return {"weight": (node.n_out,)}
@@ -25,7 +26,7 @@ class Scale(Layer):
         node.values["weight"].fill(1)
 
     def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
-        y, weight = space.signal(node.n_out), node.values["weight"][:, None]
+        y, weight = space.signal(x.shape), node.values["weight"][:, None]
 
         def backward() -> None:
             np.vecdot(y.grad, x.value, node.grads["weight"])

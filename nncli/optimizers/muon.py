@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field
 
 from nncli.arrays import Array, aligned_zeros
-from nncli.optimizers.base import Matrix, Rule
-from nncli.optimizers.classic import AdamW, Sgd
+from nncli.optimizers.base import MatrixSlice, Rule
+from nncli.optimizers.elementwise import AdamW, Sgd
 from nncli.options import Count, Fraction, Positive
 
 LINEAR, CUBIC, QUINTIC = 3.4445, -4.7750, 2.0315
@@ -33,8 +33,11 @@ class Muon(AdamW):
     formula = "W ← W − lr·gain·√max(1, n_out/n_in)·orthogonalised(Nesterov momentum)"
     usual_lr = 4e-3
 
+    def matrix_gain(self, n_in: int, n_out: int) -> float:
+        return self.gain / sqrt(max(n_in, n_out))
+
     def rules(
-        self, gradients: Array, state: Array, matrices: Sequence[Matrix]
+        self, gradients: Array, state: Array, matrices: Sequence[MatrixSlice]
     ) -> Iterator[tuple[slice, Rule]]:
         done = 0
         for start, n_in, n_out in matrices:

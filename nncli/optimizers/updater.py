@@ -6,7 +6,7 @@ from math import sqrt
 import numpy as np
 
 from nncli.arrays import Array, aligned_zeros
-from nncli.optimizers.base import Matrix, Optimizer
+from nncli.optimizers.base import MatrixSlice, Optimizer
 
 
 class Updater:
@@ -22,7 +22,7 @@ class Updater:
         gradients: Array,
         lr_scales: Array | None = None,
         clip_norm: float | None = None,
-        matrices: Sequence[Matrix] = (),
+        matrices: Sequence[MatrixSlice] = (),
     ) -> None:
         self.state = aligned_zeros(
             (optimizer.slots, -(-len(parameters) // 16) * 16), gradients.dtype

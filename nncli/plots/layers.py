@@ -1,18 +1,16 @@
 """What the per-layer pictures share."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
 from nncli.arrays import Array
+from nncli.statistics import Report
 
-Layer = dict[str, Any]
 COLUMNS = 6
 
 
-def spaced(layers: list[Layer]) -> list[Layer]:
+def spaced(layers: list[Report]) -> list[Report]:
     """A few layers, from the first to the last hidden one, and the output."""
     picked = np.linspace(0, len(layers) - 2, min(COLUMNS, len(layers)) - 1).round()
     return [*(layers[int(index)] for index in picked), layers[-1]]
@@ -36,7 +34,7 @@ def histogram(axes: Any, summary: dict[str, Any], **style: Any) -> None:
 
 
 def by_depth(axes: Any, values: list[float | None], log: bool = True, **style: Any) -> None:
-    """One point per dense layer. What a log axis cannot show is left out."""
+    """One point per layer with weights. What a log axis cannot show is left out."""
     points: Array = np.array(values, float)
     points[~np.isfinite(points) | (log & (points <= 0))] = np.nan
     axes.plot(points, marker="o" if len(points) <= 40 else "", markersize=4, **style)

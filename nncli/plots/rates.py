@@ -1,7 +1,5 @@
 """The chart of a learning-rate range test."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The learning curves of several settings, overlaid."""
 
-from __future__ import annotations
-
 import itertools
 import textwrap
 import warnings

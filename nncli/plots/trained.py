@@ -1,17 +1,16 @@
 """Pictures of a run: its learning curves, and how far its layers moved."""
 
-from __future__ import annotations
-
 from itertools import groupby
 from pathlib import Path
 
-from nncli.plots.layers import Layer, by_depth, from_zero, histogram, spaced
+from nncli.plots.layers import by_depth, from_zero, histogram, spaced
 from nncli.plots.sheet import sheet
+from nncli.statistics import Report
 
 HEADLINE_METRICS = ("accuracy", "r2", "f1", "rmse")
 
 
-def plot_movement(layers: list[Layer], path: Path) -> None:
+def plot_movement(layers: list[Report], path: Path) -> None:
     with sheet(path, (11, 5.4)) as figure:
         top, bottom = figure.subfigures(2, height_ratios=(2, 3.4))
         top.suptitle("Weights at the start (grey) and now (blue)", fontweight="bold")

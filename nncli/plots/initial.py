@@ -1,7 +1,5 @@
 """The picture of an untrained network, or of several methods side by side."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,7 @@ CURVES = (
 )
 
 
-def plot_start(report: dict[str, Any], path: Path) -> None:
+def plot_initial(report: dict[str, Any], path: Path) -> None:
     compared = report.get("comparison")
     if compared:
         rows = [(each["weights"], each, "activations") for each in compared]

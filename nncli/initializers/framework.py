@@ -1,6 +1,7 @@
-"""The classic weight methods. `xavier`, `he` and `lecun` differ from the papers' on purpose."""
+"""Weight methods of the Neural Network Framework library.
 
-from __future__ import annotations
+Its `xavier`, `he` and `lecun` differ from the papers' forms, which are in `scaled`.
+"""
 
 from math import sqrt
 from typing import Literal
@@ -8,38 +9,23 @@ from typing import Literal
 import numpy as np
 
 from nncli.arrays import Array
-from nncli.initializers import laws
-from nncli.initializers.base import Independent, Initializer, Site
+from nncli.initializers.base import Initializer, Site
 from nncli.initializers.distributions import Distribution, Fixed, Moments, Normal, Uniform
 from nncli.options import Count, Positive
 
 
-class NormalRandom(laws.StandardNormalLaw, Independent):
-    """The standard normal, whatever the layer's size."""
-
-    type: Literal["normal_random"] = "normal_random"
-
-
-class UniformRandom(laws.UnitUniformLaw, Independent):
-    """Uniform and never negative."""
-
-    type: Literal["uniform_random"] = "uniform_random"
-
-
-class Xavier(Independent):
-    """The classic form; the paper's is `xavier_normal` or `xavier_uniform`."""
+class Xavier(Initializer):
+    """The Neural Network Framework library's form; the paper's is `xavier_normal`."""
 
     type: Literal["xavier"] = "xavier"
+    symbols = "N(1/√n_out)"
 
-    def formula(self, site: Site | None = None) -> str:
-        return "N(1/√n_out)"
-
-    def law(self, site: Site) -> Distribution:
+    def distribution_at(self, site: Site) -> Distribution:
         return Normal(1 / sqrt(site.n_out))
 
 
-class He(Independent):
-    """The classic form, far smaller in hidden layers than the paper's `he_normal`."""
+class He(Initializer):
+    """The Neural Network Framework library's form; in hidden layers, far below `he_normal`."""
 
     type: Literal["he"] = "he"
 
@@ -49,56 +35,32 @@ class He(Independent):
             return f"{hidden}; output layer {output}"
         return output if site.is_output else hidden
 
-    def law(self, site: Site) -> Distribution:
+    def distribution_at(self, site: Site) -> Distribution:
         return Normal(sqrt(2 / (site.n_in if site.is_output else site.n_in * site.n_out)))
 
 
-class Lecun(Independent):
-    """The classic form, with a third of the variance of the paper's `lecun_uniform`."""
+class Lecun(Initializer):
+    """The Neural Network Framework library's form, with a third of `lecun_uniform`'s variance."""
 
     type: Literal["lecun"] = "lecun"
+    symbols = "U(±1/√n_in)"
 
-    def formula(self, site: Site | None = None) -> str:
-        return "U(±1/√n_in)"
-
-    def law(self, site: Site) -> Distribution:
+    def distribution_at(self, site: Site) -> Distribution:
         return Uniform(-1 / sqrt(site.n_in), 1 / sqrt(site.n_in))
 
 
-class Zeros(laws.ZeroLaw, Independent):
-    """Every weight the same."""
-
-    type: Literal["zeros"] = "zeros"
-
-
-class One(Independent):
+class One(Initializer):
     """Every weight the same."""
 
     type: Literal["one"] = "one"
-
-    def formula(self, site: Site | None = None) -> str:
-        return "1"
-
-    def law(self, site: Site) -> Distribution:
-        return Fixed(1.0)
+    fixed = Fixed(1.0)
 
 
-class Constant(laws.ConstantLaw, Independent):
-    """Every weight the same."""
-
-    type: Literal["constant"] = "constant"
-
-
-class SmallRandom(Independent):
+class SmallRandom(Initializer):
     """A narrow normal, whatever the layer's size."""
 
     type: Literal["small_random"] = "small_random"
-
-    def formula(self, site: Site | None = None) -> str:
-        return "N(0.01)"
-
-    def law(self, site: Site) -> Distribution:
-        return Normal(0.01)
+    fixed = Normal(0.01)
 
 
 class Sparse(Initializer):

@@ -1,15 +1,16 @@
 """Numbers that describe one layer's (units, rows) values. Large layers are sampled."""
 
-from __future__ import annotations
+from math import sqrt
 
 import numpy as np
 
 from nncli.activations import Activation
 from nncli.arrays import Array
+from nncli.statistics import Report, summarize
 
 UNITS = 64
 FLAT = 0.1
-"""The share of its steepest slope below which a bounded activation is saturated."""
+"""The fraction of its steepest slope below which a bounded activation is saturated."""
 
 
 def some_units(values: Array, most: int = UNITS) -> Array:
@@ -19,6 +20,13 @@ def some_units(values: Array, most: int = UNITS) -> Array:
 
 def rms(values: Array) -> float:
     return float(np.sqrt(np.vdot(values, values) / values.size))
+
+
+def norm(values: Array) -> float:
+    flat = values.ravel("K")
+    if 1e-24 < (squares := float(flat @ flat)) < np.inf:
+        return sqrt(squares)
+    return sqrt(np.einsum("i,i", flat, flat, dtype=np.float64))
 
 
 def centred(values: Array) -> Array:
@@ -38,8 +46,8 @@ def effective_rank(values: Array) -> float:
         return 0.0
     varying /= size
     singular = np.sqrt(np.linalg.eigvalsh(varying @ varying.T).clip(1e-300))
-    shares = singular / singular.sum()
-    return float(np.exp(-shares @ np.log(shares)))
+    spectrum = singular / singular.sum()
+    return float(np.exp(-spectrum @ np.log(spectrum)))
 
 
 def correlation(values: Array) -> float:
@@ -52,15 +60,29 @@ def correlation(values: Array) -> float:
     return float((total @ total - np.count_nonzero(lengths)) / (rows * (rows - 1)))
 
 
-def dead_share(activation: Activation, slope: Array | None) -> float:
-    """The share of rectifiers that no row turns on."""
+def describe_values(values: Array) -> Report:
+    rows = {"correlation": correlation(values), "effective_rank": effective_rank(values)}
+    return {"distribution": summarize(values), "rows": rows}
+
+
+def singular_values(matrices: Array) -> dict[str, float]:
+    """The least, the mean and the greatest, each averaged over a stack of matrices."""
+    if not np.isfinite(matrices).all():
+        return dict.fromkeys(("min", "mean", "max"), np.nan)
+    singular = np.linalg.svd(matrices, compute_uv=False)
+    ends = {"min": singular[:, -1], "mean": singular, "max": singular[:, 0]}
+    return {name: float(values.mean()) for name, values in ends.items()}
+
+
+def dead_fraction(activation: Activation, slope: Array | None) -> float:
+    """The fraction of rectifiers that no row turns on."""
     if slope is None or _is_bounded(activation):
         return 0.0
     return int(np.count_nonzero(slope.max(axis=1) < 1e-6)) / len(slope)
 
 
-def saturated_share(activation: Activation, slope: Array | None) -> float:
-    """The share of values on the flat ends of a bounded activation."""
+def saturated_fraction(activation: Activation, slope: Array | None) -> float:
+    """The fraction of values on the flat ends of a bounded activation."""
     if slope is None or not _is_bounded(activation):
         return 0.0
     low, high = activation.bounds
@@ -71,13 +93,11 @@ def _is_bounded(activation: Activation) -> bool:
     return activation.type != "softmax" and np.inf not in map(abs, activation.bounds)
 
 
-def distinct_units(matrix: Array, errors: Array) -> int:
-    """Units with the same weights and the same gradient stay the same, and count as one.
-
-    `matrix` has a column per unit, and `errors` a row.
-    """
-    if len(set(matrix[0].tolist())) == matrix.shape[1]:
-        return int(matrix.shape[1])
+def distinct_units(weights: Array, biases: Array, errors: Array) -> int:
+    """Units with the same weights and the same gradient stay the same, and count as one."""
+    if len(set(weights[:, 0].tolist())) == len(weights):
+        return len(weights)
+    matrix = np.vstack([weights.T, biases])
     keys = [np.cos(np.arange(len(part))) @ part for part in (matrix, errors.T)]
     rounded = [np.round(key / (np.abs(key).max() or 1), 5) for key in keys]
     return len(set((rounded[0] + 1j * rounded[1]).tolist()))

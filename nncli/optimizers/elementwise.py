@@ -1,4 +1,4 @@
-"""SGD, Adam and RMSprop, as PyTorch defines them."""
+"""The optimisers that treat each parameter on its own, as PyTorch defines them."""
 
 from math import sqrt
 from typing import Literal, Self
@@ -16,11 +16,12 @@ class Sgd(Optimizer):
 
     type: Literal["sgd"] = "sgd"
     momentum: Fraction = 0.0
-    """The share of the last step that carries over."""
+    """The fraction of the last step that carries over."""
     nesterov: bool = False
     """Look ahead along the momentum."""
     formula = "v ← momentum·v + g; w ← w − lr·v"
     usual_lr = 1e-2
+    is_adaptive = False
 
     @model_validator(mode="after")
     def _nesterov_needs_momentum(self) -> Self:
@@ -31,6 +32,13 @@ class Sgd(Optimizer):
     @property
     def slots(self) -> int:
         return int(self.momentum > 0)
+
+    def auto_lr(self, width: int, curvature: float, steps: int, caution: float) -> float:
+        # A step is stable below 2(1 + momentum)/curvature.
+        return min(0.2 * (1 - self.momentum), caution * 2 * (1 + self.momentum) / curvature)
+
+    def effective_lr(self) -> float:
+        return float(self.lr) / (1 - self.momentum)
 
     def bind(self, gradient: Array, state: Array) -> Rule:
         if not self.momentum:
@@ -63,6 +71,9 @@ class Adam(Optimizer):
     @property
     def slots(self) -> int:
         return 2
+
+    def divisor_offset(self) -> float:
+        return self.eps
 
     def bind(self, gradient: Array, state: Array) -> Rule:
         # The state holds decaying sums. Their factors to means are scalars, which saves two passes.
@@ -109,6 +120,13 @@ class RmsProp(Optimizer):
     @property
     def slots(self) -> int:
         return 1
+
+    def auto_lr(self, width: int, curvature: float, steps: int, caution: float) -> float:
+        # Its first steps are ten times its rate.
+        return super().auto_lr(width, curvature, steps, caution) / 2
+
+    def divisor_offset(self) -> float:
+        return self.eps
 
     def bind(self, gradient: Array, state: Array) -> Rule:
         squares, divisor, to_rms = state[0], np.empty_like(gradient), sqrt(1 - self.alpha)
