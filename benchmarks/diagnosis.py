@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.init.cases import LEARNS, Bench, Case, random_case
 from nncli.diagnosis import diagnose
-from nncli.diagnosis.cure import cure
+from nncli.diagnosis.fix import fix
 
 
 def generate(bench: Bench, path: Path, drawn: list[Case], seeds: int) -> None:
@@ -23,19 +23,19 @@ def generate(bench: Bench, path: Path, drawn: list[Case], seeds: int) -> None:
                 print(json.dumps(labelled), file=file)
 
 
-def judge(bench: Bench, path: Path, fix: bool) -> None:
+def judge(bench: Bench, path: Path, with_fix: bool) -> None:
     verdicts: dict[str, list[str]] = {"fails": [], "learns": []}
     cured = []
     for case in map(json.loads, path.read_text().splitlines()):
-        diagnosis = diagnose(bench.plan(bench.config(case)))
+        diagnosis = diagnose(plan := bench.plan(bench.config(case)))
         verdicts[case["outcome"]].append(diagnosis.verdict)
-        if fix and case["outcome"] == "fails":
-            cured.append(bench.skill(case, cure(diagnosis).probe.plan) >= LEARNS)
+        if with_fix and case["outcome"] == "fails":
+            cured.append(bench.skill(case, fix(plan, diagnosis)[0]) >= LEARNS)
     print(path.name)
     for outcome, found in verdicts.items():
         shares = (f"{word} {share(found, word)}" for word in ("failing", "warning", "healthy"))
         print(f"  of {len(found)} labelled `{outcome}`: {', '.join(shares)}")
-    if fix:
+    if with_fix:
         print(f"  learn after --fix: {share(cured, True)}")
 
 
@@ -68,7 +68,7 @@ def main() -> None:
             bench, path = Bench(toy_tables(scratch), scratch), scratch / "toy.jsonl"
             small = {"depth": 4, "units": 16, "steps": 100}
             generate(bench, path, [random_case(seed, ["toy"]) | small for seed in range(8)], 1)
-            judge(bench, path, fix=True)
+            judge(bench, path, with_fix=True)
             return
         if not options.cases:
             parser.error("pass TABLES and CASES, or --toy")

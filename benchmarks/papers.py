@@ -8,7 +8,6 @@ import numpy as np
 
 from nncli.config.loading import config_from
 from nncli.diagnosis import diagnose
-from nncli.layers.dense import split
 from nncli.optimizers import Sgd, Updater
 from nncli.planning import Plan, make_plan
 from nncli.training.trainer import Trainer
@@ -29,8 +28,8 @@ def glorot(data: Mapping, units: int) -> None:
         run = plan.start.bind(4, np.random.default_rng(0))
         run.forward(plan.sample()[:4])
         jacobians = [
-            slope[:, None] * split(step.node.values["matrix"])[0]
-            for step in run.steps[2:-1]
+            slope[:, None] * site.values[0]
+            for step, site in zip(run.steps[2:-1], plan.start.sites[1:-1], strict=True)
             for slope in np.asarray(step.slope).T
         ]
         mean = np.linalg.svd(jacobians, compute_uv=False).mean()

@@ -1,10 +1,10 @@
-# The classic 8-32-16-3 classifier, on three generated clouds of points.
+# An 8-32-16-3 classifier, on three generated clouds of points.
 data:
   builtin: blobs
 model:
   input: 8
   layers:
-    # The classic `he` is smaller than the paper's `he_normal`; `nncli list` has both formulas.
+    # `he` is the Neural Network Framework library's form, smaller than the paper's `he_normal`.
     - {units: 32, activation: relu, weights: he, biases: zeros}
     - {units: 16, activation: relu, weights: he, biases: zeros}
   output: {units: 3, activation: softmax, weights: xavier, biases: zeros}

@@ -9,11 +9,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nncli import tensorfile
-from nncli.architecture import Architecture, dense_sites
+from nncli.architecture import Architecture
 from nncli.arrays import Array
 from nncli.data.encoding import Encoding, numbered
 from nncli.errors import ConfigError
-from nncli.initializers import AutoBiases, AutoWeights
 from nncli.model import Model, Origin
 from nncli.network import Network, count_values
 from nncli.output_layer import check_output_layer
@@ -123,10 +122,9 @@ def _members(stored: _Header, tensors: dict[str, Array]) -> list[Network]:
     if len(stored.guess) != len(stored.encoding.classes or stored.encoding.targets):
         raise ConfigError("its baseline does not fit its outputs")
     nodes = architecture.place(layout)
-    methods: list[Any] = [(layer.weights, layer.biases) for _, layer, _ in dense_sites(nodes)]
-    unresolved = (type(None), AutoWeights, AutoBiases)
+    methods = [layer.methods().values() for layer in architecture.weighted_layers()]
     if len(methods) != len(stored.start) or any(
-        isinstance(method, unresolved) for pair in methods for method in pair
+        not method or method.type == "auto" for pair in methods for method in pair
     ):
         raise ConfigError("it does not say how each layer started")
     # Counted first, so that a header cannot ask for more memory than the file's size.

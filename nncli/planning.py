@@ -152,7 +152,7 @@ def resolve(written: Config, dataset: Dataset | None, base: Model | None = None)
         if base:
             config = with_defaults(config, finetuning.defaults(base, dataset.encoding, config))
         elif config.model.layers is None:
-            config = with_defaults(config, recipe.recipe(dataset, config))
+            config = with_defaults(config, recipe.default_model(dataset, config))
     layout = _layout(config.model, dataset)
     model = with_output(config.model, encoding, dataset.target_range if dataset else (0, 1))
     model = model.replace(input=model.input.replace(units=input_units(layout)))

@@ -3,7 +3,14 @@
 import numpy as np
 
 from nncli.config.loading import config_from
+from nncli.config.schema import required_options
+from nncli.layers import Layer
 from nncli.planning import make_plan
+
+
+def example_layer(name):
+    """A layer of any kind, with 5 for each option that it needs."""
+    return {"type": name} | dict.fromkeys(required_options(Layer.members()[name]), 5)
 
 
 def network(layers, inputs=5, output=None, loss=None, dtype="float64"):

@@ -28,7 +28,7 @@ def trained(plan):
     return finish(plan, [Fit(trainer.progress, trainer.best) for trainer in trainers])[1]
 
 
-def test_the_resolved_config_holds_the_whole_recipe():
+def test_the_resolved_config_holds_the_whole_default_model():
     plan = planned()
     again = make_plan(config_from(plan.config.plain()))
     assert again.config.plain() == plan.config.plain()
@@ -37,7 +37,7 @@ def test_the_resolved_config_holds_the_whole_recipe():
     assert (model.ensemble, model.calibrate, plan.config.data.preprocess) == (5, True, "robust")
 
 
-def test_written_layers_get_nothing_from_the_recipe():
+def test_written_layers_get_nothing_from_the_default_model():
     config = planned(model={"layers": [{"units": 4}]}).config
     model, training = config.model, config.training
     assert (model.ensemble, training.optimizer.type) == (1, "adam")

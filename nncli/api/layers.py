@@ -14,8 +14,7 @@ from nncli.api.stack import STAND_IN, Stack
 from nncli.arrays import Array
 from nncli.config.loading import config_from
 from nncli.errors import InputError
-from nncli.layers import Node
-from nncli.layers.dense import split
+from nncli.layers import WeightSite
 
 Method = str | Mapping[str, Any]
 """A name, or a mapping such as {"type": "leaky_relu", "slope": 0.2}, as in a config."""
@@ -118,10 +117,10 @@ class DenseLayer:
         """The loss's gradient by `Bias`, from `Network.backward` until `Network.step`."""
         return self._gradient("biases")
 
-    def move_in(self, home: tuple[Stack, int], node: Node, start: Node) -> None:
-        """Live in a network's `node` from now on. `start` holds what the methods drew for it."""
-        held = (node.values, start.values, node.grads)
-        values, drawn, gradients = (_by_name(arrays["matrix"]) for arrays in held)
+    def move_in(self, home: tuple[Stack, int], site: WeightSite, initial: WeightSite) -> None:
+        """Live in a network's `site` from now on. `initial` holds what the methods drew for it."""
+        held = (site.values, initial.values, site.gradients)
+        values, drawn, gradients = (_by_name(*arrays) for arrays in held)
         for name, old in self.parameters.items():
             new = self.parameters[name] = Parameter(values[name], drawn[name], gradients[name])
             if old.is_own:
@@ -159,8 +158,8 @@ class DenseLayer:
 
     def _draw(self, name: str) -> None:
         stack, at = self.home or _stand_in(self)
-        matrix = stack.draw(at, provisional=self.home is None)
-        drawn = self.parameters[name].drawn = _by_name(matrix)[name].copy()
+        site = stack.draw(at, provisional=self.home is None)
+        drawn = self.parameters[name].drawn = _by_name(*site.values)[name].copy()
         self.parameters[name].put(drawn)
 
     def _assign(self, name: str, values: ArrayLike) -> None:
@@ -209,9 +208,8 @@ def _stand_in(layer: DenseLayer) -> tuple[Stack, int]:
     return Stack([*entries, STAND_IN]), len(entries) - 1
 
 
-def _by_name(matrix: Array) -> dict[str, Array]:
+def _by_name(weights: Array, biases: Array) -> dict[str, Array]:
     """Views of a dense layer's values or gradients, shaped as `W` and `Bias`."""
-    weights, biases = split(matrix)
     return {"weights": weights, "biases": biases[None]}
 
 

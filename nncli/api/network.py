@@ -26,7 +26,7 @@ from nncli.model import Model
 from nncli.modelfile import save_model
 from nncli.optimizers import Updater
 from nncli.planning import Plan, make_plan
-from nncli.statistics import describe_start
+from nncli.statistics import describe_initial
 from nncli.training import results
 from nncli.training.trainer import Trainer
 
@@ -74,7 +74,7 @@ class Network:
         plan = self._plan = self._stack.plan()
         net = self._engine = plan.start.with_values(plan.start.values)
         for at, layer in enumerate(self._dense, start=1):
-            layer.move_in((self._stack, at), net.nodes[at], plan.start.nodes[at])
+            layer.move_in((self._stack, at), net.sites[at - 1], plan.start.sites[at - 1])
         self._auto_scales, self._scales = net.lr_scales(), net.lr_scales()
         self._updater = Updater(
             plan.config.training.optimizer,
@@ -238,7 +238,7 @@ class Network:
         plan = self._stack.plan()  # a layer's method may have changed
         now = engine.Network(plan.config.model, plan.layout, self._engine.values.dtype)
         now.values[...] = self._engine.values
-        start = describe_start(
+        start = describe_initial(
             now if self._initial is None else now.with_values(self._initial), now
         )
         encoding, guess = self._targets.described(self.layers[0].length)

@@ -5,10 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from nncli.architecture import dense_sites
-from nncli.arrays import Array, stream
 from nncli.config.loading import config_from
-from nncli.layers.dense import split
+from nncli.layers import WeightSite
 from nncli.planning import Plan, make_plan
 
 STAND_IN = {"units": 1}
@@ -31,8 +29,8 @@ class Stack:
     def plan(self) -> Plan:
         return make_plan(config_from(self.config()))
 
-    def draw(self, at: int, provisional: bool) -> Array:
-        """The matrix of `entries[at]`. Unless its method needs the other layers, they cost nothing.
+    def draw(self, at: int, provisional: bool) -> WeightSite:
+        """The site of `entries[at]`. Unless its method needs the other layers, they cost nothing.
 
         A `provisional` `auto` does not look beyond its own layer.
         """
@@ -41,14 +39,10 @@ class Stack:
         alone = replace(self, entries=[before, self.entries[at]])
         if not is_output:
             alone = replace(alone, entries=[*alone.entries, STAND_IN], loss=None)
-        node, layer, site = next(dense_sites(alone.plan().start.nodes))
-        assert layer.weights and layer.biases
+        site = replace(alone.plan().start.sites[0], rank=at - 1)
+        assert site.layer.weights
         is_auto = self.entries[at].get("weights", {"type": "auto"})["type"].lower() == "auto"
-        if layer.weights.needs_data or (is_auto and not provisional):
-            return self.plan().start.nodes[at].values["matrix"]
-        # From the streams that the whole network would give this layer.
-        rank = "output" if is_output else at - 1
-        weights, biases = split(node.values["matrix"])
-        weights[...] = layer.weights.draw(site, stream(self.seed, "weights", 0, rank))
-        biases[...] = layer.biases.draw(site, weights, stream(self.seed, "biases", 0, rank))
-        return node.values["matrix"]
+        if site.layer.weights.needs_data or (is_auto and not provisional):
+            return self.plan().start.sites[at - 1]
+        site.draw(self.seed)  # from the streams of its rank in the whole network
+        return site

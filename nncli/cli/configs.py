@@ -89,7 +89,8 @@ def _show_family(title: str, methods: list[dict[str, Any]]) -> None:
         grid.add_row(method["name"], method["formula"] or method["about"], ", ".join(options))
     output.show(grid, "")
     if title == "activations":
-        grid = table("advice for", "classic weights", "the paper's form", "biases", left=4)
+        framework = "weights, in the Neural\nNetwork Framework's form"
+        grid = table("advice for", framework, "the paper's form", "biases", left=4)
         for method in methods:
             grid.add_row(method["name"], *method["advice"].values())
         output.show(grid, "")

@@ -67,9 +67,9 @@ def inspect_init(
     if write and report["fix"]["changes"]:
         inspection.write(report["fix"]["changes"])
     if plot:
-        from nncli.plots.start import plot_start
+        from nncli.plots.initial import plot_initial
 
-        plot_start(report, plot)
+        plot_initial(report, plot)
     if as_json:
         output.show_json(report)
     else:
@@ -117,7 +117,7 @@ def _show(report: dict[str, Any], inspection: Inspection, written: Path | None) 
     elif "comparison" in report:
         output.show(layer_tables.comparison(report["comparison"]))
     else:
-        tables = layer_tables.start(report["layers"]), "", layer_tables.signals(report)
+        tables = layer_tables.initial_weights(report["layers"]), "", layer_tables.signals(report)
         output.show(*tables, "", findings.verdict(report))
 
 

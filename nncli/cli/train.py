@@ -31,11 +31,11 @@ def train(
     as_json: AsJson = False,
 ) -> int:
     """Train a network, save the run, and print its scores and weight statistics."""
-    from nncli.cli.progress import Narrator
+    from nncli.cli.progress import TrainingNarrator
     from nncli.config.loading import load_config
     from nncli.workflows import train as workflow
 
-    narrator = Narrator()
+    narrator = TrainingNarrator()
     written = load_config(config, settings or ())
     request = workflow.Request(written, config, out, resume, force, require or (), narrator)
     try:

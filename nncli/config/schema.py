@@ -130,4 +130,6 @@ def _entry(method: Component) -> dict[str, Any]:
         "about": (inspect.getdoc(method) or "").partition("\n")[0],
         "options": {name: plain(getattr(method, name, None)) for name in options},
     }
-    return entry | ({"advice": method.advice._asdict()} if isinstance(method, Activation) else {})
+    if isinstance(method, Activation):
+        entry["advice"] = method.usual_init._asdict()
+    return entry

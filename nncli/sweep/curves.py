@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from nncli.architecture import dense_sites
 from nncli.data.spelling import counted
 from nncli.planning import Plan
 from nncli.runs import HISTORY, open_run
@@ -52,10 +51,10 @@ def _title(standings: list[Standing]) -> str:
 
 def _network(plan: Plan) -> str:
     """Says nothing of a network whose layers differ."""
-    *hidden, _ = (layer for _, layer, _ in dense_sites(plan.config.model.place(plan.layout)))
-    if len({(layer.units, layer.activation.type) for layer in hidden}) != 1:
+    *hidden, _ = (layer.label() for layer in plan.config.model.weighted_layers())
+    if len(set(hidden)) != 1:
         return ""
-    return f" on {counted(len(hidden), 'layer')} of {hidden[0].units} {hidden[0].activation.type}"
+    return f" on {counted(len(hidden), 'layer')} of {hidden[0]}"
 
 
 def _histories(sweep: Sweep, standing: Standing) -> list[list[dict[str, float]]]:

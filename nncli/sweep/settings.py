@@ -7,9 +7,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
-from nncli.architecture import dense_sites
 from nncli.config.sections import Config
 from nncli.config.writing import portable
 from nncli.data.dataset import Source
@@ -52,13 +50,12 @@ class Setting:
 
     def formulas(self) -> dict[str, str]:
         """The formula of each initialisation method that a varied key names."""
-        found = {}
+        model, found = self.plan.config.model, {}
         for key in self.values:
             if re.search(r"\b(init|weights|biases)(\.type)?$", key):
                 named = spelled(self.values[key]).lower()
-                for _, layer, _ in dense_sites(self.plan.config.model.place(self.plan.layout)):
-                    for kind in ("weights", "biases"):
-                        method: Any = getattr(layer, kind)
+                for layer in model.weighted_layers():
+                    for kind, method in model.methods_of(layer).items():
                         is_meant = kind in key or not re.search("weights|biases", key)
                         if is_meant and method.type in re.findall(r"\w+", named):
                             found[key] = method.formula()
@@ -133,15 +130,13 @@ def _check_reach(settings: list[Setting], warn: Callable[[str], None]) -> None:
         key = f"model.init.{kind}"
         if not any(varied.startswith(key) for varied in settings[0].values):
             continue
-        plan = settings[0].plan
-        model = plan.written.model
+        model = settings[0].plan.written.model
         if not model.layers:
             continue
-        nodes = model.replace(output=plan.config.model.output).place(plan.layout)
-        hidden = [getattr(layer, kind) for node, layer, _ in dense_sites(nodes)][:-1]
+        *hidden, output = (layer.methods()[kind] for layer in model.weighted_layers())
         own = sum(method is not None for method in hidden)
         cure = f"Remove `{kind}` from the layers, or vary model.layers.0.{kind}."
-        if own == len(hidden) and getattr(model.output, kind):
+        if own == len(hidden) and output:
             raise ConfigError(f"{key} would change nothing: every layer names its own. {cure}")
         if own:
             warn(f"{key} misses {own} of {len(hidden)} hidden layers, which name their own. {cure}")

@@ -30,7 +30,8 @@ def calibrate(model: Model, dataset: Dataset) -> float:
         weights.append(np.ones(len(block.y)) if block.weight is None else block.weight)
     factor = _best_factor(model, *map(np.concatenate, (logits, labels, weights)))
     for network in model.members:
-        network.nodes[-1].values["matrix"] *= factor
+        for values in network.sites[-1].values:
+            values *= factor
     return 1 / factor
 
 

@@ -14,7 +14,7 @@ from nncli.data.rows import PARTS
 from nncli.evaluation import score_part, validated_by
 from nncli.model import Model, Origin
 from nncli.planning import Plan
-from nncli.statistics import describe_start
+from nncli.statistics import describe_initial
 from nncli.training.calibration import calibrate
 from nncli.training.checkpoints import Progress
 
@@ -28,7 +28,7 @@ class Fit(NamedTuple):
 
 def build_model(plan: Plan, fits: list[Fit]) -> Model:
     members, data = [plan.start.with_values(fit.values) for fit in fits], plan.data
-    start, origin = describe_start(plan.start, members[0]), Origin.of(data, plan.config.seed)
+    start, origin = describe_initial(plan.start, members[0]), Origin.of(data, plan.config.seed)
     return Model(data.encoding, members, start, data.target_mean, origin)
 
 

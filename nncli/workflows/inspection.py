@@ -1,9 +1,9 @@
-"""From a config, or from flags that describe one, to its diagnosis and its cure."""
+"""From a config, or from flags that describe one, to its diagnosis and its fix."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,19 +11,20 @@ from typing import Any
 from pydantic import ValidationError
 
 from nncli.activations import Activation
+from nncli.auto import describe_choices
 from nncli.config.document import parse
 from nncli.config.editing import edited, edited_bytes, unicode_form
 from nncli.config.loading import parse_config, read_bytes
 from nncli.config.sections import Config
 from nncli.config.writing import differences, inline
 from nncli.diagnosis import Diagnosis, diagnose
-from nncli.diagnosis.cure import cure, replanned, with_weights
+from nncli.diagnosis.fix import fix, with_methods
 from nncli.diagnosis.report import report
 from nncli.errors import InputError
 from nncli.files import decode, replacing
 from nncli.initializers import BiasInitializer, Initializer
 from nncli.options import Component
-from nncli.planning import make_plan
+from nncli.planning import Plan, make_plan, resolve
 from nncli.statistics import Report
 
 EXAMPLE = """\
@@ -40,7 +41,7 @@ MOST_COMPARED = 12
 
 def inspect_init(config: Config | None = None) -> Report:
     """What `inspect-init --json` prints; without a config, of the example."""
-    return report(diagnose(make_plan(config or Inspection(EXAMPLE).config)))
+    return report(diagnose(make_plan(config or Inspection(EXAMPLE).config), detailed=True))
 
 
 def described(layers: str, activation: str, weights: str, biases: str) -> str:
@@ -86,8 +87,12 @@ class Inspection:
         return parse_config(self.text, str(self.path or "flags"), self.folder, self.settings)
 
     @cached_property
+    def plan(self) -> Plan:
+        return make_plan(self.config)
+
+    @cached_property
     def diagnosis(self) -> Diagnosis:
-        return diagnose(make_plan(self.config))
+        return diagnose(self.plan, detailed=True)
 
     def inputs(self) -> list[Path]:
         data = self.config.data
@@ -104,44 +109,45 @@ class Inspection:
         parsed = [_method(Initializer, "--compare", value) for value in values]
         if not 0 < len(parsed) <= MOST_COMPARED:
             raise InputError(f"--compare takes 1 to {MOST_COMPARED} methods, as in he,orthogonal.")
-        plan = self.diagnosis.probe.plan
-        return [
-            {"weights": _name(method)}
-            | report(diagnose(replanned(plan, with_weights(self.config, method))))
-            for method in parsed
-        ]
+        reports = []
+        for method in parsed:
+            plan = resolve(with_methods(self.config, weights=method), self.plan.dataset)
+            reports.append({"weights": _name(method)} | report(diagnose(plan, detailed=True)))
+        return reports
 
     def fix(self) -> Report:
-        """The cured config as text, what changed in it, and its own verdict."""
-        cured = cure(self.diagnosis)
+        """The fixed config as text, what changed in it, and its own verdict."""
+        plan, diagnosis = fix(self.plan, self.diagnosis)
         changes = [
             {"key": key, "from": old, "to": new}
-            for key, old, new in differences(self.config.plain(), cured.probe.plan.written.plain())
+            for key, old, new in differences(self.config.plain(), plan.written.plain())
         ]
         text, has_comments = edited(self.text, self.folder, self._with(changes))
-        after = report(cured)
         return {
             "changes": changes,
             "config": text,
             "comments_kept": has_comments,
-        } | {key: after[key] for key in ("verdict", "findings", "auto")}
+            "verdict": diagnosis.verdict,
+            "findings": [asdict(finding) for finding in diagnosis.findings],
+            "auto": describe_choices(plan.written, plan.config),
+        }
 
-    def printed(self, fix: Report) -> bytes:
+    def printed(self, fixed: Report) -> bytes:
         """UTF-8, unless the file's encoding is a guess, by which its comments could be garbled."""
-        settings, is_unicode = self._with(fix["changes"]), unicode_form(self.raw)
+        settings, is_unicode = self._with(fixed["changes"]), unicode_form(self.raw)
         own = None if is_unicode else edited_bytes(self.raw, self.folder, settings)
-        return own or str(fix["config"]).encode()
+        return own or str(fixed["config"]).encode()
 
     def write(self, changes: list[Report]) -> None:
         assert self.path
-        if (cured := edited_bytes(self.raw, self.folder, self._with(changes))) is None:
+        if (fixed := edited_bytes(self.raw, self.folder, self._with(changes))) is None:
             raise InputError(
                 f"{self.path} cannot be edited without losing its comments, so it is left as it "
                 f"is. Make these changes by hand: {'; '.join(self._with(changes[:12]))}"
                 f"{'; … (--fix without --write prints all)' if changes[12:] else ''}."
             )
         with replacing(self.path) as partial:
-            partial.write_bytes(cured)
+            partial.write_bytes(fixed)
 
     def _with(self, changes: list[Report]) -> list[str]:
         return [*self.settings, *(f"{each['key']}={inline(each['to'])}" for each in changes)]

@@ -51,7 +51,7 @@ def test_other_deep_stacks_learn_and_resolve_once(name, optimizer):
     assert accuracy(plan) > 0.85
 
 
-def test_a_shallow_network_gets_the_classic_advice():
+def test_a_shallow_network_gets_the_usual_methods():
     layers = [{"units": 8, "activation": name} for name in ("relu", "tanh", "selu")]
     resolved = plan_of(layers).config.model.layers
     assert [each.weights.type for each in resolved] == [

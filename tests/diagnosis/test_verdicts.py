@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -6,9 +7,10 @@ import pytest
 import nncli
 from nncli.config.loading import config_from, load_config
 from nncli.diagnosis import diagnose
-from nncli.diagnosis.cure import cure
-from nncli.diagnosis.measures import correlation, effective_rank
+from nncli.diagnosis.fix import fix
 from nncli.diagnosis.report import report
+from nncli.diagnosis.signal_stats import correlation, effective_rank
+from nncli.diagnosis.verdict import judge
 from nncli.planning import make_plan, resolve
 from nncli.training.trainer import Trainer
 
@@ -47,14 +49,14 @@ def accuracy(plan):
         ("rate_too_high", ("he_normal", "relu", 12, SGD | {"lr": 3})),
     ],
 )
-def test_each_fault_is_named_and_cured(kind, arguments):
-    diagnosis = diagnose(plan_of(*arguments))
+def test_each_fault_is_named_and_fixed(kind, arguments):
+    diagnosis = diagnose(plan := plan_of(*arguments))
     assert diagnosis.verdict == "failing"
     assert kind in [finding.kind for finding in diagnosis.findings]
     assert all(finding.layers and finding.fix for finding in diagnosis.findings)
-    cured = cure(diagnosis)
-    assert cured.verdict == "healthy"
-    assert accuracy(cured.probe.plan) > 0.9
+    fixed, after = fix(plan, diagnosis)
+    assert after.verdict == "healthy"
+    assert accuracy(fixed) > 0.9
 
 
 def test_the_verdict_depends_on_the_optimiser():
@@ -64,22 +66,26 @@ def test_the_verdict_depends_on_the_optimiser():
     assert accuracy(adam) > 0.6 > accuracy(sgd)
 
 
-def diagnosed(layers, data=None, **training):
+def planned(layers, data=None, **training):
     config = {"data": data or {"builtin": "blobs"}, "model": {"layers": layers}}
-    return diagnose(make_plan(config_from(config | {"training": training})))
+    return make_plan(config_from(config | {"training": training}))
+
+
+def diagnosed(*arguments, **training):
+    return diagnose(planned(*arguments, **training))
 
 
 def by_kind(diagnosis):
     return {finding.kind: finding for finding in diagnosis.findings}
 
 
-def test_a_classic_method_is_told_the_papers_form():
+def test_a_framework_method_is_told_the_papers_form():
     found = by_kind(diagnose(plan_of("xavier", "relu", 50, SGD)))["mismatch"]
     assert "`xavier_normal`, which is meant for tanh" in found.message
     assert "he_normal" in found.fix
 
 
-def test_advice_does_not_repeat_the_config(tmp_path):
+def test_a_fix_does_not_repeat_the_config(tmp_path):
     x = np.random.default_rng(0).standard_normal((300, 4))
     np.savez(tmp_path / "raw.npz", x=x * 300 + 5000, y=x.argmax(axis=1))
     data = {"path": tmp_path / "raw.npz", "preprocess": "none"}
@@ -111,31 +117,38 @@ def test_the_rate_is_named_where_another_would_do():
     assert "rate_too_low" not in by_kind(diagnose(plan_of("he", "relu", 20)))
 
 
-def test_the_cure_spares_sound_layers():
+def test_the_fix_spares_sound_layers():
     sound = {"units": 32, "weights": "orthogonal", "biases": "constant", "repeat": 2}
-    diagnosis = diagnosed(
-        [sound, {"type": "dropout", "rate": 0}, {"units": 32, "weights": "zeros"}]
-    )
+    plan = planned([sound, {"type": "dropout", "rate": 0}, {"units": 32, "weights": "zeros"}])
+    diagnosis = diagnose(plan)
     assert {name for finding in diagnosis.findings for name in finding.layers} == {"layers.3"}
-    cured = cure(diagnosis)
-    first, _, last = cured.probe.plan.written.model.layers
-    assert (cured.verdict, last.weights.type) == ("healthy", "auto")
-    assert first == diagnosis.probe.plan.written.model.layers[0]
+    fixed, after = fix(plan, diagnosis)
+    first, _, last = fixed.written.model.layers
+    assert (after.verdict, last.weights.type) == ("healthy", "auto")
+    assert first == plan.written.model.layers[0]
 
 
 def test_a_report_can_be_repeated():
-    diagnosis = diagnose(plan_of("he_normal"))
-    assert report(diagnosis) == report(diagnosis)
+    plan = planned([{"units": 8}, "dropout"])
+    assert report(diagnose(plan, detailed=True)) == report(diagnose(plan, detailed=True))
 
 
-def test_unscaled_inputs_are_cured_by_preprocessing_alone(tmp_path):
+def test_the_verdict_needs_nothing_but_plain_measurements():
+    diagnosis = diagnose(plan_of("he", "relu", 20), detailed=True)
+    plain = dataclasses.asdict(diagnosis.measurements)
+    assert isinstance(plain.pop("inputs"), np.ndarray)
+    assert json.loads(json.dumps(plain)) == plain
+    assert judge(diagnosis.measurements).findings == diagnosis.findings != []
+
+
+def test_unscaled_inputs_are_fixed_by_preprocessing_alone(tmp_path):
     x = np.random.default_rng(0).standard_normal((3000, 4))
     np.savez(tmp_path / "raw.npz", x=x * 300 + 5000, y=x.argmax(axis=1))
     data = {"path": tmp_path / "raw.npz", "preprocess": "none"}
     diagnosis = diagnose(plan := plan_of("he_normal", optimizer=SGD, data=data))
     assert (diagnosis.verdict, diagnosis.findings[0].kind) == ("failing", "unscaled_inputs")
-    cured = cure(diagnosis).probe.plan.written
-    assert (cured.data.preprocess, cured.model) == ("standard", plan.written.model)
+    fixed = fix(plan, diagnosis)[0].written
+    assert (fixed.data.preprocess, fixed.model) == ("standard", plan.written.model)
 
 
 @pytest.mark.parametrize("name", ["classifier", "xor", "spirals", "regression", "autoencoder"])
@@ -153,7 +166,7 @@ def test_zeros_at_the_end_of_a_branch_or_the_network_are_sound():
 def test_the_probe_leaves_the_network_as_it_was():
     layers = [{"units": 16}, {"type": "batchnorm"}, {"type": "dropout"}, {"units": 8}]
     plan = make_plan(config_from({"data": {"builtin": "blobs"}, "model": {"layers": layers}}))
-    report(diagnose(plan))
+    report(diagnose(plan, detailed=True))
     assert np.array_equal(plan.start.values, plan.network().values)
 
 
@@ -162,7 +175,9 @@ def test_the_jacobian_of_a_linear_network_is_its_matrices_product():
     tensors = plan.start.tensors()
     singular = np.linalg.svd(tensors["output.weight"] @ tensors["layers.0.weight"])[1]
     expected = {"min": singular.min(), "mean": singular.mean(), "max": singular.max()}
-    assert report(diagnose(plan))["network"]["jacobian"] == pytest.approx(expected, rel=1e-4)
+    assert report(diagnose(plan, detailed=True))["network"]["jacobian"] == pytest.approx(
+        expected, rel=1e-4
+    )
 
 
 def test_rank_and_correlation_of_known_rows():

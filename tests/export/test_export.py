@@ -7,6 +7,7 @@ import unicodedata
 import numpy as np
 import polars as pl
 import pytest
+from networks import example_layer
 
 import nncli
 from nncli.activations import Activation
@@ -22,7 +23,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 ROWS = 240
 SMALL = {"layers": [{"units": 8}]}
 OPTIONS = {
-    "dense": {"units": 6},
     "residual": {"layers": [{"units": 8, "activation": "tanh"}]},
     "leaky_relu": {"slope": 0.3},
     "elu": {"alpha": 0.5},
@@ -120,7 +120,7 @@ def unseen():
 
 @pytest.mark.parametrize("name", Layer.members())
 def test_every_layer(tmp_path, name):
-    layers = [{"units": 8}, {"type": name, **OPTIONS.get(name, {})}]
+    layers = [{"units": 8}, example_layer(name) | OPTIONS.get(name, {})]
     assert_agrees(trained(tmp_path, table(), model={"layers": layers}), unseen())
 
 
@@ -139,7 +139,7 @@ def test_every_scaler(tmp_path, name):
     assert_agrees(trained(tmp_path, frame, data={"preprocess": name}), unseen())
 
 
-@pytest.mark.parametrize("model", [SMALL, {}], ids=["written", "recipe"])
+@pytest.mark.parametrize("model", [SMALL, {}], ids=["written", "default"])
 @pytest.mark.parametrize("target", ["kind", "flag", ["flag", "mark"], "price", ["price", "cost"]])
 def test_every_task_on_a_table(tmp_path, target, model):
     assert_agrees(trained(tmp_path, table(), target, model), unseen())

@@ -103,7 +103,7 @@ def test_weights_follow_their_formula(name):
 def test_biases_follow_their_formula(name):
     method, site = BiasInitializer.parse(name), Site(3, N_BIASES, source=SIGMOID)
     weights = draw("normal_random", site)
-    biases = method.draw(site, weights, np.random.default_rng(1))
+    biases = method.draw_biases(site, weights, np.random.default_rng(1))
     assert biases.shape == (N_BIASES,)
     assert_moments(biases, method.moments(site))
     if name == "centered":
@@ -120,7 +120,7 @@ def test_the_test_tells_the_fans_apart():
 @pytest.mark.parametrize(
     ("method", "site", "law"),
     [
-        ("he", SITE._replace(is_output=True), normal(sqrt(2 / N_IN))),
+        ("he", Site(N_IN, N_OUT, is_output=True), normal(sqrt(2 / N_IN))),
         ({"type": "he_uniform", "gain": 3}, SITE, within(3 * sqrt(6 / N_IN))),
         ({"type": "truncated_normal", "std": 2}, SITE, truncated(2)),
         (

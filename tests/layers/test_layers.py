@@ -2,20 +2,20 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from networks import check_gradients, network, plan
+from networks import check_gradients, example_layer, network, plan
 
 from nncli.activations import Activation
+from nncli.diagnosis import diagnose
 from nncli.errors import ConfigError
 from nncli.layers import Layer
 from nncli.training.trainer import Trainer
 
 TANH = {"units": 5, "activation": "tanh"}
-EXAMPLES = {
+EXAMPLES = {name: example_layer(name) for name in Layer.members()} | {
     "dense": TANH,
     "dropout": {"type": "dropout", "rate": 0.3},
     "batchnorm": {"type": "batchnorm", "activation": "silu"},
     "layernorm": {"type": "layernorm", "activation": "tanh"},
-    "scale": {"type": "scale"},
     "residual": {
         "type": "residual",
         "layers": ["layernorm", {"type": "residual", "layers": [TANH]}, "dropout"],
@@ -63,6 +63,14 @@ def test_dropout_keeps_the_mean_and_rests_in_prediction():
 def test_a_residual_block_of_another_width_is_refused_with_both():
     with pytest.raises(ConfigError, match=r"layers\.0.*5 units.*7 units"):
         network([{"type": "residual", "layers": [{"units": 7}]}])
+
+
+@pytest.mark.parametrize("between", [[], ["dropout"], ["scale"]], ids=str)
+def test_auto_and_the_probe_see_the_activation_of_a_later_norm(between):
+    norm = {"type": "batchnorm", "activation": "relu"}
+    planned = plan(layers=[{"units": 8, "activation": "none"}, *between, norm])
+    assert planned.config.model.layers[0].weights.type == "he_normal"
+    assert diagnose(planned).measurements.layers[0].activation == "relu"
 
 
 def test_editing_a_layer_or_adding_dropout_leaves_the_other_draws():
