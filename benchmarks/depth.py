@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from nncli.activations import Activation
 from nncli.config.loading import config_from
 from nncli.diagnosis import diagnose
-from nncli.planning import make_plan
+from nncli.experiment.resolving import make_plan
+from nncli.nn.activations import Activation
 from nncli.training.trainer import Trainer
 
 HIDDEN = [name for name in Activation.members() if name not in ("softmax", "linear")]

@@ -8,8 +8,8 @@ import numpy as np
 
 from nncli.config.loading import config_from
 from nncli.diagnosis import diagnose
-from nncli.optimizers import Sgd, Updater
-from nncli.planning import Plan, make_plan
+from nncli.experiment.resolving import Plan, make_plan
+from nncli.nn.optimizers import Sgd, Updater
 from nncli.training.trainer import Trainer
 
 Mapping = dict[str, Any]

@@ -4,8 +4,8 @@ import numpy as np
 
 from nncli.config.loading import config_from
 from nncli.config.schema import required_options
-from nncli.layers import Layer
-from nncli.planning import make_plan
+from nncli.experiment.resolving import make_plan
+from nncli.nn.layers import Layer
 
 
 def example_layer(name):

@@ -1,8 +1,8 @@
 """A table's cells as its format hands them over."""
 
 from nncli.data.config import Dialect
-from nncli.data.tables.formats import open_table
-from nncli.data.tables.header import Expected
+from nncli.data.tables.formats.header import Expected
+from nncli.data.tables.formats.opening import open_table
 
 
 def opened(path, *expected, **dialect):

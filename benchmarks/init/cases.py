@@ -18,7 +18,7 @@ from nncli.config.loading import config_from
 from nncli.config.sections import Config
 from nncli.data.dataset import Dataset
 from nncli.errors import DivergedError
-from nncli.planning import Plan, make_plan, resolve
+from nncli.experiment.resolving import Plan, make_plan, resolve
 from nncli.training.trainer import Trainer
 
 Case = dict[str, Any]

@@ -11,7 +11,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from nncli import machine
+from nncli.base import machine
 
 NNCLI = [sys.executable, "-m", "nncli"]
 # A child's peak memory starts at its parent's, so a tiny parent starts the command.

@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks.race.jobs import OTHERS, SHAPES, Job
 from benchmarks.race.measure import Setup, heading, race_calls, row
-from nncli import machine
+from nncli.base import machine
 from nncli.config.loading import config_from
-from nncli.planning import Plan, make_plan
+from nncli.experiment.resolving import Plan, make_plan
 from nncli.training.trainer import Trainer
 
 

@@ -7,11 +7,11 @@ from typing import Any, get_args
 
 import typer
 
+from nncli.base.options import SWITCH, Component, Options, plain
 from nncli.cli.app import build
 from nncli.config.schema import FAMILIES, catalogue, field_help
 from nncli.config.sections import Config
 from nncli.config.writing import inline
-from nncli.options import SWITCH, Component, Options, plain
 
 PAGE = Path(__file__).parents[1] / "reference.md"
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from nncli.arrays import Array
-from nncli.data.encoding import Encoding
+from nncli.base.arrays import Array
+from nncli.data.encoding.schema import Encoding
 
 
 def like_targets(encoding: Encoding, predictions: Array) -> Array:

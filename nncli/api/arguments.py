@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 from nncli.config.loading import config_from, load_config
 from nncli.config.sections import Config
 from nncli.errors import InputError

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from nncli.data.encoding import numbered
-from nncli.data.spelling import listed
+from nncli.base.text import listed
+from nncli.data.encoding.schema import numbered
 from nncli.errors import InputError
 
 

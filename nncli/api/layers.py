@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike
 
 from nncli.api.arguments import as_numbers
 from nncli.api.stack import STAND_IN, Stack
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 from nncli.config.loading import config_from
 from nncli.errors import InputError
-from nncli.layers import WeightSite
+from nncli.nn.layers import WeightSite
 
 Method = str | Mapping[str, Any]
 """A name, or a mapping such as {"type": "leaky_relu", "slope": 0.2}, as in a config."""

@@ -10,23 +10,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nncli import network as engine
 from nncli.api.answers import like_targets
 from nncli.api.arguments import PathLike, as_numbers, as_output, force_as_argument, warn
 from nncli.api.columns import Columns
 from nncli.api.layers import AnyLayer, DenseLayer, HiddenLayer, InputLayer, Method, OutputLayer
 from nncli.api.stack import Stack
 from nncli.api.targets import Targets
-from nncli.arrays import Array, stream
+from nncli.base.arrays import Array, stream
+from nncli.base.files import check_output
 from nncli.config.loading import config_from
-from nncli.data.trained_rows import TrainedRows
+from nncli.data.split.trained_rows import TrainedRows
 from nncli.errors import InputError
-from nncli.files import check_output
-from nncli.model import Model
-from nncli.modelfile import save_model
-from nncli.optimizers import Updater
-from nncli.planning import Plan, make_plan
-from nncli.statistics import describe_initial
+from nncli.experiment.resolving import Plan, make_plan
+from nncli.model.file import save_model
+from nncli.model.model import Model
+from nncli.model.statistics import describe_initial
+from nncli.nn import network as engine
+from nncli.nn.optimizers import Updater
 from nncli.training import results
 from nncli.training.trainer import Trainer
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nncli.config.loading import config_from
-from nncli.layers import WeightSite
-from nncli.planning import Plan, make_plan
+from nncli.experiment.resolving import Plan, make_plan
+from nncli.nn.layers import WeightSite
 
 STAND_IN = {"units": 1}
 """The output after a hidden layer that is in no network yet."""

@@ -9,14 +9,15 @@ from numpy.typing import ArrayLike
 
 from nncli.api.arguments import as_numbers, as_targets
 from nncli.api.columns import Columns
-from nncli.arrays import Array
+from nncli.base.arrays import Array
+from nncli.base.text import listed
 from nncli.data.config import DataConfig
-from nncli.data.encoding import Column, Encoding, Scaling, numbered
+from nncli.data.encoding.schema import Column, Encoding, Scaling, numbered
 from nncli.data.rows import Task
 from nncli.data.source import Records, Source, spelled
-from nncli.data.spelling import in_class_order, listed
+from nncli.data.spelling import in_class_order
 from nncli.errors import InputError
-from nncli.objective import Objective
+from nncli.nn.objective import Objective
 
 
 class Targets:

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from nncli.api.answers import class_labels, like_targets
 from nncli.api.arguments import PathLike, as_numbers, as_targets, warn
-from nncli.arrays import Array
-from nncli.data.array_files import as_arrays
-from nncli.data.spelling import listed
+from nncli.base.arrays import Array
+from nncli.base.text import listed
+from nncli.data.arrays.files import as_arrays
 from nncli.errors import InputError
-from nncli.runs import open_run
-from nncli.workflows import apply
+from nncli.runs.stored import open_run
+from nncli.workflows import predict as apply
 from nncli.workflows.evaluate import evaluate
 
 

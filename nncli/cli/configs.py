@@ -18,7 +18,7 @@ def validate(
 ) -> None:
     """Check configs, and check each against its data."""
     from nncli.config.loading import load_config
-    from nncli.soundness import check_without_data
+    from nncli.experiment.checks import check_without_data
 
     problems = []
     for path in configs:
@@ -30,7 +30,7 @@ def validate(
         try:
             check_without_data(config)
             if config.sweep and config.sweep.vary:
-                from nncli.sweep.space import Space
+                from nncli.workflows.sweep.space import Space
 
                 Space(path, (), settings or ())
             if not no_data:

@@ -20,7 +20,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> int:
     """Score a trained model, with a confusion matrix for a classifier."""
-    from nncli.runs import open_run
+    from nncli.runs.stored import open_run
     from nncli.workflows import evaluate as workflow
 
     report = workflow.evaluate(open_run(run), data, require or (), threshold)

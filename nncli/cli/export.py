@@ -17,13 +17,13 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a trained model, with its preprocessing, as an ONNX file that takes raw columns."""
+    from nncli.base.files import check_output, replacing
     from nncli.errors import import_extra
-    from nncli.files import check_output, replacing
-    from nncli.runs import open_run
-    from nncli.workflows.apply import warn_if_unfinished
+    from nncli.runs.stored import open_run
+    from nncli.workflows.predict import warn_if_unfinished
 
     import_extra("onnx", "onnx")
-    from nncli.export.model import input_names, signature, to_onnx
+    from nncli.model.onnx.model import input_names, signature, to_onnx
 
     stored = open_run(run)
     check_output(out, force, stored.files())

@@ -123,7 +123,7 @@ def _show(report: dict[str, Any], inspection: Inspection, written: Path | None) 
 
 def inspect(run: Run, plot: Plot = None, force: Force = False, as_json: AsJson = False) -> None:
     """Show a trained network's weights beside its first ones, and how far each layer moved."""
-    from nncli.runs import open_run
+    from nncli.runs.stored import open_run
 
     stored = open_run(run)
     layers = stored.model.layers()
@@ -154,7 +154,7 @@ def plot(
     """Draw a run's learning curves."""
     from nncli.plots.sheet import check_picture
     from nncli.plots.trained import plot_history
-    from nncli.runs import is_own_picture, open_run
+    from nncli.runs.stored import is_own_picture, open_run
 
     stored = open_run(run)
     if not (history := stored.history()):

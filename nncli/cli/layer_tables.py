@@ -10,7 +10,7 @@ from rich.text import Text
 
 from nncli.cli.findings import STYLES
 from nncli.cli.tables import BARS, folded, number, table
-from nncli.statistics import Report
+from nncli.model.statistics import Report
 
 
 def sparkline(summary: Report, width: int = 8) -> Text:

@@ -14,7 +14,7 @@ from nncli.cli.parameters import AsJson, Force, path_option
 from nncli.errors import InputError
 
 if TYPE_CHECKING:
-    from nncli.scaffold import Scaffold
+    from nncli.workflows.new import Scaffold
 
 _FIXED_WIDTH = 31
 """What the type, role and missing columns of the table take, with the gaps."""
@@ -38,8 +38,8 @@ def new(
     as_json: AsJson = False,
 ) -> None:
     """Show what a data file holds, and write a commented config for it."""
-    from nncli.examples import example_names, example_text
-    from nncli.files import check_output, write_text
+    from nncli.base.files import check_output, write_text
+    from nncli.workflows.examples import example_names, example_text
 
     if example is not None and not (data or target or settings):
         text = example_text(example)
@@ -47,7 +47,7 @@ def new(
         write_text(out, text)
         report: dict[str, object] = {"config": str(out)}
     elif data is not None and example is None:
-        from nncli.scaffold import scaffold
+        from nncli.workflows.new import scaffold
 
         check_output(out, force, [data])
         found = scaffold(data, target or (), settings or (), out.parent)

@@ -117,7 +117,7 @@ def show(*renderables: Any) -> None:
 
 
 def show_json(document: Any) -> None:
-    from nncli.files import to_json
+    from nncli.base.files import to_json
 
     # Beyond ASCII, characters are escaped: any locale can then carry them, and no terminal obeys.
     write(re.sub("[^\0-~]+", _json_escape, to_json(document, indent=2)) + "\n")

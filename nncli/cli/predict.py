@@ -20,10 +20,10 @@ def predict(
     force: Force = False,
 ) -> None:
     """Write a CSV with one prediction per row, in order."""
+    from nncli.base.files import check_output, replacing
     from nncli.data.writing import write_predictions
-    from nncli.files import check_output, replacing
-    from nncli.runs import open_run
-    from nncli.workflows import apply
+    from nncli.runs.stored import open_run
+    from nncli.workflows import predict as apply
 
     stored = open_run(run)
     if out:

@@ -10,12 +10,12 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from nncli.auto import describe_choices
 from nncli.cli import output
 from nncli.config.writing import differences, inline
-from nncli.layers import Layer
-from nncli.planning import Plan
-from nncli.training.checkpoints import Progress
+from nncli.experiment.auto import describe_choices
+from nncli.experiment.resolving import Plan
+from nncli.nn.layers import Layer
+from nncli.runs.checkpoints import Progress
 from nncli.training.session import Observer
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nncli.cli.tables import label, number, table
-from nncli.statistics import Report
+from nncli.model.statistics import Report
 
 MATRIX_WIDTH = 80
 

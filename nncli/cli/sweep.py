@@ -12,7 +12,7 @@ from nncli.cli.stopping import resumable
 from nncli.errors import InputError, NncliError
 
 if TYPE_CHECKING:
-    from nncli.sweep.running import Sweep
+    from nncli.workflows.sweep.running import Sweep
 
 MAX_JOBS = 1024
 
@@ -55,9 +55,9 @@ def sweep(
 ) -> int:
     """Train many settings on several seeds, and rank them."""
     from nncli.cli.sweep_progress import Narrator
-    from nncli.sweep.report import save_results, summarize
-    from nncli.sweep.running import Request, run_sweep
-    from nncli.sweep.space import Space
+    from nncli.workflows.sweep.report import save_results, summarize
+    from nncli.workflows.sweep.running import Request, run_sweep
+    from nncli.workflows.sweep.space import Space
 
     flags = {"seeds": seeds, "metric": metric}
     flags |= {"skip_failing": skip_failing, "stop_hopeless": stop_hopeless}
@@ -90,8 +90,8 @@ def sweep(
 def _draw(done: "Sweep") -> str | None:
     """The picture is left out where it cannot be drawn, since the ranking stands without it."""
     from nncli.plots.sweep_curves import plot_curves
-    from nncli.sweep.curves import learning_curves
-    from nncli.sweep.folder import CURVES
+    from nncli.workflows.sweep.curves import learning_curves
+    from nncli.workflows.sweep.folder import CURVES
 
     try:
         plot_curves(learning_curves(done), done.folder.path / CURVES)

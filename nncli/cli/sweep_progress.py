@@ -6,11 +6,11 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nncli.base.text import counted
 from nncli.cli import output
-from nncli.data.spelling import counted
-from nncli.sweep.report import caption
-from nncli.sweep.running import Observer, Sweep
-from nncli.sweep.trials import Trial
+from nncli.workflows.sweep.report import caption
+from nncli.workflows.sweep.running import Observer, Sweep
+from nncli.workflows.sweep.trials import Trial
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -11,10 +11,10 @@ from rich.text import Text
 
 from nncli.cli import output
 from nncli.cli.tables import label, number, table
-from nncli.statistics import Report
-from nncli.sweep.report import caption, short_names, trouble
-from nncli.sweep.significance import SIGNIFICANCE
-from nncli.sweep.values import assignments, spelled
+from nncli.model.statistics import Report
+from nncli.workflows.sweep.report import caption, short_names, trouble
+from nncli.workflows.sweep.significance import SIGNIFICANCE
+from nncli.workflows.sweep.values import assignments, spelled
 
 MOST_ROWS, MOST_REASONS = 30, 6
 

@@ -41,7 +41,7 @@ def train(
     try:
         with ExitStack() as stack:
             if scheduler is not None or (jobs or 1) > 1:
-                from nncli.executors import open_executor
+                from nncli.training.executors import open_executor
 
                 request.executor = stack.enter_context(open_executor(jobs, scheduler))
             report = workflow.train(request)

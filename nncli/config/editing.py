@@ -11,13 +11,13 @@ from typing import Any
 
 import yaml
 
+from nncli.base.files import decode
 from nncli.config import overrides
 from nncli.config.document import loader_for, parse
 from nncli.config.loading import parse_config
 from nncli.config.sections import Config
 from nncli.config.writing import inline, rebased
 from nncli.errors import ConfigError
-from nncli.files import decode
 
 Splice = tuple[int, int, str]
 Spelling = Callable[[Any], str]

@@ -11,13 +11,13 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from nncli.base.files import decode
+from nncli.base.machine import in_bytes
 from nncli.config import overrides
 from nncli.config.document import MAX_BYTES, Document, Location, dotted, parse
 from nncli.config.hints import metric_hint
 from nncli.config.sections import Config
 from nncli.errors import ConfigError, suggestion
-from nncli.files import decode
-from nncli.machine import in_bytes
 
 MAX_ERRORS = 20
 _PLAIN_WORDS = {

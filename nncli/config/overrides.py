@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from nncli.base.options import OFF, ON, Override
 from nncli.config.document import MAX_DEPTH, Document, Location, dotted, parse
 from nncli.errors import ConfigError
-from nncli.options import OFF, ON, Override
 
 
 def apply(document: Document, setting: str) -> None:

@@ -10,15 +10,15 @@ from typing import Any
 
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from nncli.activations import Activation
+from nncli.base.options import Component, Options, plain
 from nncli.config.sections import Config
-from nncli.data.builtins import Builtin
-from nncli.initializers import BiasInitializer, Initializer
-from nncli.layers import Layer
-from nncli.losses import Loss
-from nncli.optimizers import Optimizer
-from nncli.options import Component, Options, plain
-from nncli.schedules import Schedule
+from nncli.data.arrays.builtins import Builtin
+from nncli.nn.activations import Activation
+from nncli.nn.initializers import BiasInitializer, Initializer
+from nncli.nn.layers import Layer
+from nncli.nn.losses import Loss
+from nncli.nn.optimizers import Optimizer
+from nncli.nn.schedules import Schedule
 
 FAMILIES: dict[str, type[Component]] = {
     "weights": Initializer,

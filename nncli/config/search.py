@@ -4,7 +4,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
-from nncli.options import Auto, Options
+from nncli.base.options import Auto, Options
 
 MAX_TRIALS = 20_000
 TrialCount = Annotated[int, Field(ge=1, le=MAX_TRIALS)]

@@ -4,12 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from nncli.architecture import Architecture
-from nncli.config.search import Search
-from nncli.data.config import DataConfig
-from nncli.metrics import MetricName
-from nncli.optimizers import Adam, AnyOptimizer
-from nncli.options import (
+from nncli.base.options import (
     AnyCase,
     Auto,
     Count,
@@ -19,7 +14,12 @@ from nncli.options import (
     Positive,
     Switch,
 )
-from nncli.schedules import AnySchedule, AutoSchedule
+from nncli.config.search import Search
+from nncli.data.config import DataConfig
+from nncli.nn.architecture import Architecture
+from nncli.nn.metrics import MetricName
+from nncli.nn.optimizers import Adam, AnyOptimizer
+from nncli.nn.schedules import AnySchedule, AutoSchedule
 
 
 class EarlyStopping(Options):

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
+from nncli.base.options import as_written
 from nncli.config.sections import Config
-from nncli.options import as_written
 
 
 def portable(config: Config, written_only: bool = False) -> dict[str, Any]:

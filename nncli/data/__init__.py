@@ -1,0 +1,1 @@
+"""From files to encoded rows, split into parts."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from nncli import machine
+from nncli.base import machine
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -13,9 +13,9 @@ from pydantic import (
     model_validator,
 )
 
-from nncli.data.builtins import Builtin
+from nncli.base.options import AnyCase, Auto, ConfigPath, Fraction, Names, OneOf, Options
+from nncli.data.arrays.builtins import Builtin
 from nncli.errors import suggestion
-from nncli.options import AnyCase, Auto, ConfigPath, Fraction, Names, OneOf, Options
 
 ColumnType = Literal["number", "category", "boolean", "date", "id", "text"]
 DateOrder = Literal["day_first", "month_first"]

@@ -7,23 +7,30 @@ from pathlib import Path
 
 import numpy as np
 
-from nncli.arrays import Array
-from nncli.data.array_files import holds_arrays
-from nncli.data.array_source import array_source
+from nncli.base.arrays import Array
+from nncli.base.text import quoted
+from nncli.data.arrays.files import holds_arrays
+from nncli.data.arrays.reading import array_source
 from nncli.data.config import DataConfig
-from nncli.data.encoder import Encoder
-from nncli.data.encoding import Encoding
+from nncli.data.encoding.encoder import Encoder
+from nncli.data.encoding.fitting import fit_encoding, same_targets, with_features_of
+from nncli.data.encoding.schema import Encoding
 from nncli.data.fingerprint import check_file, fingerprints
-from nncli.data.fitting import fit_encoding, same_targets, with_features_of
-from nncli.data.leaks import find_leaks, score_caveat
 from nncli.data.matrix import Spool, spans
 from nncli.data.parts import Encoded, Part, Raw, class_indices
 from nncli.data.rows import PARTS, Rows, TargetScaling
-from nncli.data.selection import Selection, everything, without
 from nncli.data.source import Records, Source
-from nncli.data.spelling import quoted
-from nncli.data.split import Split
-from nncli.data.trained_rows import UNKNOWN, Generation, Hasher, Recogniser, TrainedRows, target_key
+from nncli.data.split.leaks import find_leaks, score_caveat
+from nncli.data.split.selection import Selection, everything, without
+from nncli.data.split.split import Split
+from nncli.data.split.trained_rows import (
+    UNKNOWN,
+    Generation,
+    Hasher,
+    Recogniser,
+    TrainedRows,
+    target_key,
+)
 from nncli.errors import DataError
 
 __all__ = ["Dataset", "Source", "load_dataset", "read_source"]

@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from nncli.data.array_files import array_files, holds_arrays
+from nncli.data.arrays.files import array_files, holds_arrays
 from nncli.data.config import DataConfig
 from nncli.errors import DataError
 

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nncli.arrays import Array
-from nncli.data.array_files import Arrays, as_arrays, holds_arrays, read_arrays
-from nncli.data.array_source import targets_of
-from nncli.data.encoder import Encoder
-from nncli.data.encoding import Encoding
+from nncli.base.arrays import Array
+from nncli.base.text import counted, listed
+from nncli.data.arrays.files import Arrays, as_arrays, holds_arrays, read_arrays
+from nncli.data.arrays.reading import targets_of
+from nncli.data.encoding.encoder import Encoder
+from nncli.data.encoding.schema import Encoding
 from nncli.data.fingerprint import check_readable
 from nncli.data.matrix import spans
 from nncli.data.parts import class_indices
-from nncli.data.spelling import counted, listed
-from nncli.data.trained_rows import RawRows
+from nncli.data.split.trained_rows import RawRows
 from nncli.errors import DataError
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from nncli import machine
-from nncli.arrays import Array
+from nncli.base import machine
+from nncli.base.arrays import Array
 from nncli.errors import DataError
 
 CACHE_CELLS = 1 << 16

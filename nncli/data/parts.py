@@ -7,16 +7,17 @@ from itertools import islice
 
 import numpy as np
 
-from nncli.arrays import Array, stream
+from nncli.base.arrays import Array, stream
+from nncli.base.text import listed
 from nncli.data.concurrency import in_parallel
-from nncli.data.encoder import Encoder
-from nncli.data.encoding import Encoding
+from nncli.data.encoding.encoder import Encoder
+from nncli.data.encoding.schema import Encoding
 from nncli.data.matrix import CACHE_CELLS, Spool, spans
 from nncli.data.rows import Block
-from nncli.data.selection import Selection
 from nncli.data.source import Records, Source
-from nncli.data.spelling import Lookup, listed
-from nncli.data.trained_rows import Generation, Hasher, RawRows
+from nncli.data.spelling import Lookup
+from nncli.data.split.selection import Selection
+from nncli.data.split.trained_rows import Generation, Hasher, RawRows
 from nncli.errors import DataError
 
 _BLOCK_CELLS = 1 << 19

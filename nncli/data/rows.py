@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 
 Task = Literal["classification", "regression", "multilabel", "reconstruction"]
 PARTS = ("train", "validation", "test")

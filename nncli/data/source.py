@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 from nncli.data.config import DataConfig, Dialect
-from nncli.data.encoding import Column
+from nncli.data.encoding.schema import Column
 from nncli.data.matrix import Matrix
 from nncli.data.rows import Task
 from nncli.errors import DataError

@@ -100,21 +100,6 @@ def match_name(name: str, names: Sequence[str]) -> str | None:
     return matches[0] if len(matches) == 1 else None
 
 
-def quoted(text: str) -> str:
-    """A user's text for a message: short, and with control characters spelled out."""
-    return repr(text if len(text) <= 60 else text[:59] + "…")
-
-
-def listed(texts: Iterable[str], most: int = 5) -> str:
-    texts = list(texts)
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(quoted, texts[:most])) + rest
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def spreadsheet_safe(text: str) -> str:
     """`text` so that a spreadsheet shows it and does not run it. Numbers stay as they are."""
     is_formula = FORMULA.match(text) and len(text.strip()) > 1

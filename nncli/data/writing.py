@@ -8,8 +8,8 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
-from nncli.arrays import Array
-from nncli.data.encoding import Encoding
+from nncli.base.arrays import Array
+from nncli.data.encoding.schema import Encoding
 from nncli.data.inputs import Chunk
 from nncli.data.spelling import FORMULA, spreadsheet_safe
 

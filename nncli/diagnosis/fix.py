@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from nncli.architecture import OUTPUT
 from nncli.config.sections import Config
 from nncli.diagnosis.probe import diagnose
 from nncli.diagnosis.verdict import VERDICTS, Diagnosis
-from nncli.layers import Layer
-from nncli.planning import Plan, make_plan, resolve
+from nncli.experiment.resolving import Plan, make_plan, resolve
+from nncli.nn.architecture import OUTPUT
+from nncli.nn.layers import Layer
 
 NOT_OF_THE_WEIGHTS = {"rate_too_low", "rate_too_high", "unscaled_inputs", "bottleneck"}
 LOW_RISK = 0.02

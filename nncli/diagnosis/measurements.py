@@ -7,7 +7,7 @@ from functools import cached_property
 from math import sqrt
 from typing import Any
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 
 SMALLEST_SCALE = 0.03
 """Weights that start smaller than this, zeros above all, are measured against it."""

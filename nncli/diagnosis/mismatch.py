@@ -3,11 +3,11 @@
 from functools import cache
 from math import inf
 
-from nncli.activations import Activation
 from nncli.diagnosis.findings import Finding, finding
 from nncli.diagnosis.measurements import LayerMeasurements, Measurements
 from nncli.diagnosis.signal_stats import ratio
-from nncli.initializers import Initializer, Site
+from nncli.nn.activations import Activation
+from nncli.nn.initializers import Initializer, Site
 
 PAPERS_FORMS = {
     "he": ("he_normal", "rectifiers"),

@@ -5,18 +5,18 @@ from math import sqrt
 
 import numpy as np
 
-from nncli.activations import IDENTITY
-from nncli.arrays import Array, stream
-from nncli.auto import describe_choices
+from nncli.base.arrays import Array, stream
 from nncli.diagnosis import signal_stats
 from nncli.diagnosis.measurements import Details, LayerMeasurements, Measurements, Setup
 from nncli.diagnosis.signal_stats import centred, norm, ratio, rms, some_units
 from nncli.diagnosis.targets import constant_loss, easy_targets, mean_logits, target_rank
 from nncli.diagnosis.updates import first_update
 from nncli.diagnosis.verdict import Diagnosis, judge
-from nncli.layers import Step, WeightSite, walk
-from nncli.planning import Plan
-from nncli.statistics import describe
+from nncli.experiment.auto import describe_choices
+from nncli.experiment.resolving import Plan
+from nncli.model.statistics import describe
+from nncli.nn.activations import IDENTITY
+from nncli.nn.layers import Step, WeightSite, walk
 
 MOST_ROWS, FEWEST_ROWS = 256, 64
 FLOATS = 4_000_000

@@ -6,7 +6,7 @@ from math import nan
 from nncli.diagnosis.measurements import LayerMeasurements
 from nncli.diagnosis.signal_stats import ratio
 from nncli.diagnosis.verdict import Diagnosis
-from nncli.statistics import Report
+from nncli.model.statistics import Report
 
 
 def report(diagnosis: Diagnosis) -> Report:

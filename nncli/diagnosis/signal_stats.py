@@ -4,9 +4,9 @@ from math import sqrt
 
 import numpy as np
 
-from nncli.activations import Activation
-from nncli.arrays import Array
-from nncli.statistics import Report, summarize
+from nncli.base.arrays import Array
+from nncli.model.statistics import Report, summarize
+from nncli.nn.activations import Activation
 
 UNITS = 64
 FLAT = 0.1

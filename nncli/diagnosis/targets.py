@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from nncli.arrays import Array
-from nncli.objective import Objective
+from nncli.base.arrays import Array
+from nncli.nn.objective import Objective
 
 
 def easy_targets(inputs: Array, targets: Array, rng: np.random.Generator) -> Array:

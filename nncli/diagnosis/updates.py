@@ -4,9 +4,9 @@ from math import sqrt
 
 import numpy as np
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 from nncli.diagnosis.signal_stats import rms
-from nncli.optimizers import Optimizer
+from nncli.nn.optimizers import Optimizer
 
 
 def first_update(

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nncli.arrays import Array
-from nncli.statistics import Report
+from nncli.base.arrays import Array
+from nncli.model.statistics import Report
 
 COLUMNS = 6
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from nncli.base.files import check_output, replacing
 from nncli.errors import InputError, import_extra
-from nncli.files import check_output, replacing
 
 FORMATS = (".png", ".svg")
 STYLE = {

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 from nncli.plots.sheet import sheet
 
 COLOURS = (

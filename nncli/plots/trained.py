@@ -3,9 +3,9 @@
 from itertools import groupby
 from pathlib import Path
 
+from nncli.model.statistics import Report
 from nncli.plots.layers import by_depth, from_zero, histogram, spaced
 from nncli.plots.sheet import sheet
-from nncli.statistics import Report
 
 HEADLINE_METRICS = ("accuracy", "r2", "f1", "rmse")
 

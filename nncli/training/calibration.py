@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from nncli.arrays import Array, stream
+from nncli.base.arrays import Array, stream
 from nncli.data.dataset import Dataset
-from nncli.model import Model
+from nncli.model.model import Model
 
 MAX_ROWS = 20_000
 MAX_FACTOR = 8.0

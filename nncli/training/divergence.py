@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 from nncli.errors import DivergedError
-from nncli.network import Network
+from nncli.nn.network import Network
 
 BLOW_UP = 1e6
 """An epoch's loss this many times the first batch's (or 1, if more) has diverged, finite or not."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nncli.data.dataset import Source
-from nncli.planning import Plan, make_plan
+from nncli.experiment.resolving import Plan, make_plan
 from nncli.training import results
 from nncli.training.session import Session
 

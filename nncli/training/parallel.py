@@ -12,9 +12,9 @@ from time import perf_counter
 from typing import NamedTuple
 
 from nncli.errors import DivergedError
-from nncli.executors import Executor
-from nncli.planning import Plan
-from nncli.training.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from nncli.experiment.resolving import Plan
+from nncli.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from nncli.training.executors import Executor
 from nncli.training.session import CHECKPOINT_SECONDS, Session
 from nncli.training.trainer import Trainer
 

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nncli import __version__
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 from nncli.data.rows import PARTS
-from nncli.evaluation import score_part, validated_by
-from nncli.model import Model, Origin
-from nncli.planning import Plan
-from nncli.statistics import describe_initial
+from nncli.experiment.resolving import Plan
+from nncli.model.evaluation import score_part, validated_by
+from nncli.model.model import Model, Origin
+from nncli.model.statistics import describe_initial
+from nncli.runs.checkpoints import Progress
 from nncli.training.calibration import calibrate
-from nncli.training.checkpoints import Progress
 
 
 class Fit(NamedTuple):

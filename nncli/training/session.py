@@ -7,9 +7,9 @@ from pathlib import Path
 from time import perf_counter
 
 from nncli.errors import Interrupted
-from nncli.planning import Plan
-from nncli.training.checkpoints import Progress, load_checkpoint, save_checkpoint
-from nncli.training.folder import RunFolder
+from nncli.experiment.resolving import Plan
+from nncli.runs.checkpoints import Progress, load_checkpoint, save_checkpoint
+from nncli.runs.folder import RunFolder
 from nncli.training.results import Fit
 from nncli.training.signals import deferred_signals
 from nncli.training.trainer import Trainer

@@ -8,17 +8,17 @@ from time import perf_counter
 
 import numpy as np
 
-from nncli.arrays import Array, stream
+from nncli.base.arrays import Array, stream
 from nncli.data.rows import Block
 from nncli.errors import DivergedError, ModelFileError
-from nncli.evaluation import in_slices, score
-from nncli.metrics import LOWER_IS_BETTER
-from nncli.model import Model
-from nncli.network import Pass
-from nncli.objective import BatchLoss
-from nncli.optimizers import Updater
-from nncli.planning import Plan
-from nncli.training.checkpoints import Checkpoint, Progress
+from nncli.experiment.resolving import Plan
+from nncli.model.evaluation import in_slices, score
+from nncli.model.model import Model
+from nncli.nn.metrics import LOWER_IS_BETTER
+from nncli.nn.network import Pass
+from nncli.nn.objective import BatchLoss
+from nncli.nn.optimizers import Updater
+from nncli.runs.checkpoints import Checkpoint, Progress
 from nncli.training.divergence import BLOW_UP, diverged
 from nncli.training.weighting import class_weights, weighted
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 from nncli.config.sections import Training
 from nncli.data.dataset import Dataset
 from nncli.data.rows import Block

@@ -7,18 +7,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nncli.base.text import counted
 from nncli.data.inputs import read_inputs
-from nncli.data.leaks import score_caveat
 from nncli.data.rows import Block
-from nncli.data.spelling import counted
-from nncli.data.trained_rows import UNKNOWN, Hasher, Recogniser, TrainedRows
+from nncli.data.split.leaks import score_caveat
+from nncli.data.split.trained_rows import UNKNOWN, Hasher, Recogniser, TrainedRows
 from nncli.errors import DataError, InputError
-from nncli.evaluation import Score, Scorer, score_part, validated_by
-from nncli.metrics import ClassTally, NumberTally
-from nncli.model import Model
-from nncli.requirements import Requirement
-from nncli.runs import StoredRun, changed_data
-from nncli.workflows.apply import prediction_threads
+from nncli.model.evaluation import Score, Scorer, score_part, validated_by
+from nncli.model.model import Model
+from nncli.nn.metrics import ClassTally, NumberTally
+from nncli.runs.stored import StoredRun, changed_data
+from nncli.workflows.predict import prediction_threads
+from nncli.workflows.requirements import Requirement
 
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from nncli.arrays import stream
+from nncli.base.arrays import stream
 from nncli.config.sections import Config
 from nncli.data.rows import Block
 from nncli.errors import ConfigError, InputError
-from nncli.planning import Plan, make_plan, resolve
+from nncli.experiment.resolving import Plan, make_plan, resolve
 from nncli.training.trainer import Trainer
 from nncli.training.weighting import class_weights, weighted
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from nncli.activations import Activation
-from nncli.auto import describe_choices
+from nncli.base.files import decode, replacing
+from nncli.base.options import Component
 from nncli.config.document import parse
 from nncli.config.editing import edited, edited_bytes, unicode_form
 from nncli.config.loading import parse_config, read_bytes
@@ -21,11 +21,11 @@ from nncli.diagnosis import Diagnosis, diagnose
 from nncli.diagnosis.fix import fix, with_methods
 from nncli.diagnosis.report import report
 from nncli.errors import InputError
-from nncli.files import decode, replacing
-from nncli.initializers import BiasInitializer, Initializer
-from nncli.options import Component
-from nncli.planning import Plan, make_plan, resolve
-from nncli.statistics import Report
+from nncli.experiment.auto import describe_choices
+from nncli.experiment.resolving import Plan, make_plan, resolve
+from nncli.model.statistics import Report
+from nncli.nn.activations import Activation
+from nncli.nn.initializers import BiasInitializer, Initializer
 
 EXAMPLE = """\
 model:

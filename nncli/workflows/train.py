@@ -13,18 +13,18 @@ from nncli.config.writing import portable
 from nncli.data.dataset import Source
 from nncli.diagnosis import diagnose
 from nncli.errors import ConfigError, DivergedError, InputError
-from nncli.model import Model
-from nncli.planning import Plan, make_plan, read_data
-from nncli.requirements import Requirement
-from nncli.runs import MODEL, open_run
+from nncli.experiment.resolving import Plan, make_plan, read_data
+from nncli.model.model import Model
+from nncli.runs.folder import RunFolder
+from nncli.runs.stored import MODEL, open_run
 from nncli.training import results
-from nncli.training.folder import RunFolder
 from nncli.training.folds import cross_validate, fold_plans
-from nncli.training.resuming import Resumption, find_resumption
 from nncli.training.session import Observer, Session
+from nncli.workflows.requirements import Requirement
+from nncli.workflows.resuming import Resumption, find_resumption
 
 if TYPE_CHECKING:
-    from nncli.executors import Executor
+    from nncli.training.executors import Executor
 
 FOR_RESUMING = ("format", "config", "written", "continues")
 """What a run's record holds beside its report."""

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 
 import nncli
+from nncli.base.files import to_json
 from nncli.errors import ConfigError, InputError
-from nncli.files import to_json
 
 pytestmark = pytest.mark.filterwarnings("ignore:This network will probably not learn")
 

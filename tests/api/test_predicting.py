@@ -5,8 +5,8 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import nncli
-from nncli.runs import open_run
-from nncli.workflows import apply
+from nncli.runs.stored import open_run
+from nncli.workflows import predict as apply
 
 
 def trained(folder, classes, rows):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from nncli.runs import open_run
+from nncli.runs.stored import open_run
 
 CONFIG = {
     "data": {"builtin": {"type": "blobs", "rows": 60}},

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from nncli import files
+from nncli.base import files
 from nncli.cli.output import command_line
-from nncli.training.folder import RunFolder
+from nncli.runs.folder import RunFolder
 
 CONFIG = {
     "data": {"builtin": {"type": "blobs", "noise": 3}},

@@ -9,8 +9,8 @@ import pytest
 
 import nncli
 from nncli.errors import InputError
-from nncli.runs import FILES
-from nncli.training.folder import STAGED
+from nncli.runs.folder import STAGED
+from nncli.runs.stored import FILES
 
 CONFIG = {
     "data": {"builtin": {"type": "blobs", "rows": 60}},
@@ -120,7 +120,7 @@ def test_notes_in_a_trial_outlive_its_end_and_its_sweep(cli, monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr("nncli.sweep.running._stop_hopeless", stop)
+        patch.setattr("nncli.workflows.sweep.running._stop_hopeless", stop)
         assert cli(*hopeless).status == 130
     (trial,) = Path("out").glob("trials/*/seed-0")
     mine = plant(trial, ["notes.txt", "checkpoint/notes.txt"])

@@ -11,7 +11,7 @@ from nncli.config.editing import edited, edited_bytes
 from nncli.config.loading import config_from, load_config
 from nncli.config.writing import rebased, to_yaml
 from nncli.errors import ConfigError, InputError
-from nncli.requirements import Requirement
+from nncli.workflows.requirements import Requirement
 
 ZEROS = """\
 # {0}

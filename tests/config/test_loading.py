@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nncli.config.loading import config_from, load_config, parse_config
 from nncli.config.writing import to_yaml
 from nncli.errors import ConfigError
-from nncli.planning import make_plan
+from nncli.experiment.resolving import make_plan
 
 BASE = "data: {builtin: blobs}\n"
 

@@ -7,7 +7,7 @@ import yaml
 from nncli.config.loading import load_config
 from nncli.config.schema import FAMILIES, json_schema
 from nncli.config.writing import to_yaml
-from nncli.planning import make_plan
+from nncli.experiment.resolving import make_plan
 
 
 @pytest.fixture(scope="module")

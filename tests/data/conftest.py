@@ -90,4 +90,4 @@ def people():
 @pytest.fixture
 def small_chunks(monkeypatch):
     """Makes a short file span many batches."""
-    monkeypatch.setattr("nncli.data.tables.text.CHUNK_BYTES", 700)
+    monkeypatch.setattr("nncli.data.tables.formats.text.CHUNK_BYTES", 700)

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from nncli.data.array_files import array_files, read_arrays
+from nncli.data.arrays.files import array_files, read_arrays
 
 
 @pytest.mark.parametrize("shape", [(40_000, 9), (20_001, 2, 3, 4)])
 def test_a_fortran_ordered_array_is_streamed(tmp_path, monkeypatch, shape):
-    monkeypatch.setattr("nncli.data.array_files._BLOCK_CELLS", 10_000)
+    monkeypatch.setattr("nncli.data.arrays.files._BLOCK_CELLS", 10_000)
     x = np.random.default_rng(0).normal(size=shape)
     np.save(tmp_path / "x.npy", np.asfortranarray(x))
     tracemalloc.start()

@@ -10,10 +10,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from pydantic import ValidationError
 
-from nncli.data.builtins import Builtin
+from nncli.data.arrays.builtins import Builtin
 from nncli.data.config import DataConfig
 from nncli.data.dataset import load_dataset, read_source
-from nncli.data.encoding import Encoding
+from nncli.data.encoding.schema import Encoding
 from nncli.data.fingerprint import fingerprint_of
 from nncli.errors import DataError
 

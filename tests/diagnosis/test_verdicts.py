@@ -11,7 +11,7 @@ from nncli.diagnosis.fix import fix
 from nncli.diagnosis.report import report
 from nncli.diagnosis.signal_stats import correlation, effective_rank
 from nncli.diagnosis.verdict import judge
-from nncli.planning import make_plan, resolve
+from nncli.experiment.resolving import make_plan, resolve
 from nncli.training.trainer import Trainer
 
 SGD = {"type": "sgd", "lr": 0.01, "momentum": 0.9}

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from nncli.tensorfile import FORMAT
+from nncli.model.tensorfile import FORMAT
 
 HERE = Path(__file__).parent
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from nncli.runs import open_run
+from nncli.runs.stored import open_run
 
 RESUME = ("sweep", "config.yaml", "--out", "sweep", "--jobs", 1, "--resume", "--json")
 

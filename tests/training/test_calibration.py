@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from networks import plan
 
-from nncli.model import Model
+from nncli.model.model import Model
 from nncli.training.calibration import calibrate
 
 

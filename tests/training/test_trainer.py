@@ -3,10 +3,10 @@ import pytest
 from networks import plan
 
 from nncli.errors import ConfigError
-from nncli.evaluation import score
-from nncli.model import Model
+from nncli.model.evaluation import score
+from nncli.model.model import Model
+from nncli.runs.checkpoints import load_checkpoint, save_checkpoint
 from nncli.training import trainer as trainer_module
-from nncli.training.checkpoints import load_checkpoint, save_checkpoint
 from nncli.training.trainer import Trainer
 
 NOISY = {"builtin": {"type": "blobs", "rows": 100, "noise": 4}}

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nncli.arrays import Array
-from nncli.data.spelling import counted
+from nncli.base.arrays import Array
+from nncli.base.text import counted
 from nncli.data.tables.table import Batch, Table
 from nncli.data.tables.totals import closing_lines, labelled, total_lines
 

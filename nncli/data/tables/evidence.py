@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from nncli.data.tables.cells import as_text
+from nncli.data.tables.cells.parsed import as_text
 from nncli.data.tables.table import Batch
 
 _SAMPLE_ROWS = 2000

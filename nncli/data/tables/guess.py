@@ -6,13 +6,19 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from nncli.base.text import quoted
 from nncli.data.config import DateOrder, DecimalMark, Dialect
-from nncli.data.encoding import ANY_CURRENCY, Column
-from nncli.data.spelling import quoted
-from nncli.data.tables.cells import Parsed, trimmed
-from nncli.data.tables.dates import CLOCK, EITHER_ORDER, LOOKS_LIKE_DATE, first_year, read_dates
+from nncli.data.encoding.schema import ANY_CURRENCY, Column
+from nncli.data.tables.cells.dates import (
+    CLOCK,
+    EITHER_ORDER,
+    LOOKS_LIKE_DATE,
+    first_year,
+    read_dates,
+)
+from nncli.data.tables.cells.numbers import LOOKS_LIKE_NUMBER, currencies_of, read_numbers, units_of
+from nncli.data.tables.cells.parsed import Parsed, trimmed
 from nncli.data.tables.evidence import THOUSANDS, Evidence, number_traits
-from nncli.data.tables.numbers import LOOKS_LIKE_NUMBER, currencies_of, read_numbers, units_of
 from nncli.data.tables.table import Table
 from nncli.errors import DataError
 

@@ -6,8 +6,8 @@ import re
 
 import polars as pl
 
-from nncli.arrays import Array
-from nncli.data.tables.cells import trimmed
+from nncli.base.arrays import Array
+from nncli.data.tables.cells.parsed import trimmed
 
 _FEWEST_IDS = 20
 """A column named like an id with fewer values than this, each often repeated, is a category."""

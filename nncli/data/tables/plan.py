@@ -9,13 +9,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
+from nncli.base.text import quoted
 from nncli.data.config import DataConfig
-from nncli.data.encoding import Column
+from nncli.data.encoding.schema import Column
 from nncli.data.rows import Task
 from nncli.data.source import are_classes, distinct
-from nncli.data.spelling import TRUTH, name_key, quoted
-from nncli.data.tables.cells import trimmed
+from nncli.data.spelling import TRUTH, name_key
+from nncli.data.tables.cells.parsed import trimmed
 from nncli.data.tables.evidence import Evidence
 from nncli.data.tables.guess import Guesser
 from nncli.data.tables.ids import holds_codes, is_id

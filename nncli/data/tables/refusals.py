@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from nncli.data.encoding import ANY_CURRENCY, Column
-from nncli.data.spelling import quoted
+from nncli.base.text import quoted
+from nncli.data.encoding.schema import ANY_CURRENCY, Column
 from nncli.data.tables.guess import Guesser, read
 from nncli.data.tables.scan import Scan
 from nncli.errors import DataError

@@ -9,21 +9,22 @@ from pathlib import Path
 
 import polars as pl
 
+from nncli.base.text import listed, quoted
 from nncli.data.config import Dialect
-from nncli.data.encoding import Column
+from nncli.data.encoding.schema import Column
 from nncli.data.rows import Task
-from nncli.data.spelling import NUMERAL, listed, match_name, name_key, quoted
+from nncli.data.spelling import NUMERAL, match_name, name_key
 from nncli.data.tables.body import Body
-from nncli.data.tables.cells import trimmed
+from nncli.data.tables.cells.numbers import LOOKS_LIKE_NUMBER
+from nncli.data.tables.cells.parsed import trimmed
 from nncli.data.tables.evidence import sample_of
-from nncli.data.tables.formats import open_table
+from nncli.data.tables.formats.header import Expected
+from nncli.data.tables.formats.opening import open_table
+from nncli.data.tables.formats.text import TextFile
 from nncli.data.tables.guess import Guesser, read
-from nncli.data.tables.header import Expected
-from nncli.data.tables.numbers import LOOKS_LIKE_NUMBER
 from nncli.data.tables.plan import Plan, plain_columns
 from nncli.data.tables.refusals import doubt
 from nncli.data.tables.table import Table
-from nncli.data.tables.text import TextFile
 from nncli.errors import DataError, suggestion
 
 

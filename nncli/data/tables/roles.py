@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from nncli.base.text import listed, quoted
 from nncli.data.config import DataConfig
-from nncli.data.encoding import Column, Encoding
-from nncli.data.spelling import listed, quoted
+from nncli.data.encoding.schema import Column, Encoding
 from nncli.data.tables.table import Table
 from nncli.errors import DataError
 

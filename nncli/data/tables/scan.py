@@ -8,19 +8,20 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
+from nncli.base.text import counted, quoted
 from nncli.data.concurrency import one_ahead
 from nncli.data.config import Dialect
-from nncli.data.encoder import LARGEST_NUMBER
+from nncli.data.encoding.encoder import LARGEST_NUMBER
 from nncli.data.matrix import Spool
 from nncli.data.source import MOST_CLASSES, Records
-from nncli.data.spelling import counted, identity, quoted
+from nncli.data.spelling import identity
 from nncli.data.tables.body import Body
-from nncli.data.tables.cells import Parsed, as_text, trimmed
-from nncli.data.tables.dates import years_of
+from nncli.data.tables.cells.dates import years_of
+from nncli.data.tables.cells.labels import BLANK, OTHER, Coder, key_numbers
+from nncli.data.tables.cells.parsed import Parsed, as_text, trimmed
 from nncli.data.tables.evidence import Evidence
 from nncli.data.tables.guess import read
-from nncli.data.tables.labels import BLANK, OTHER, Coder, key_numbers
 from nncli.data.tables.plan import TRUTH_VALUES, Plan
 from nncli.data.tables.table import Batch
 from nncli.data.tables.totals import SUMMARY_LABEL, TOTAL_LABEL

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
 from nncli.data.source import Source, distinct
 from nncli.data.spelling import numeric
 

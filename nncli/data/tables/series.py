@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from nncli.data.encoding import Column
+from nncli.data.encoding.schema import Column
 from nncli.data.matrix import Matrix, spans
-from nncli.data.tables.cells import trimmed
+from nncli.data.tables.cells.parsed import trimmed
 from nncli.data.tables.guess import Guesser
 
 FEWEST_DATES = 20

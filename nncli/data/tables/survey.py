@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from nncli.data.encoder import LARGEST_NUMBER
-from nncli.data.encoding import Column
+from nncli.base.text import counted, listed, quoted
+from nncli.data.encoding.encoder import LARGEST_NUMBER
+from nncli.data.encoding.scalers import differ_by_rounding
+from nncli.data.encoding.schema import Column
 from nncli.data.matrix import Matrix, spans
-from nncli.data.scalers import differ_by_rounding
 from nncli.data.source import Finding, Records
-from nncli.data.spelling import TRUTH, counted, listed, quoted
+from nncli.data.spelling import TRUTH
+from nncli.data.tables.cells.labels import BLANK, Dictionary
 from nncli.data.tables.ids import counts_rows, unlearnable
-from nncli.data.tables.labels import BLANK, Dictionary
 from nncli.data.tables.roles import Roles
 from nncli.data.tables.scan import Scan
 

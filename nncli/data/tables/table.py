@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
+from nncli.base.text import listed, quoted
 from nncli.data.source import ColumnError
-from nncli.data.spelling import listed, match_name, quoted, tidy
+from nncli.data.spelling import match_name, tidy
 from nncli.errors import DataError, suggestion
 
 MOST_COLUMNS = 20_000

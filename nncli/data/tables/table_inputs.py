@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nncli.arrays import Array
+from nncli.base.arrays import Array
+from nncli.base.text import counted, listed, quoted
 from nncli.data.concurrency import one_ahead
 from nncli.data.config import Dialect
-from nncli.data.encoder import LARGEST_NUMBER
-from nncli.data.encoding import Column, Encoding
-from nncli.data.spelling import counted, listed, match_name, quoted
+from nncli.data.encoding.encoder import LARGEST_NUMBER
+from nncli.data.encoding.schema import Column, Encoding
+from nncli.data.spelling import match_name
 from nncli.data.tables.body import Body
-from nncli.data.tables.cells import as_text
-from nncli.data.tables.formats import frame_table
-from nncli.data.tables.labels import OTHER, Known
+from nncli.data.tables.cells.labels import OTHER, Known
+from nncli.data.tables.cells.parsed import as_text
+from nncli.data.tables.formats.opening import frame_table
 from nncli.data.tables.refusals import refuse_misfits
 from nncli.data.tables.rereading import open_like, plan_like
 from nncli.data.tables.scan import Scan

@@ -11,18 +11,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from nncli.data.array_files import holds_arrays
+from nncli.base.text import listed, quoted
+from nncli.data.arrays.files import holds_arrays
 from nncli.data.config import DataConfig, Dialect
-from nncli.data.encoding import Encoding
+from nncli.data.encoding.schema import Encoding
 from nncli.data.matrix import Matrix, exceeds_memory, picked
 from nncli.data.source import MOST_WHOLE_NUMBER_CLASSES, Records, Source, distinct
-from nncli.data.spelling import listed, numeric, quoted
+from nncli.data.spelling import numeric
 from nncli.data.tables.body import Body
+from nncli.data.tables.cells.labels import Dictionary, Known
 from nncli.data.tables.evidence import Evidence, sample_of
-from nncli.data.tables.formats import open_table
-from nncli.data.tables.header import Expected
+from nncli.data.tables.formats.header import Expected
+from nncli.data.tables.formats.opening import open_table
 from nncli.data.tables.ids import is_named_like_id
-from nncli.data.tables.labels import Dictionary, Known
 from nncli.data.tables.plan import Planner
 from nncli.data.tables.refusals import doubt, refuse_misfits
 from nncli.data.tables.rereading import open_like, plan_like

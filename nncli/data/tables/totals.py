@@ -10,9 +10,9 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from nncli.arrays import Array
-from nncli.data.encoding import Column
-from nncli.data.tables.numbers import LOOKS_LIKE_NUMBER, read_numbers
+from nncli.base.arrays import Array
+from nncli.data.encoding.schema import Column
+from nncli.data.tables.cells.numbers import LOOKS_LIKE_NUMBER, read_numbers
 from nncli.data.tables.table import Batch
 
 _TOTAL = "total[se]?|sum|summe|gesamt|totaal|ergebnis"

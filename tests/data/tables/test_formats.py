@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from nncli.data.config import Dialect
-from nncli.data.tables.formats import open_table
-from nncli.data.tables.header import Expected
+from nncli.data.tables.formats.header import Expected
+from nncli.data.tables.formats.opening import open_table
 from nncli.errors import DataError
 
 SAVED = {

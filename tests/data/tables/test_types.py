@@ -213,7 +213,7 @@ def test_the_task_goes_by_the_whole_target(load, small_chunks, targets, task):
 
 
 def test_more_values_than_are_listed(load, reread, small_chunks, monkeypatch):
-    monkeypatch.setattr("nncli.data.tables.labels.MOST_SPELLINGS", 50)
+    monkeypatch.setattr("nncli.data.tables.cells.labels.MOST_SPELLINGS", 50)
     table = {"a": [f"v{n}" if n % 4 == 3 else "usual" for n in range(900)], "y": [0, 1] * 450}
     dataset = load(table)
     assert dataset.encoding.columns[0].levels == ("usual",)

@@ -1,0 +1,1 @@
+"""What any program needs: options, arrays, files, the machine and text."""

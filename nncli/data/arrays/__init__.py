@@ -1,0 +1,1 @@
+"""Data that comes as arrays, from files or from a generator."""

@@ -1,0 +1,186 @@
+"""Reading arrays: .npz, .npy and MNIST's IDX layout."""
+
+from __future__ import annotations
+
+import gzip
+import math
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BufferedReader
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nncli.base.arrays import Array
+from nncli.base.text import listed
+from nncli.data.matrix import DiskMatrix, Matrix, Spool, spans
+from nncli.errors import DataError
+
+_IDX_NAME = re.compile(r"(train|t10k|test)[-_](images|labels)[-_.]idx\d[-_.]\w+(\.gz)?$", re.I)
+_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_MOST_COMPRESSION = 1032  # the limit of deflate
+_BLOCK_CELLS = 1 << 21
+
+
+class Arrays(NamedTuple):
+    x: Matrix
+    """(rows, features)"""
+    y: Matrix | None
+    shape: tuple[int, ...]
+    """The shape that a row of `x` had."""
+
+
+def holds_arrays(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in (".npy", ".npz") or _is_idx(path)
+
+
+def array_files(path: Path) -> dict[str, Path]:
+    """The files behind `path`, under the keys x, y, test_x and test_y."""
+    if not path.is_dir():
+        name = re.sub(r"(?<![a-z])[xX](?![a-z])", "y", path.name.replace("images", "labels"))
+        beside = path.with_name(name.replace("idx3", "idx1"))
+        paired = path.suffix.lower() != ".npz" and beside != path and beside.is_file()
+        return {"x": path, "y": beside} if paired else {"x": path}
+    found: dict[str, Path] = {}
+    for file in sorted(filter(Path.is_file, path.iterdir())):
+        if file.name.startswith("._"):  # macOS keeps a file's attributes in these
+            continue
+        if file.name.lower() in ("x.npy", "y.npy"):
+            found[file.stem.lower()] = file
+        elif match := _IDX_NAME.search(file.name):
+            part = "" if match[1].lower() == "train" else "test_"
+            key = part + ("x" if match[2].lower() == "images" else "y")
+            if found.setdefault(key, file).name.removesuffix(".gz") != file.name.removesuffix(
+                ".gz"
+            ):
+                raise DataError(f"{path} holds several data sets. Give each a folder of its own.")
+    if "x" not in found and "test_x" not in found:
+        raise DataError(
+            f"{path} is a folder with neither IDX files (train-images-idx3-ubyte and so on) "
+            "nor x.npy. For a table, name the file itself."
+        )
+    return found
+
+
+def read_arrays(path: Path, *, test: bool = False, on_disk: bool = False) -> Arrays:
+    """The arrays at `path`; with `test`, a folder's test files if it has any."""
+    files = array_files(path)
+    prefix = "test_" if test and "test_x" in files else ""
+    if prefix + "x" not in files:
+        raise DataError(f"{path} has test files only. Add train-images-idx3-ubyte and its labels.")
+    if path.suffix.lower() == ".npz" and not path.is_dir():
+        return as_arrays(*_read_npz(path), str(path))
+    x, y = (_read(files[prefix + key], on_disk) if prefix + key in files else None for key in "xy")
+    assert x is not None
+    return as_arrays(x, y, str(path))
+
+
+def as_arrays(x: Matrix, y: Matrix | None, origin: str) -> Arrays:
+    if x.dtype.kind not in "biuf":
+        raise DataError(f"{origin}: x holds {x.dtype}, not numbers. Save it as a float array.")
+    if not x.shape or not math.prod(x.shape):
+        raise DataError(f"{origin}: x has the shape {x.shape}, so it holds no rows of features.")
+    if y is not None and (y.shape[:1] != x.shape[:1] or y.dtype.kind not in "biufUS"):
+        raise DataError(
+            f"{origin}: x has {x.shape[0]:,} rows, and y is {y.dtype} of shape {y.shape}. "
+            "y needs one number, label or row of numbers for each row of x."
+        )
+    row_shape = x.shape[1:] or (1,)
+    return Arrays(_flat(x), None if y is None else _flat(y), row_shape)
+
+
+def _flat(matrix: Matrix) -> Matrix:
+    shape = (matrix.shape[0], math.prod(matrix.shape[1:]))
+    if isinstance(matrix, DiskMatrix):
+        matrix.shape = shape  # in place, as a temporary file lasts only as long as its matrix
+        return matrix
+    return np.ascontiguousarray(matrix[:]).reshape(shape)
+
+
+def _is_idx(path: Path) -> bool:
+    return _IDX_NAME.search(path.name) is not None
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except DataError:
+        raise
+    except (OSError, ValueError, EOFError, zlib.error, zipfile.BadZipFile) as error:
+        pickled = "pickle" in str(error).lower() or "Python objects" in str(error)
+        cause = "it is no plain array, and Python objects are never loaded" if pickled else error
+        raise DataError(f"Cannot read {path}: {cause}. Save or fetch it again.") from None
+
+
+def _read(path: Path, on_disk: bool) -> Matrix:
+    with _reading(path):
+        if _is_idx(path):
+            return _read_idx(path)
+        with path.open("rb") as file:
+            formats = np.lib.format
+            is_first_version = formats.read_magic(file) == (1, 0)
+            read = (
+                formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
+            )
+            shape, by_column, dtype = read(file)
+            if dtype.hasobject:
+                raise ValueError("Python objects")
+            if file.tell() + math.prod(shape) * dtype.itemsize > path.stat().st_size:
+                raise ValueError("it is cut short")
+            if on_disk and shape and not by_column:
+                return DiskMatrix(path, file.tell(), shape, dtype)
+            if on_disk and math.prod(shape) > _BLOCK_CELLS:
+                return _in_row_order(file, shape, dtype)
+        array: Array = np.load(path)
+        return array
+
+
+def _in_row_order(file: BufferedReader, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Matrix:
+    """A temporary copy of a Fortran-ordered array, in which each row is one read."""
+    rows, width, offset = shape[0], math.prod(shape[1:]), file.tell()
+    spool = Spool(on_disk=True, expected_rows=rows)
+    for span in spans(rows, width, _BLOCK_CELLS):
+        columns = np.empty((width, span.stop - span.start), dtype)
+        for at, column in enumerate(columns):
+            file.seek(offset + (at * rows + span.start) * dtype.itemsize)
+            file.readinto(column.data)
+        spool.add(columns.reshape(*shape[:0:-1], -1).T)
+    matrix = spool.matrix()
+    assert matrix is not None
+    return matrix
+
+
+def _read_npz(path: Path) -> tuple[Array, Array | None]:
+    with _reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        names = {name.lower(): name for name in archive.files}
+        if "x" not in names:
+            raise DataError(
+                f"{path} holds {listed(archive.files) or 'nothing'}, and no array named x. "
+                "Save it with numpy.savez(path, x=features, y=targets)."
+            )
+        return archive[names["x"]], archive[names["y"]] if "y" in names else None
+
+
+def _read_idx(path: Path) -> Array:
+    with path.open("rb") as raw:
+        file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        magic = file.read(4)
+        if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _IDX_TYPES:
+            raise ValueError("it is not an IDX file")
+        shape = np.frombuffer(file.read(4 * magic[3]), ">u4").tolist()
+        dtype = np.dtype(_IDX_TYPES[magic[2]])
+        size = math.prod(shape) * dtype.itemsize
+        if size > path.stat().st_size * _MOST_COMPRESSION:
+            raise ValueError("it is cut short")
+        buffer = np.empty(size, np.uint8)
+        for start in range(0, size, 1 << 20):
+            piece = buffer[start : start + (1 << 20)]
+            if file.readinto(piece.data) < len(piece):
+                raise ValueError("it is cut short")
+        file.read(1)  # gzip verifies its checksum only at the end
+    return buffer.view(dtype).reshape(shape)

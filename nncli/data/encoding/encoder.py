@@ -1,0 +1,82 @@
+"""Applying an `Encoding` to raw rows. Its docstring lists the steps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from nncli.base.arrays import Array
+from nncli.data.encoding.schema import Encoding
+from nncli.data.matrix import spans
+
+LARGEST_NUMBER = 1e150
+"""Beyond this a number counts as infinite, since its square would be."""
+LARGEST_INPUT = 1e15
+
+
+def with_cycles(numbers: Array, cycles: Sequence[tuple[int, float]]) -> Array:
+    """A float64 copy of `numbers`, NaN where infinite, and with the cycles appended."""
+    values = numbers.astype(np.float64)
+    if numbers.dtype.kind == "f" and values.size and not np.abs(values).max() < LARGEST_NUMBER:
+        values[np.abs(values) >= LARGEST_NUMBER] = np.nan
+    angles = [values[:, index] % period * (2 * np.pi / period) for index, period in cycles]
+    # Rounded, so that sin(π) is 0 and its noise is not scaled up to a feature.
+    waves = [wave(angle).round(12) for angle in angles for wave in (np.sin, np.cos)]
+    return np.column_stack([values, *waves]) if waves else values
+
+
+class Encoder:
+    def __init__(self, encoding: Encoding, dtype: DTypeLike = np.float32) -> None:
+        scaling = encoding.scaling
+        self.task, self.layout, self.dtype = encoding.task, encoding.layout, np.dtype(dtype)
+        self._cycles, self._clip, self._flagged = scaling.cycles, scaling.clip, [*scaling.flagged]
+        self._fill, self._center = np.array(scaling.fill), np.array(scaling.center)
+        self._factor = 1 / np.array(scaling.scale)
+        self._target_center = np.array(encoding.target_center)
+        self._target_scale = np.array(encoding.target_scale)
+
+    def x(self, numbers: Array, codes: Array | None = None) -> Array:
+        """The network's input, from raw numbers and the categories' positions in their levels."""
+        count, flags, levels = self.layout
+        out = np.empty((len(numbers), self.layout.columns), self.dtype)
+        if numbers.dtype == np.uint8 and count == self.layout.columns and not self._clip:
+            return self._scaled_bytes(numbers, self._center, self._factor, out)
+        for span in spans(len(numbers), count):
+            values = with_cycles(numbers[span], self._cycles)
+            missing = np.isnan(values)
+            out[span, count : count + flags] = missing[:, self._flagged]
+            if missing.any():
+                np.copyto(values, self._fill, where=missing)
+            values -= self._center
+            values *= self._factor
+            scaled = np.clip(values, -LARGEST_INPUT, LARGEST_INPUT, out=values).astype(self.dtype)
+            if self._clip:
+                scaled /= np.sqrt(1 + np.square(scaled / self._clip))
+            out[span, :count] = scaled
+        if levels:
+            out[:, count + flags :] = codes
+        return out
+
+    def y(self, targets: Array) -> Array:
+        """What the network is trained on, from class indices, raw targets or raw features."""
+        if self.task == "classification":
+            return targets.astype(np.intp)
+        if targets.dtype == np.uint8 and not self._target_center.any():
+            return np.divide(targets, self._target_scale.astype(self.dtype), dtype=self.dtype)
+        if self.task == "reconstruction":
+            targets = with_cycles(targets, ())
+            np.copyto(targets, self._fill[: targets.shape[1]], where=np.isnan(targets))
+        scaled: Array = (targets - self._target_center) / self._target_scale
+        return np.clip(scaled, -LARGEST_INPUT, LARGEST_INPUT).astype(self.dtype)
+
+    def _scaled_bytes(self, pixels: Array, center: Array, factor: Array, out: Array) -> Array:
+        """Bytes are never missing or large, so they need no detour through float64."""
+        center, factor = center.astype(self.dtype), factor.astype(self.dtype)
+        for span in spans(*pixels.shape):
+            block = out[span]
+            block[:] = pixels[span]
+            block -= center
+            block *= factor
+        return out

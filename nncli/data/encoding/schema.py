@@ -1,0 +1,133 @@
+"""What training learnt about the data: all it takes to turn raw rows into a network's input.
+
+The input `x` is built in this order, in float64 until the last step:
+
+1. Take the number and date columns, in order; a date is its Unix seconds. For a model trained on
+   arrays, take the flattened row. An infinite value counts as missing.
+2. For each `(index, period)` of `cycles`, append sin(a) and cos(a), where
+   a = 2π · (number[index] mod period) / period.
+3. Replace a missing value by `fill`, then take (value − center) / scale.
+4. With `clip`, take x / √(1 + (x / clip)²).
+5. For each index in `flagged`, append 1 where that number was missing, else 0.
+6. For each category and boolean column, in order, append the value's position in `levels`, or
+   len(levels) if it has none. A missing value is the level "".
+"""
+
+import math
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from nncli.base.options import Count, Options, Positive
+from nncli.data.config import DateOrder, DecimalMark, Dialect
+from nncli.data.rows import Layout, Task
+
+ANY_CURRENCY = "*"
+
+
+class Column(Options):
+    """A column of a table, and how its cells are read."""
+
+    name: str
+    type: Literal["number", "category", "boolean", "date"]
+    levels: tuple[str, ...] = ()
+    """The values of a category or boolean, commonest first."""
+    decimal: DecimalMark | None = None
+    """The decimal mark of a number."""
+    unit: str | None = None
+    """What followed each number in training, such as `%` or `kg`."""
+    is_share: bool | None = None
+    """Training's numbers lay within ±1, so that a later 12% could mean 0.12 as well as 12."""
+    currency: str | None = None
+    """The one currency of training's numbers, or `*` if the config let them mix."""
+    date_order: DateOrder | None = None
+    first_year: Annotated[int, Field(ge=1, le=9900)] | None = None
+    """The first of the hundred years that two digits stand for. 1969 if absent."""
+    is_clock: bool | None = None
+    """Whether a date column holds bare times. If absent, it takes times and dates alike."""
+
+    @property
+    def is_coded(self) -> bool:
+        return self.type in ("category", "boolean")
+
+
+class Scaling(Options):
+    """Steps 2 to 5. `fill`, `center` and `scale` have one entry per number, cycles included."""
+
+    fill: tuple[float, ...]
+    center: tuple[float, ...]
+    scale: tuple[Positive, ...]
+    clip: Positive | None = None
+    cycles: tuple[tuple[int, Positive], ...] = ()
+    flagged: tuple[int, ...] = ()
+
+
+class Encoding(Options):
+    task: Task
+    columns: tuple[Column, ...] = ()
+    """The feature columns of a table. Empty for a model trained on arrays."""
+    shape: tuple[Count, ...] = ()
+    """The shape of one row, for a model trained on arrays."""
+    scaling: Scaling
+    targets: tuple[str, ...]
+    """The targets' names; for reconstruction, the features'."""
+    target_columns: tuple[Column, ...] = ()
+    """How a table's targets are read."""
+    classes: tuple[str, ...] = ()
+    positive: int | None = None
+    """The index of the positive class, when there are two."""
+    target_center: tuple[float, ...] = ()
+    target_scale: tuple[Positive, ...] = ()
+    """Per column of y, original = y · scale + center. Both are empty for classification."""
+    ids: tuple[str, ...] = ()
+    """The id columns, which predictions carry along."""
+    dialect: Dialect | None = None
+
+    @property
+    def positive_class(self) -> str | None:
+        return None if self.positive is None else self.classes[self.positive]
+
+    @property
+    def layout(self) -> Layout:
+        levels = tuple(len(column.levels) for column in self.columns if column.is_coded)
+        return Layout(len(self.scaling.center), len(self.scaling.flagged), levels)
+
+    @property
+    def raw_numbers(self) -> int:
+        """How many numbers step 1 takes."""
+        if self.shape:
+            return math.prod(self.shape)
+        return sum(not column.is_coded for column in self.columns)
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The features' names. Those of an array are x1, x2, …"""
+        return tuple(column.name for column in self.columns) or numbered("x", self.raw_numbers)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        scaling, raw, classifies = self.scaling, self.raw_numbers, self.task == "classification"
+        lengths = {len(scaling.fill), len(scaling.center), len(scaling.scale)}
+        indices = [*scaling.flagged, *(index for index, _ in scaling.cycles)]
+        outputs = 0 if classifies else len(self.targets)
+        names = [column.name for column in self.columns]
+        checks = {
+            "features": bool(self.columns) != bool(self.shape) and len(set(names)) == len(names),
+            "scaling": lengths == {raw + 2 * len(scaling.cycles)}
+            and all(0 <= index < raw for index in indices),
+            "classes": len(set(self.classes)) == len(self.classes)
+            and (len(self.classes) >= 2 if classifies else not self.classes),
+            "positive class": self.positive in ((0, 1) if len(self.classes) == 2 else (None,)),
+            "targets": (len(self.targets) == 1 if classifies else outputs > 0)
+            and (self.task != "reconstruction" or outputs == raw)
+            and len(self.target_columns) in (0, len(self.targets))
+            and len(self.target_center) == len(self.target_scale) == outputs,
+        }
+        for part, holds in checks.items():
+            if not holds:
+                raise ValueError(f"its {part} and the rest of the preprocessing disagree")
+        return self
+
+
+def numbered(stem: str, count: int) -> tuple[str, ...]:
+    return tuple(f"{stem}{index + 1}" for index in range(count))

@@ -1,0 +1,1 @@
+"""Holding rows out, and making sure that they tell the truth."""

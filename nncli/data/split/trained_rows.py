@@ -1,0 +1,157 @@
+"""Recognising the rows that a model trained on, wherever they turn up again.
+
+A row is known by a hash of its raw features and its target. Numbers are hashed as float32, so that
+neither the file's format nor its last digits matter.
+"""
+
+from __future__ import annotations
+
+import math
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nncli.base.arrays import Array
+from nncli.data.encoding.schema import Encoding
+from nncli.data.matrix import Matrix
+from nncli.data.spelling import identity
+from nncli.data.split.groups import mixed, row_hashes
+
+UNKNOWN = (
+    "These scores may count rows that the model trained on, which only a run's folder from this "
+    "version on can recognise. Make sure that the rows are new to it, or train again."
+)
+_NEGLIGIBLE = 1e-4
+_DEPENDENCE = 10
+"""How many times likelier equal rows may be than if the columns were independent."""
+
+
+class RawRows(NamedTuple):
+    """Rows as read, before any scaling."""
+
+    numbers: Array
+    codes: Array | None
+    """Each category's position among the model's levels."""
+    y: Array
+    """Class indices or raw targets; for a reconstruction, `numbers` again."""
+
+
+class Generation(NamedTuple):
+    """The rows of one training."""
+
+    hashes: Matrix
+    """(rows, 2): of the features, and of the features with the target."""
+    target: str
+    """What it predicted, as `target_key` gives it."""
+    collisions: tuple[float, float]
+    """For each kind of hash, about the chance that two unrelated rows share one."""
+
+
+class TrainedRows(NamedTuple):
+    """The rows of a model's own training, after those of the models it was fine-tuned from."""
+
+    generations: tuple[Generation, ...] = ()
+    as_bytes: bool = False
+    """Whether numbers are hashed as bytes, which is quicker for images."""
+    is_complete: bool = True
+    """False if some training's rows are not known."""
+
+    def plus(self, generation: Generation) -> TrainedRows:
+        return self._replace(generations=(*self.generations, generation))
+
+    def without_repeats(self) -> TrainedRows:
+        """Training on the same rows again adds nothing to remember."""
+        *earlier, last = self.generations
+        is_repeat = earlier and np.array_equal(earlier[-1].hashes[:], last.hashes[:])
+        return self._replace(generations=tuple(earlier)) if is_repeat else self
+
+
+def target_key(encoding: Encoding) -> str:
+    return f"{encoding.task} {zlib.crc32(repr(encoding.targets).encode())}"
+
+
+class Hasher:
+    def __init__(self, encoding: Encoding, as_bytes: bool) -> None:
+        self._dtype = np.dtype(np.uint8 if as_bytes else np.float32)
+        self._reconstructs = encoding.task == "reconstruction"
+        # By name, since a fine-tuned model may number its classes differently.
+        names = [zlib.crc32(identity(label).encode()) for label in encoding.classes]
+        self._classes = np.array(names, np.uint64)
+
+    def __call__(self, rows: RawRows) -> Array:
+        """The rows' `Generation.hashes`."""
+        features = row_hashes(_canonical(rows.numbers, self._dtype))
+        if rows.codes is not None:
+            features = mixed(features) ^ row_hashes(rows.codes.astype(np.int32))
+        if self._reconstructs:
+            return np.column_stack([features, features])
+        return np.column_stack([features, mixed(features) ^ self._targets(rows.y)])
+
+    def collisions(self, sample: RawRows) -> tuple[float, float]:
+        """`Generation.collisions`, from how often each column repeats itself."""
+        codes = () if sample.codes is None else sample.codes.T
+        features = 1.0
+        for column in (*sample.numbers.T[:1000], *codes):
+            features *= _collision(column)
+            if features < 1e-15:
+                return 0.0, 0.0
+        if self._reconstructs:
+            return features, features
+        return features, min(features, _collision(self._targets(sample.y)))
+
+    def _targets(self, y: Array) -> Array:
+        if len(self._classes):
+            return mixed(self._classes[y])
+        return row_hashes(_canonical(y, np.dtype(np.float32)))
+
+
+def _canonical(numbers: Array, dtype: np.dtype[np.generic]) -> Array:
+    """Equal numbers with equal bits: one zero, and one kind of missing."""
+    with np.errstate(all="ignore"):
+        if dtype.kind != "f":
+            return numbers.astype(dtype, copy=False)
+        values: Array = np.add(numbers, 0, dtype=dtype)
+        if not np.isfinite(values.sum()):
+            values[~np.isfinite(values)] = np.nan
+    return values
+
+
+def _collision(values: Array) -> float:
+    counts = np.unique(values, return_counts=True)[1]
+    return float(counts @ (counts - 1)) / max(1, len(values) * (len(values) - 1))
+
+
+class Recogniser:
+    """Finds trained rows by their hashes, and knows how many would match by chance."""
+
+    def __init__(self, generations: Sequence[Generation], encoding: Encoding) -> None:
+        self._known: list[tuple[int, Array]] = []
+        self._rows, chance = 0, 0.0
+        for hashes, target, collisions in generations:
+            kind = int(target == target_key(encoding))  # under another target, features suffice
+            known = np.sort(hashes[:][:, kind])
+            self._known.append((kind, known))
+            self._rows += len(known)
+            # A new row meets a twin about as often as a training row does, unless the twins are
+            # far more than the columns' values explain, and so are copies.
+            is_repeat = np.diff(known) == 0
+            twins = np.count_nonzero(np.append(is_repeat, False) | np.append(False, is_repeat))
+            explained = _DEPENDENCE * len(known) * collisions[kind]
+            chance += min((twins + 2) / (len(known) + 2), explained)
+        self.chance = min(1.0, chance) if chance > _NEGLIGIBLE else 0.0
+        """The share of new rows that equal a trained one."""
+
+    def matches(self, hashes: Array) -> Array:
+        found = np.zeros(len(hashes), bool)
+        for kind, known in self._known:
+            order = np.argsort(hashes[:, kind])  # a search in order stays in the cache
+            sought = hashes[order, kind]
+            found[order] |= known.take(known.searchsorted(sought), mode="clip") == sought
+        return found
+
+    def is_chance(self, matches: int, rows: int) -> bool:
+        """Whether so many matches are within three standard deviations of what new rows give."""
+        variance = rows * self.chance * (1 - self.chance) * (1 + 2 * rows / max(1, self._rows))
+        return matches <= rows * self.chance + 3 * math.sqrt(variance)

@@ -1,0 +1,141 @@
+"""Tables whose columns come typed: Parquet files, and polars and pandas data frames."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import starmap
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nncli.base.text import quoted
+from nncli.data.matrix import spans
+from nncli.data.spelling import match_name
+from nncli.data.tables.formats.arrow_types import as_plain, cell_text, is_plain
+from nncli.data.tables.formats.header import Expected
+from nncli.data.tables.formats.text_rows import Frames
+from nncli.data.tables.ids import is_named_like_id
+from nncli.data.tables.table import BATCH_CELLS, Batch, Table
+from nncli.errors import DataError
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+
+
+class Frame(Table):
+    def __init__(self, origin: str, frame: pl.LazyFrame, names: Sequence[str] = ()) -> None:
+        with _reading(origin):
+            schema = frame.collect_schema()
+            self._frame, self._rows = frame, int(frame.select(pl.len()).collect().item())
+        super().__init__(origin, names or schema.names())
+        self._unusual = [at for at, dtype in enumerate(schema.dtypes()) if not is_plain(dtype)]
+
+    def estimated_rows(self) -> float:
+        return self._rows
+
+    def frames(self, plain: Collection[str]) -> Frames:
+        # polars' own batches read far ahead. A slice does not, but decodes some rows in vain.
+        width = max(8, len(self.names))
+        start, cells = 0, BATCH_CELLS // 8
+        while start < self._rows:
+            with _reading(self.origin):
+                frame = self._frame.slice(start, max(1, cells // width)).collect()
+                for at in self._unusual:
+                    column = frame.to_series(at)
+                    frame.replace_column(at, as_plain(column.alias("")).alias(column.name))
+            for span in spans(frame.height, width, 2 * BATCH_CELLS):
+                yield frame[span], np.arange(span.start, span.stop) + start + 1
+            start, cells = (
+                start + max(1, cells // width),
+                BATCH_CELLS * (3 if self.is_frugal else 12),
+            )
+
+    def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
+        """Every row: no person has added totals or spacing here."""
+        return starmap(self._batch, self.frames(plain))
+
+
+class Parquet(Frame):
+    """An index that only numbers the rows is no column, until a key or a model asks for it."""
+
+    def __init__(self, path: Path, expected: Expected) -> None:
+        # Else polars panics at a zone such as +05:30. Only the instants matter here.
+        os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
+        self.origin = str(path)
+        with _reading(self.origin):
+            self._file = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            schema, levels = self._file.collect_schema(), _index_levels(path)
+        self._too_long = [name for name in schema if getattr(schema[name], "precision", 0) > 38]
+        if self._too_long:  # polars cannot decode these decimals
+            self._file = self._file.with_columns(pl.lit(None).alias(n) for n in self._too_long)
+        self._hidden = [name for name in schema if _UNNAMED_INDEX.fullmatch(name)]
+        for level in levels:
+            if isinstance(level, dict):  # a range, which is described and not stored
+                if (name := level["name"]) in expected.names and name not in schema:
+                    numbers = pl.int_range(pl.len()) * level["step"] + level["start"]
+                    self._file = self._file.with_columns(numbers.alias(name))
+            elif len(levels) == 1 and level in schema and level not in self._hidden:
+                # An id stays, since its repeats decide the split.
+                is_id = is_named_like_id(level) and level != "index"
+                self._hidden += [level] * (schema[level].is_integer() and not is_id)
+        self._show(expected.names)
+
+    def column(self, name: str, key: str) -> str:
+        if match_name(name, self._hidden) and name not in self.names:
+            self._show([name])
+        return super().column(name, key)
+
+    def _show(self, names: Sequence[str]) -> None:
+        self._hidden = [name for name in self._hidden if not match_name(name, names)]
+        hidden = pl.selectors.by_name(self._hidden)
+        super().__init__(self.origin, self._file.drop(hidden))
+        self.notes += [f"Read {quoted(n)} as empty: it has over 38 digits." for n in self._too_long]
+        self.notes += [f"Left out {quoted(name)}, a stored pandas index." for name in self._hidden]
+
+
+def _index_levels(path: Path) -> list[Any]:
+    with path.open("rb") as file, suppress(KeyError, TypeError, ValueError):
+        return list(json.loads(pl.read_parquet_metadata(file)["pandas"])["index_columns"])
+    return []
+
+
+def frame_table(frame: Any) -> Table:
+    """A polars or pandas data frame. The named levels of an index are columns, as in a file."""
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return Frame("The data frame", frame.lazy())
+    named = list(frame.items())
+    named += [
+        (name, frame.index.get_level_values(at).to_series())
+        for at, name in enumerate(frame.index.names)
+        if name is not None and name not in frame.columns
+    ]
+    columns = [_from_pandas(column).alias(str(at)) for at, (_, column) in enumerate(named)]
+    return Frame("The data frame", pl.LazyFrame(columns), [str(name) for name, _ in named])
+
+
+def _from_pandas(column: Any) -> pl.Series:
+    """polars' own conversion needs pyarrow."""
+    is_numpy = isinstance(column.dtype, np.dtype)
+    if hasattr(column.dtype, "tz") or (is_numpy and column.dtype.kind == "M"):
+        column = column.dt.tz_convert(None) if column.dt.tz else column
+        return pl.Series(column.to_numpy("datetime64[us]"))
+    if column.dtype.kind == "m":
+        return pl.Series(column.dt.total_seconds().to_numpy(float, na_value=np.nan))
+    if is_numpy and column.dtype.kind in "biuf":
+        return pl.Series(column.to_numpy(float if column.dtype.itemsize > 8 else None))
+    cells = zip(column.to_numpy(object), column.isna().to_numpy(bool), strict=True)
+    return pl.Series([None if gap else cell_text(cell) for cell, gap in cells], dtype=pl.String)
+
+
+@contextmanager
+def _reading(origin: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise DataError(f"Cannot read {origin}: {cause}. Save or fetch it again.") from None

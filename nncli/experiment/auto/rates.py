@@ -1,0 +1,35 @@
+"""`lr: auto`: the optimiser's rate, and each layer's `lr_scale`."""
+
+from collections.abc import Sequence
+
+from nncli.config.sections import Config
+from nncli.experiment.auto.weights import SHALLOW, Choice, significant
+from nncli.nn.layers import Node, WeightSite, walk
+from nncli.nn.optimizers import Optimizer
+
+
+def choose_rate(config: Config, sites: Sequence[WeightSite], steps: int) -> float:
+    model, optimizer = config.model, config.training.optimizer
+    if model.weights_from:
+        return optimizer.usual_lr
+    width = max(site.n_in for site in sites[1:] or sites)
+    # Nothing eases a constant rate's first steps, or calms its last.
+    caution = 1 if config.training.schedule.decays else 0.5
+    is_flat = model.loss is not None and model.loss.fused_with
+    curvature = width * max(0.15, 0 if is_flat else 4 / sites[-1].n_out)
+    return significant(optimizer.auto_lr(width, curvature, steps, caution), 2)
+
+
+def choose_scales(
+    optimizer: Optimizer, nodes: Sequence[Node], choices: dict[Node, Choice]
+) -> dict[Node, float]:
+    """The layers between the first and the last change the same signal, so they share one rate."""
+    weighted = [node for node in walk(nodes) if node in choices]
+    depth = len(weighted) - 1
+    inner = min(1, max(1 / depth, SHALLOW**2 / depth**2)) if depth else 1
+    power = 1 if optimizer.is_adaptive else 2
+    scales = {}
+    for node in walk(nodes):
+        by_depth = 1 if node in (weighted[0], weighted[-1]) else inner
+        scales[node] = significant(by_depth * choices.get(node, Choice()).step_size ** power, 2)
+    return scales

@@ -1,0 +1,126 @@
+"""`weights: auto` and `biases: auto`.
+
+A shallow network gets the usual method for each activation. A deep one starts as a rotation of
+its inputs, with each activation held in a range where it is nearly straight.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+from math import sqrt
+from typing import Any, NamedTuple
+
+from nncli.nn.activations import IDENTITY, Activation, Softmax
+from nncli.nn.architecture import Architecture
+from nncli.nn.initializers.mirrored import mirror_of
+from nncli.nn.initializers.response import at_zero, is_one_sided, response
+from nncli.nn.layers import Node, WeightSite
+from nncli.nn.layers.base import flatten
+
+SHALLOW = 6
+"""The most hidden layers in a row that the usual methods serve as well as anything."""
+TOTAL_BEND = 1.5
+"""How far from straight a whole stack starts: the sum of its layers' `Response.bend`."""
+
+
+class Choice(NamedTuple):
+    weights: dict[str, Any] | None = None
+    """None where the config names a method."""
+    input_mean: float = 0.0
+    """What the biases should cancel."""
+    step_size: float = 1.0
+    """The size of the layer's values over that of its inputs. Its steps should be in proportion."""
+
+    def written(self, methods: dict[str, Any]) -> dict[str, Any]:
+        """A layer's `methods`, with this choice for those that are `auto`."""
+        biases = methods["biases"]
+        if biases.type == "auto":
+            biases = {"type": "centered", "mean": self.input_mean} if self.input_mean else "zeros"
+        return {"weights": self.weights or methods["weights"], "biases": biases}
+
+
+class _Flow(NamedTuple):
+    """What reaches a layer."""
+
+    signal: float = 1.0
+    mean: float = 0.0
+    rms: float = 1.0
+    mirrored: bool = False
+    carried: int | None = None
+    """How many channels have come through every rotation so far; None before the first."""
+
+
+def choose_weights(model: Architecture, sites: Sequence[WeightSite]) -> dict[Node, Choice]:
+    """The main path is one stack, and each residual branch another."""
+    stacks: dict[Node | None, list[WeightSite]] = {}
+    for site in sites:
+        stacks.setdefault(site.block, []).append(site)
+    blocks, choices = sum(bool(layer.branch()) for layer in flatten(model.layers or [])), {}
+    for stack in stacks.values():
+        for site, choice in zip(stack, _stack(model, stack), strict=True):
+            choices[site.node] = _shrunk(choice, site, blocks) if site.ends_branch else choice
+    return choices
+
+
+def significant(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")
+
+
+def _stack(model: Architecture, sites: Sequence[WeightSite]) -> Iterator[Choice]:
+    hidden = [site.next_activation for site in sites if not site.is_output]
+    # An activation that is not 0 at 0 buries the signal under its mean within a few layers.
+    is_deep = len(hidden) > SHALLOW or (len(hidden) > 1 and any(map(at_zero, hidden)))
+    flow = _Flow()
+    for site in sites:
+        activation = site.next_activation
+        if "weights" not in model.left_to_auto(site.layer):
+            usual = response(activation, 1.0)
+            choice, flow = Choice(), _Flow(usual.signal, at_zero(activation), usual.rms)
+        elif site.is_output and flow.carried:
+            choice, flow = _rotation(site.n_in, site.n_out, IDENTITY, flow, 1, None)
+        elif is_deep and not (site.is_output or isinstance(activation, Softmax)):
+            norm = "before" if site.norm is site.activated_by else "after" if site.norm else None
+            choice, flow = _rotation(site.n_in, site.n_out, activation, flow, len(hidden), norm)
+        else:
+            choice, flow = Choice({"type": activation.usual_init.paper}), _Flow()
+        yield choice
+
+
+def _shrunk(choice: Choice, site: WeightSite, blocks: int) -> Choice:
+    """All branches together add about as much as one, since each ends in small weights."""
+    if site.norm or not choice.weights:
+        return choice
+    # Outputs with a mean add up in step; centred ones only as a random walk.
+    factor = 1 / blocks if is_one_sided(site.activation) else 1 / sqrt(blocks)
+    gain = significant(factor * choice.weights.get("gain", 1), 3)
+    return choice._replace(weights=choice.weights | {"gain": gain})
+
+
+@cache
+def _rotation(
+    n_in: int, n_out: int, activation: Activation, flow: _Flow, depth: int, norm: str | None
+) -> tuple[Choice, _Flow]:
+    """`norm` says whether the values are normalised before or after the activation."""
+    mirrored = is_one_sided(activation) and n_out > 1
+    std = 1.0 if norm == "before" else _straight_range(activation, depth, mirrored)
+    rows, columns = n_out // (1 + mirrored), n_in // (1 + flow.mirrored)
+    carry = flow.carried if flow.carried and flow.carried < max(rows, columns) else None
+    widening = 1 if carry else sqrt(max(1, rows / columns))
+    # Thousands of gains multiply, so each needs its digits.
+    gain = significant(widening * std / flow.signal, 6)
+    weights: dict[str, Any] = {"type": "orthogonal", "gain": gain}
+    if mirrored or flow.mirrored or carry:
+        mirror = mirror_of(mirrored, flow.mirrored)
+        weights |= {"type": "looks_linear", "mirror": mirror, "carry": carry}
+    choice = Choice(weights, significant(flow.mean, 6), std / sqrt(flow.rms**2 + 1 / n_in))
+    signal, mean, rms, _ = response(activation, std, mirrored)
+    if norm == "after":
+        signal, mean, rms = signal / response(activation, std).signal, 0.0, 1.0
+    return choice, _Flow(signal, mean, rms, mirrored, min(rows, flow.carried or rows))
+
+
+@cache
+def _straight_range(activation: Activation, depth: int, mirrored: bool) -> float:
+    """The largest spread of values, up to 1, at which `depth` such layers stay nearly linear."""
+    spreads = (0.9**power for power in range(80))
+    straight = (s for s in spreads if depth * response(activation, s, mirrored).bend <= TOTAL_BEND)
+    return next(straight, 1.0)

@@ -1,0 +1,73 @@
+"""Whether a config's sections agree with each other, and with the data."""
+
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING
+
+from nncli.config.sections import Config
+from nncli.data.rows import Layout
+from nncli.errors import ConfigError, suggestion
+from nncli.experiment import memory as budget
+from nncli.model.output_layer import check_output_layer
+from nncli.nn.layers import Node, walk
+from nncli.nn.metrics import BY_TASK
+
+if TYPE_CHECKING:
+    from nncli.data.dataset import Dataset
+
+
+def check_without_data(config: Config) -> None:
+    """All that can be refused before a data file is opened."""
+    model, batch_size = config.model, config.training.batch_size
+    check_output_layer(model)
+    if config.data is None and None in (model.input.units, model.layers, model.output.units):
+        raise ConfigError(
+            "The config has no `data`. Add it, or describe the whole network with model.input, "
+            "model.layers and model.output.units."
+        )
+    # What only the data can tell is taken at its least, from the first layer of a known width on.
+    layers = model.layers or []
+    if model.input.units is None:
+        layers = list(itertools.dropwhile(lambda layer: not layer.fits_any_input, layers))
+    output = model.output.replace(units=model.output.units or 1, activation="none")
+    nodes = model.replace(layers=layers, output=output).place(Layout(model.input.units or 1))
+    # A batch is at most all the rows, however many are asked for.
+    check_batches(config, nodes, 1 if batch_size == 1 else 2)
+
+
+def check_batches(config: Config, nodes: list[Node], batch_size: int) -> None:
+    budget.check_memory(config, nodes, batch_size)
+    if batch_size == 1 and any(node.spec.needs_batch for node in walk(nodes)):
+        raise ConfigError(
+            "batchnorm measures the spread within a batch, but training.batch_size is 1. "
+            "Raise it, or use layernorm."
+        )
+
+
+def check_against(dataset: Dataset, config: Config) -> None:
+    training, task, classes = config.training, dataset.encoding.task, dataset.encoding.classes
+    watched = training.early_stopping.metric if training.early_stopping else "loss"
+    if watched not in BY_TASK[task]:
+        raise ConfigError(
+            f"training.early_stopping.metric: a {task} has no {watched}. "
+            f"Choose from: {', '.join(BY_TASK[task])}."
+        )
+    labelled, validated = task in ("classification", "multilabel"), dataset.validation is not None
+    calibrate, fused = config.model.calibrate, config.model.objective().loss.fused_with
+    for key, wanted, is_there, need in (
+        ("training.early_stopping", training.early_stopping, validated, "data.validation rows"),
+        ("training.class_weights", training.class_weights, classes, f"classes, not a {task}"),
+        ("training.label_smoothing", training.label_smoothing, labelled, f"labels, not a {task}"),
+        ("model.calibrate", calibrate, validated, "data.validation rows"),
+        ("model.calibrate", calibrate, labelled and fused, "labels and a cross-entropy loss"),
+    ):
+        if wanted and not is_there:
+            raise ConfigError(f"{key} needs {need}. Change that, or remove the key.")
+    if isinstance(training.class_weights, dict):
+        for name in training.class_weights.keys() - set(classes):
+            raise ConfigError(
+                f"training.class_weights: there is no class '{name}'. {suggestion(name, classes)}"
+            )
+        if not any(training.class_weights.get(name, 1) for name in classes):
+            raise ConfigError("training.class_weights are all 0. Give some class a weight.")

@@ -1,0 +1,33 @@
+"""What a network needs of the machine, worked out before anything is allocated."""
+
+import numpy as np
+
+from nncli.base import machine
+from nncli.config.sections import Config
+from nncli.errors import ConfigError
+from nncli.nn.layers import Node, walk
+from nncli.nn.network import count_values
+
+THREADED_PRODUCT = 1_500_000
+"""Multiply-adds per matrix product from which a second thread gains more than it costs."""
+
+
+def useful_threads(nodes: list[Node], batch_size: int) -> int:
+    product = batch_size * max(node.spec.multiply_adds(node) for node in walk(nodes))
+    return max(1, min(machine.threads(), 2 * product // THREADED_PRODUCT))
+
+
+def check_memory(config: Config, nodes: list[Node], batch_size: int) -> None:
+    _, values = count_values(nodes)
+    # The first values, the current ones, their gradients, the best so far and the saved file's.
+    copies = 5 + config.training.optimizer.slots + bool(config.training.averaging)
+    copies += 2 * (config.model.ensemble - 1)
+    # Each unit has a value, a slope and a gradient, in the full batches and in the last.
+    signals = 6 * batch_size * sum(node.spec.floats_per_row(node) + 1 for node in walk(nodes))
+    needed = (copies * values + signals) * np.dtype(config.training.dtype).itemsize
+    if needed > (limit := machine.memory()):
+        raise ConfigError(
+            f"This network ({values:,} parameters, batches of {batch_size:,}) needs about "
+            f"{machine.in_bytes(needed)} of memory, over this machine's limit of "
+            f"{machine.in_bytes(limit)}. Lower `units`, `repeat` or training.batch_size."
+        )

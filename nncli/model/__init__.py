@@ -1,0 +1,1 @@
+"""A trained model: its predictions, scores, weight statistics, file and ONNX form."""

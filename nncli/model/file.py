@@ -1,0 +1,152 @@
+"""`model.safetensors`: all that a prediction needs, in one file that holds no code."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nncli.base.arrays import Array
+from nncli.data.encoding.schema import Encoding, numbered
+from nncli.errors import ConfigError
+from nncli.model import tensorfile
+from nncli.model.model import Model, Origin
+from nncli.model.output_layer import check_output_layer
+from nncli.model.statistics import BINS
+from nncli.nn.architecture import Architecture
+from nncli.nn.network import Network, count_values
+
+LONGEST_LIST = 20_000
+"""A longer list of numbers is stored as a tensor, since safetensors limits a header's size."""
+
+
+class _Stored(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class _Summary(_Stored):
+    mean: float
+    std: float
+    min: float
+    max: float
+    zero_fraction: float
+    histogram: list[int] = Field(min_length=BINS, max_length=BINS)
+
+
+class _Initial(_Stored):
+    weights: _Summary
+    biases: _Summary
+
+
+class _Start(_Stored):
+    initial: _Initial
+    moved: float | None
+
+
+class _Header(_Stored):
+    architecture: Architecture
+    encoding: Encoding
+    start: list[_Start]
+    guess: list[float]
+    origin: Origin | None
+    status: str
+
+
+def save_model(model: Model, path: Path) -> None:
+    architecture = model.members[0].architecture
+    header = {
+        "architecture": architecture.replace(
+            weights_from=None, ensemble=len(model.members)
+        ).plain(),
+        "encoding": model.encoding.plain(),
+        "status": model.status,
+        "start": model.start,
+        "guess": np.asarray(model.guess).tolist(),
+        "origin": model.origin and model.origin._asdict(),
+    }
+    tensors = _tensors(model.members)
+    for name, holder, key in _per_feature(header):
+        if len(holder[key]) > LONGEST_LIST:
+            tensors[name] = np.array(holder.pop(key), np.float64)
+    if len(model.encoding.targets) > LONGEST_LIST:  # only arrays have so many, all numbered
+        del header["encoding"]["targets"]
+    tensorfile.write(path, "model", header, tensors)
+
+
+def _per_feature(header: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Each list that grows with the features: its name as a tensor, and its place in the header."""
+    encoding = header["encoding"]
+    for key in ("fill", "center", "scale", "flagged"):
+        yield f"encoding.scaling.{key}", encoding["scaling"], key
+    for key in ("target_center", "target_scale"):
+        yield f"encoding.{key}", encoding, key
+    yield "guess", header, "guess"
+
+
+def _restore_lists(header: dict[str, Any], tensors: dict[str, Array]) -> None:
+    with suppress(LookupError, TypeError):  # validation names what is amiss
+        for name, holder, key in _per_feature(header):
+            if name in tensors:
+                holder[key] = tensors.pop(name).tolist()
+        if "targets" not in (encoding := header["encoding"]):
+            stem = "x" if encoding["task"] == "reconstruction" else "y"
+            encoding["targets"] = numbered(stem, len(encoding["target_center"]))
+
+
+def load_model(path: Path) -> Model:
+    header, tensors = tensorfile.read(path, "model")
+    _restore_lists(header, tensors)
+    try:
+        stored = _Header.model_validate(header)
+        members = _members(stored, tensors)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise tensorfile.damaged(
+            path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+        ) from None
+    except (ConfigError, RecursionError) as error:
+        raise tensorfile.damaged(path, str(error).rstrip(".")) from None
+    start = [layer.model_dump() for layer in stored.start]
+    return Model(
+        stored.encoding, members, start, np.array(stored.guess), stored.origin, stored.status
+    )
+
+
+def _members(stored: _Header, tensors: dict[str, Array]) -> list[Network]:
+    architecture, layout = stored.architecture, stored.encoding.layout
+    if not (architecture.output.units and architecture.output.activation and architecture.loss):
+        raise ConfigError("its output layer is not described")
+    check_output_layer(architecture, stored.encoding)
+    if len(stored.guess) != len(stored.encoding.classes or stored.encoding.targets):
+        raise ConfigError("its baseline does not fit its outputs")
+    nodes = architecture.place(layout)
+    methods = [layer.methods().values() for layer in architecture.weighted_layers()]
+    if len(methods) != len(stored.start) or any(
+        not method or method.type == "auto" for pair in methods for method in pair
+    ):
+        raise ConfigError("it does not say how each layer started")
+    # Counted first, so that a header cannot ask for more memory than the file's size.
+    stated = architecture.ensemble * count_values(nodes)[1]
+    if stated != (held := sum(tensor.size for tensor in tensors.values())):
+        raise ConfigError(f"its layers have {stated:,} numbers, but it holds {held:,}")
+    dtype = np.result_type(*{tensor.dtype for tensor in tensors.values()})
+    members = [Network(architecture, layout, dtype) for _ in range(architecture.ensemble)]
+    for name, view in _tensors(members).items():
+        if name not in tensors or tensors[name].shape != view.shape:
+            raise ConfigError(f"it has no tensor {name} of shape {view.shape}")
+        view[...] = tensors.pop(name)
+    if not all(np.isfinite(member.values).all() for member in members):
+        raise ConfigError("some weights are not finite")
+    return members
+
+
+def _tensors(members: list[Network]) -> dict[str, Array]:
+    if len(members) == 1:
+        return members[0].tensors()
+    return {
+        f"members.{index}.{name}": tensor
+        for index, member in enumerate(members)
+        for name, tensor in member.tensors().items()
+    }

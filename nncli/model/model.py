@@ -1,0 +1,121 @@
+"""A trained model: its preprocessing, and one network or an ensemble of them."""
+
+from __future__ import annotations
+
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from pydantic import ValidationError
+
+from nncli.base.arrays import Array, stream
+from nncli.data.config import DataConfig
+from nncli.data.encoding.schema import Encoding
+from nncli.errors import InputError
+from nncli.model.statistics import Report, describe
+from nncli.nn.network import Network
+
+if TYPE_CHECKING:
+    from nncli.data.dataset import Dataset
+
+
+class Answer(NamedTuple):
+    prediction: Array
+    """(rows,) class indices, (rows, labels) zeros and ones, or (rows, targets) numbers."""
+    probabilities: Array | None
+
+
+class Origin(NamedTuple):
+    """Enough to know the training file when it is met again, and to find its held-out rows."""
+
+    fingerprints: dict[str, str]
+    """Of the files, by their keys in `data`."""
+    rows: int
+    """How many the training file has."""
+    sample: int
+    """A checksum of some training rows, as encoded, which holds however the file is saved again."""
+    seed: int
+    data: dict[str, Any]
+    """The config's `data` section, without any file."""
+    leaks: list[str] | None = None
+    is_fine_tuned: bool = False
+
+    @classmethod
+    def of(cls, dataset: Dataset, seed: int) -> Origin:
+        x, y, _ = dataset.train.sample(64, stream(0, "origin"))
+        sample = zlib.crc32(x.tobytes() + y.tobytes())
+        data = dataset.config.plain() | dict.fromkeys(dataset.config.paths(), 0.0)
+        is_fine_tuned = bool(dataset.inherited.generations) or not dataset.inherited.is_complete
+        return cls(
+            dataset.fingerprint, dataset.rows, sample, seed, data, dataset.leaks, is_fine_tuned
+        )
+
+    def data_config(self, paths: dict[str, Path]) -> DataConfig:
+        """The `data` section with these files. One that names no `time` was split at random."""
+        source = {"builtin": None} if "path" in paths else {"path": None}
+        try:
+            return DataConfig.model_validate({"time": False} | self.data | source | paths)
+        except ValidationError:
+            raise InputError(
+                "The run's data is no longer known. Name a file: nncli evaluate RUN DATA."
+            ) from None
+
+    def is_split_like(self, dataset: Dataset) -> bool:
+        return Origin.of(dataset, self.seed).sample == self.sample
+
+
+@dataclass
+class Model:
+    encoding: Encoding
+    members: list[Network]
+    start: list[Report] = field(default_factory=list)
+    """Per dense layer of member 0: its first statistics, and how far training moved it."""
+    guess: Array | None = None
+    """The training rows' class shares or mean target, from which the baseline answers."""
+    origin: Origin | None = None
+    status: str = "finished"
+    """That of the training which saved it."""
+
+    def logits(self, x: Array) -> Array:
+        logits = self.members[0].logits(x)
+        if len(self.members) > 1:
+            for member in self.members[1:]:
+                logits += member.logits(x)
+            logits /= len(self.members)
+        return logits
+
+    def answer(self, logits: Array, threshold: float | None = None) -> Answer:
+        objective, encoding = self.members[0].objective, self.encoding
+        if encoding.task == "classification":
+            shares = objective.probabilities(logits.astype(np.float64))
+            if threshold is None or encoding.positive is None:
+                return Answer(shares.argmax(axis=1), shares)
+            said = shares[:, encoding.positive] >= threshold
+            return Answer(np.where(said, encoding.positive, 1 - encoding.positive), shares)
+        if encoding.task == "multilabel":
+            shares = objective.outputs(logits.astype(np.float64)).clip(0, 1)
+            said = shares >= (0.5 if threshold is None else threshold)
+            return Answer(said.astype(np.int8), shares)
+        return Answer(self.in_target_units(objective.outputs(logits)), None)
+
+    def in_target_units(self, y: Array) -> Array:
+        result = np.multiply(y, self.encoding.target_scale, dtype=np.float64, order="C")
+        result += self.encoding.target_center
+        return result
+
+    def check_threshold(self, threshold: float | None) -> None:
+        if threshold is None:
+            return
+        if not 0 <= threshold <= 1:
+            raise InputError(f"The threshold is a probability from 0 to 1, not {threshold}.")
+        if self.encoding.positive is None and self.encoding.task != "multilabel":
+            raise InputError(
+                "A threshold needs a model of two classes or of several labels. Leave it out."
+            )
+
+    def layers(self) -> list[Report]:
+        """Member 0's dense layers as they are, each with `initial` and `moved`."""
+        now = describe(self.members[0])
+        return [layer | start for layer, start in zip(now, self.start, strict=True)]

@@ -1,0 +1,18 @@
+"""Each activation as ONNX operations, on (rows, units) values."""
+
+from nncli.model.onnx.graph import Graph, Value
+from nncli.nn.activations import Activation, Elu, Identity, LeakyRelu, Silu
+
+
+def activate(activation: Activation, graph: Graph, z: Value) -> Value:
+    match activation:
+        case Identity():
+            return z
+        case LeakyRelu(slope=slope):
+            return graph.op("LeakyRelu", z, alpha=slope)
+        case Elu(alpha=alpha):
+            return graph.op("Elu", z, alpha=alpha)
+        case Silu():
+            return graph.op("Mul", z, graph.op("Sigmoid", z))
+    # The others are ONNX's operators of the same name.
+    return graph.op(activation.type.capitalize(), z)

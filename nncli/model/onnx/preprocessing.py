@@ -1,0 +1,73 @@
+"""From raw columns to a network's input, by the steps that `data.encoding` lists."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nncli.data.encoding.encoder import LARGEST_INPUT, LARGEST_NUMBER
+from nncli.data.encoding.schema import Encoding, Scaling
+from nncli.data.spelling import numeric
+from nncli.model.onnx.categories import codes
+from nncli.model.onnx.graph import Graph, Value
+
+
+class Encoded(NamedTuple):
+    plain: Value | None
+    """(rows, numbers and flags), if there are any."""
+    codes: list[Value]
+    """(rows,) for each category."""
+
+
+def encode(graph: Graph, encoding: Encoding, names: Sequence[str]) -> Encoded:
+    """Declare the inputs, one of `names` for each column or one for a whole array."""
+    if encoding.shape:
+        rows = graph.op("Flatten", graph.input(names[0], np.float64, encoding.shape), axis=1)
+        return Encoded(_scaled(graph, rows, encoding.scaling), [])
+    missing = encoding.dialect.missing if encoding.dialect else ()
+    numbers, coded = [], []
+    for name, column in zip(names, encoding.columns, strict=True):
+        cells = graph.input(name, object if column.is_coded else np.float64)
+        if column.is_coded:
+            coded.append(codes(graph, cells, column.levels, missing))
+            continue
+        for marker in map(numeric, missing if column.type == "number" else ()):
+            if marker is not None:
+                is_marker = graph.op("Equal", cells, graph.doubles(marker))
+                cells = graph.op("Where", is_marker, graph.doubles(math.nan), cells)
+        numbers.append(graph.as_column(cells))
+    plain = _scaled(graph, graph.side_by_side(numbers), encoding.scaling) if numbers else None
+    return Encoded(plain, coded)
+
+
+def _scaled(graph: Graph, raw: Value, scaling: Scaling) -> Value:
+    """The same operations as `Encoder.x`, since an embedding's narrow bins magnify a last bit."""
+    op, doubles = graph.op, graph.doubles
+    raw = op("Where", _is_present(graph, raw), raw, doubles(math.nan))
+    waves = []
+    for index, period in scaling.cycles:
+        phase = op("Mod", graph.columns(raw, [index]), doubles(period), fmod=1)
+        phase = op("Where", op("Less", phase, doubles(0)), op("Add", phase, doubles(period)), phase)
+        angle = op("Mul", phase, doubles(math.tau / period))
+        # Runtimes have Sin for float64 more often than Cos.
+        wave = op("Sin", op("Add", angle, doubles([0, math.pi / 2])))
+        waves.append(op("Div", op("Round", op("Mul", wave, doubles(1e12))), doubles(1e12)))
+    values = graph.side_by_side([raw, *waves])
+    is_present = _is_present(graph, values)
+    x = op("Sub", op("Where", is_present, values, doubles(scaling.fill)), doubles(scaling.center))
+    x = op("Mul", x, doubles(1 / np.array(scaling.scale)))
+    x = graph.cast(op("Clip", x, doubles(-LARGEST_INPUT), doubles(LARGEST_INPUT)), np.float32)
+    if scaling.clip:
+        ratio = op("Div", x, graph.constant(scaling.clip))
+        x = op("Div", x, op("Sqrt", op("Add", op("Mul", ratio, ratio), graph.constant(1))))
+    if not scaling.flagged:
+        return x
+    flags = graph.cast(op("Not", graph.columns(is_present, scaling.flagged)), np.float32)
+    return graph.side_by_side([x, flags])
+
+
+def _is_present(graph: Graph, values: Value) -> Value:
+    return graph.op("Less", graph.op("Abs", values), graph.doubles(LARGEST_NUMBER))

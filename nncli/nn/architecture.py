@@ -1,0 +1,138 @@
+"""The `model` section of a config: which layers there are, and how they start."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from nncli.base.options import ConfigPath, Count, NonNegative, Options
+from nncli.data.rows import Layout
+from nncli.nn.activations import IDENTITY, AnyActivation
+from nncli.nn.initializers.base import AnyInitializer, AutoWeights
+from nncli.nn.initializers.biases import AnyBiasInitializer, AutoBiases
+from nncli.nn.layers.base import AnyLayer, Layer, Node, Stage, count_layers, flatten, place_all
+from nncli.nn.layers.dense import Dense
+from nncli.nn.layers.embeddings import Embeddings
+from nncli.nn.layers.entry import InputStage
+from nncli.nn.losses import AnyLoss
+from nncli.nn.objective import Objective
+
+MAX_LAYERS = 50_000
+MAX_MEMBERS = 100
+OUTPUT = "output"
+
+Edit = Callable[[Layer, list[str]], dict[str, Any]]
+"""From a config's entry, and the names of the nodes that it stands for, to its new options."""
+
+
+class Input(Options):
+    """What enters the first layer."""
+
+    units: Count | None = None
+    """The number of inputs, with categories one-hot; inferred from the data."""
+    activation: AnyActivation = IDENTITY
+    """A function applied to the inputs."""
+
+
+class Init(Options):
+    """The initialisers of every layer that names none of its own."""
+
+    weights: AnyInitializer = AutoWeights.model_construct()
+    """The method for weights."""
+    biases: AnyBiasInitializer = AutoBiases.model_construct()
+    """The method for biases."""
+
+
+class Output(Options):
+    """The last dense layer."""
+
+    units: Count | None = None
+    """One per class or target; inferred from the data."""
+    activation: AnyActivation | None = None
+    """Inferred from the loss or the task."""
+    weights: AnyInitializer | None = None
+    """How the weights start; `model.init.weights` if left out."""
+    biases: AnyBiasInitializer | None = None
+    """How the biases start; `model.init.biases` if left out."""
+    lr_scale: NonNegative = 1.0
+    """Multiplies this layer's learning rate; 0 freezes it."""
+
+    def layer(self) -> Layer:
+        return Dense.model_construct(**dict(self))
+
+
+def _units_alone(value: Any) -> Any:
+    return {"units": value} if isinstance(value, str | int) else value
+
+
+def _within_limit(layers: list[Layer]) -> list[Layer]:
+    if (count := count_layers(layers)) > MAX_LAYERS:
+        raise ValueError(f"{count:,} layers are over the limit of {MAX_LAYERS:,}. Lower `repeat`.")
+    return layers
+
+
+class Architecture(Options):
+    """The network."""
+
+    input: Annotated[Input, BeforeValidator(_units_alone, int | Input)] = Input.model_construct()
+    """What enters the first layer; a number is short for its `units`."""
+    embeddings: Embeddings = Embeddings.model_construct()
+    """Learnt vectors for the columns of a table, which enter the first layer too."""
+    init: Init = Init.model_construct()
+    """The initialisers of every layer that names none of its own."""
+    layers: Annotated[list[AnyLayer], AfterValidator(_within_limit)] | None = None
+    """The hidden layers. Left out, the default model sets the network and its training."""
+    output: Annotated[Output, BeforeValidator(_units_alone, int | Output)] = (
+        Output.model_construct()
+    )
+    """The last dense layer; a number is short for its `units`."""
+    loss: AnyLoss | None = None
+    """What training minimises; inferred from the output or the task."""
+    ensemble: Annotated[Count, Field(le=MAX_MEMBERS)] = 1
+    """How many such networks to train, each holding out other rows; their logits are averaged."""
+    calibrate: bool = False
+    """Rescale a classifier's logits so that its probabilities fit the validation rows."""
+    weights_from: ConfigPath | None = None
+    """A run or model file whose weights and preprocessing this run starts from."""
+
+    def place(self, layout: Layout) -> list[Node]:
+        """The network's stages with their shapes. The output must be resolved."""
+        activation, embeddings = self.input.activation, self.embeddings
+        entry = InputStage(layout=layout, activation=activation, embeddings=embeddings).place()
+        hidden = place_all(self.layers or [], "layers", entry.out_shape)
+        output = self.output.layer().place(OUTPUT, [entry, *hidden][-1].out_shape)
+        output.is_output = True
+        return [entry, *hidden, output]
+
+    def objective(self) -> Objective:
+        assert self.output.units and self.output.activation and self.loss
+        return Objective(self.output.units, self.output.activation, self.loss)
+
+    def weighted_layers(self) -> list[Layer]:
+        """The layer of each weight site, as written. The output is the last."""
+        layers = flatten([*(self.layers or []), self.output.layer()])
+        return [layer for layer in layers if layer.methods()]
+
+    def methods_of(self, layer: Stage) -> dict[str, Any]:
+        """A layer's initialisers: its own, or else those of `init`."""
+        shared = vars(self.init)
+        return {key: method or shared[key] for key, method in layer.methods().items()}
+
+    def left_to_auto(self, layer: Layer) -> set[str]:
+        return {key for key, method in self.methods_of(layer).items() if method.type == "auto"}
+
+    def edited(self, edit: Edit) -> Self:
+        """With `edit` applied to each entry: those in blocks too, and the output."""
+
+        def stack(layers: Sequence[Layer], parents: list[str]) -> dict[str, Any]:
+            entries, first = [], 0
+            for layer in layers:
+                places = range(first, first := first + layer.repeat)
+                names = [f"{parent}layers.{place}" for parent in parents for place in places]
+                branch = stack(layer.branch(), [f"{name}." for name in names])
+                entries.append(layer.replace(**edit(layer, names), **branch))
+            return {"layers": entries} if entries else {}
+
+        model = self.replace(**stack(self.layers or [], [""]))
+        output = edit(self.output.layer(), [OUTPUT])
+        return model.replace(output=self.output.replace(**output)) if output else model

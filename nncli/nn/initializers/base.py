@@ -1,0 +1,77 @@
+"""What every initialiser is."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal
+
+import numpy as np
+
+from nncli.base.arrays import Array
+from nncli.base.options import Component, OneOf, Options
+from nncli.nn.activations import IDENTITY, Activation
+from nncli.nn.initializers.distributions import Distribution, Moments
+
+
+@dataclass(frozen=True)
+class Site:
+    """What an initialiser knows of the weights that it draws. Their shape is (n_out, n_in)."""
+
+    n_in: int
+    """The inputs of one unit, which is the fan-in."""
+    n_out: int
+    is_output: bool = False
+    activation: Activation = IDENTITY
+    """The layer's own activation."""
+    source: Activation = IDENTITY
+    """The activation that the layer's inputs last came through."""
+    kernel: int = 1
+    """At how many of its weights a unit meets each input."""
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_out, self.n_in
+
+    @property
+    def fan_out(self) -> int:
+        return self.n_out * self.kernel
+
+
+class Method(Options):
+    """A method for weights or for biases. Most draw each value from one distribution."""
+
+    fixed: ClassVar[Distribution]
+    """That distribution, if it depends on nothing."""
+    symbols: ClassVar[str] = ""
+    """Its formula, if it depends on the site."""
+
+    def distribution_at(self, site: Site) -> Distribution:
+        return self.fixed
+
+    def formula(self, site: Site | None = None) -> str:
+        """The distribution in symbols: at `site`, or else in general."""
+        return self.symbols or str(self.distribution_at(Site(1, 1)))
+
+    def moments(self, site: Site) -> Moments | None:
+        """The theoretical mean and standard deviation, unless they depend on the data."""
+        distribution = self.distribution_at(site)
+        return Moments(distribution.mean, distribution.std)
+
+
+class Initializer(Component, Method):
+    needs_data: ClassVar[bool] = False
+    """Whether `adjust` should be called once all layers are drawn."""
+
+    def draw(self, site: Site, rng: np.random.Generator) -> Array:
+        return self.distribution_at(site).draw(site.shape, rng)
+
+    def adjust(self, weights: Array, biases: Array, inputs: Array) -> None:
+        """Fit the drawn parameters, in place, to the (n_in, rows) inputs that reach the layer."""
+
+
+AnyInitializer = Annotated[Initializer, OneOf(Initializer)]
+
+
+class AutoWeights(Initializer):
+    """Chosen by activation and depth; `train` and `inspect-init` say what was chosen."""
+
+    type: Literal["auto"] = "auto"
+    symbols = "by activation and depth"

@@ -1,0 +1,195 @@
+"""What every layer is: a frozen description (`Layer`), placed in a network (`Node`), and bound to
+the buffers of a pass (`Step`).
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from nncli.base.arrays import Array
+from nncli.base.options import Component, Count, OneOf, Options
+from nncli.nn.activations import Activation, Identity
+from nncli.nn.layers.buffers import Shape, Signal, Workspace
+
+Shapes = dict[str, Shape]
+Methods = dict[str, Component | None]
+Sample = Callable[[], Array]
+"""Gives some encoded training rows, to the few who need them."""
+
+
+class Stage(Options):
+    """Anything that takes a place in a network."""
+
+    normalises: ClassVar[bool] = False
+    needs_batch: ClassVar[bool] = False
+    """Whether it cannot train on one row at a time."""
+
+    def is_random(self) -> bool:
+        """Whether two training passes over the same rows differ."""
+        return False
+
+    def own_activation(self) -> Activation | None:
+        """The activation that it ends with, if it takes one."""
+        return None
+
+    def methods(self) -> Methods:
+        """Its initialisers by option, if it takes any; None stands for that of `model.init`."""
+        return {}
+
+    def lr_factor(self) -> float | None:
+        """Its `lr_scale`, if it takes one."""
+        return None
+
+    def parameters(self, node: Node) -> Shapes:
+        """The arrays that training learns."""
+        return {}
+
+    def statistics(self, node: Node) -> Shapes:
+        """The arrays that are saved, but not learnt by gradient."""
+        return {}
+
+    def floats_per_row(self, node: Node) -> int:
+        """How wide its buffers are in a pass."""
+        return node.n_out
+
+    def multiply_adds(self, node: Node) -> int:
+        """The size of its matrix product, per row."""
+        return 0
+
+    def tensors(self, node: Node) -> dict[str, Array]:
+        """Views of the node's arrays as a model file names and shapes them."""
+        return node.values
+
+    def reset(self, node: Node, rng: np.random.Generator, sample: Sample) -> None:
+        """Give the arrays, which start as zeros, their first values."""
+
+
+@dataclass(eq=False)
+class Node:
+    name: str
+    spec: Stage
+    in_shape: Shape
+    out_shape: Shape
+    children: list[Node] = field(default_factory=list)
+    is_output: bool = False
+    values: dict[str, Array] = field(default_factory=dict)
+    grads: dict[str, Array] = field(default_factory=dict)
+
+    @cached_property
+    def n_in(self) -> int:
+        return math.prod(self.in_shape)
+
+    @cached_property
+    def n_out(self) -> int:
+        return math.prod(self.out_shape)
+
+    def tensors(self) -> dict[str, Array]:
+        return {f"{self.name}.{name}": view for name, view in self.spec.tensors(self).items()}
+
+
+def walk(nodes: Iterable[Node]) -> Iterator[Node]:
+    """Every node in order, those inside residual blocks too."""
+    for node in nodes:
+        yield node
+        if node.children:
+            yield from walk(node.children)
+
+
+class Step(NamedTuple):
+    node: Node
+    input: Signal
+    output: Signal
+    forward: Callable[[], object]
+    backward: Callable[[], object]
+    """Overwrites `output.grad` with the gradient before the activation, and fills `input.grad`."""
+    slope: Array | None = None
+    """The activation's derivative, unless there is no activation."""
+
+
+class Layer(Component, Stage):
+    default_type = "dense"
+    fits_any_input: ClassVar[bool] = False
+    """Whether it takes any input, and gives the same shape for all."""
+
+    repeat: Count = 1
+    """How many such layers follow one another, each with its own parameters."""
+
+    @classmethod
+    def parse(cls, value: Any, context: Any = None) -> Self:
+        """A bare number is a dense layer of that width."""
+        is_width = isinstance(value, int | str) and str(value).isdigit()
+        return super().parse({"units": value} if is_width else value, context)
+
+    def label(self) -> str:
+        """What stands for it in a one-line description of the network."""
+        return self.type
+
+    def branch(self) -> list[Layer]:
+        """The layers inside it: its option `layers`, if it is a block."""
+        return []
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return shape
+
+    def place(self, name: str, shape: Shape) -> Node:
+        return Node(name, self, shape, self.output_shape(shape))
+
+    def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
+        raise NotImplementedError
+
+
+AnyLayer = Annotated[Layer, OneOf(Layer)]
+
+
+def activated(step: Step, activation: Activation, space: Workspace) -> Step:
+    """`step`, followed by an activation that works in place on its output."""
+    if isinstance(activation, Identity):
+        return step
+    value, grad = step.output.value, step.output.grad
+    slope, scratch = space.kept("slope", len(value)), space.scratch(len(value))
+    apply, pull_back = activation.apply, activation.pull_back
+    linear_forward, linear_backward = step.forward, step.backward
+
+    def forward() -> None:
+        linear_forward()
+        apply(value, slope, scratch)
+
+    def backward() -> None:
+        pull_back(grad, value, slope)
+        linear_backward()
+
+    return Step(step.node, step.input, step.output, forward, backward, slope)
+
+
+def place_all(layers: Iterable[Layer], prefix: str, shape: Shape) -> list[Node]:
+    nodes: list[Node] = []
+    for layer in layers:
+        single = layer.model_copy(update={"repeat": 1})
+        for _ in range(layer.repeat):
+            nodes.append(single.place(f"{prefix}.{len(nodes)}", shape))
+            shape = nodes[-1].out_shape
+    return nodes
+
+
+def bind_all(nodes: Iterable[Node], x: Signal, space: Workspace) -> list[Step]:
+    steps: list[Step] = []
+    for node in nodes:
+        assert isinstance(node.spec, Layer)
+        steps += node.spec.bind(node, steps[-1].output if steps else x, space)
+    return steps
+
+
+def count_layers(layers: Iterable[Layer]) -> int:
+    return sum(layer.repeat * (1 + count_layers(layer.branch())) for layer in layers)
+
+
+def flatten(layers: Iterable[Layer]) -> Iterator[Layer]:
+    """The layer of each node that `walk` would give, without placing them."""
+    for layer in layers:
+        yield from [layer, *flatten(layer.branch())] * layer.repeat

@@ -1,0 +1,57 @@
+"""The fully connected layer."""
+
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from nncli.base.arrays import Array
+from nncli.base.options import Count
+from nncli.nn.layers.base import Layer, Node, Step
+from nncli.nn.layers.buffers import Shape, Signal, Workspace
+from nncli.nn.layers.weighted import WeightedLayer
+
+SMALL_PRODUCT = 16_384
+
+
+class _Width(Layer):
+    """A base of its own, so that a config lists `units` before the shared options."""
+
+    units: Count
+    """The layer's width."""
+
+
+class Dense(WeightedLayer, _Width):
+    """Every unit sees every input: activation(W·x + b)."""
+
+    type: Literal["dense"] = "dense"
+    fits_any_input = True
+
+    def label(self) -> str:
+        return f"{self.units} {self.activation.type}"
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (self.units,)
+
+    def weight_shape(self, node: Node) -> Shape:
+        return self.units, node.n_in
+
+    def bind_linear(self, node: Node, x: Signal, y: Signal, space: Workspace) -> Step:
+        matrix = node.values["matrix"]
+        forward = product(matrix.T, x.padded, y.value)
+        learn = product(x.padded, y.grad.T, node.grads["matrix"])
+        pass_back = product(matrix[:-1], y.grad, x.grad)
+
+        def backward() -> None:
+            learn()
+            pass_back()
+
+        return Step(node, x, y, forward, backward if x.needs_grad else learn)
+
+
+def product(left: Array, right: Array, out: Array) -> "partial[Array]":
+    """A call that writes left·right to `out`."""
+    # `dot` starts faster, but clears `out` first. It also knows an outer product when it sees one.
+    if out.flags.c_contiguous and (out.size <= SMALL_PRODUCT or len(right) == 1):
+        return partial(left.dot, right, out)
+    return partial(np.matmul, left, right, out)

@@ -1,0 +1,110 @@
+"""Learnt vectors for a table's columns, which the input stage puts beside the plain inputs."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from nncli.base.arrays import Array
+from nncli.base.options import NonNegative, Options, Switch
+from nncli.nn.layers.base import Node
+from nncli.nn.layers.buffers import Workspace
+
+NARROWEST_BIN = 1e-4
+"""In a narrower bin, rounding a scaled number to float32 would move it noticeably."""
+
+Units = Annotated[int, Field(ge=1, le=4096)]
+
+Calls = tuple[Callable[[], object], Callable[[], object]]
+"""An embedding's forward and backward, bound to the buffers of a pass."""
+
+
+class NumberEmbedding(Options):
+    """Learnt piecewise-linear functions of each number, which bend at the edges of its bins.
+
+    Column j gives weight[j] · clip((x − centers[j]) · slopes[j], −½, ½): each bin is a ramp.
+    """
+
+    bins: Annotated[int, Field(ge=1, le=1024)] = 32
+    """The most bins per column. They are fitted to the training rows."""
+    units: Units = 4
+    """How many functions each column gets."""
+
+    def fit(self, node: Node, numbers: Array, rng: np.random.Generator) -> None:
+        """A bin that a column has no use for keeps a slope of 0."""
+        centers, slopes = node.values["centers"], node.values["slopes"]
+        for column, values in enumerate(numbers.T):
+            edges = bin_edges(values, self.bins, rng)
+            centers[column, : len(edges) - 1] = (edges[:-1] + edges[1:]) / 2
+            slopes[column, : len(edges) - 1] = 1 / np.maximum(np.diff(edges), NARROWEST_BIN)
+
+    def bind(self, node: Node, x: Array, y: Array, y_grad: Array, space: Workspace) -> Calls:
+        weight, grad = node.values["numbers"], node.grads["numbers"]
+        centers, slopes = node.values["centers"][..., None], node.values["slopes"][..., None]
+        ramps = space.array(len(x) * self.bins).reshape(len(x), self.bins, -1)
+        y, y_grad = (each.reshape(len(x), self.units, -1) for each in (y, y_grad))
+
+        def forward() -> None:
+            np.multiply(np.subtract(x[:, None], centers, ramps), slopes, ramps)
+            np.matmul(weight, ramps.clip(-0.5, 0.5, ramps), y)
+
+        return forward, lambda: np.matmul(y_grad, ramps.mT, grad)
+
+
+def bin_edges(values: Array, bins: int, rng: np.random.Generator) -> Array:
+    """Quantiles, halfway between those of the rows and those of the distinct values.
+
+    By rows alone, a column that is mostly 0 would have no bins left for its other values.
+    """
+    distinct, counts = np.unique(values.astype(np.float64), return_counts=True)
+    if len(distinct) <= bins + 1:
+        return distinct
+    mass = np.cumsum(np.minimum((counts / len(values) + 1 / len(distinct)) / 2, 1 / bins))
+    # The random shift gives each member of an ensemble other edges.
+    quantiles = (np.arange(1, bins) + rng.uniform(-0.5, 0.5)) / bins
+    return np.unique(distinct[[0, *np.searchsorted(mass, quantiles * mass[-1]), -1]])
+
+
+class CategoryEmbedding(Options):
+    """A learnt vector for each level of a large category, in place of one input per level.
+
+    All such columns share one table. Each has a row per level, then one for any other value.
+    """
+
+    above: Annotated[int, Field(ge=0)] = 16
+    """A category with at most this many levels stays one-hot."""
+    units: Units = 8
+    """The length of each level's vector."""
+
+    def bind(
+        self, node: Node, codes: Array, levels: dict[int, int], y: Array, y_grad: Array
+    ) -> Calls:
+        """`levels` has the size of each embedded category, by its row in `codes`."""
+        table, grad = node.values["categories"].ravel(), node.grads["categories"].ravel()
+        columns, sizes = np.array(list(levels)), np.array(list(levels.values())) + 1
+        first_rows = np.cumsum(sizes) - sizes
+        offsets = first_rows[:, None, None] * self.units + np.arange(self.units)[:, None]
+        cells = np.empty(y.shape, np.intp)
+
+        def forward() -> None:
+            rows = codes[columns, None].astype(np.intp)
+            np.add(rows * self.units, offsets, cells.reshape(len(columns), self.units, -1))
+            table.take(cells, None, y, "clip")
+
+        def backward() -> None:
+            grad.fill(0)
+            np.add.at(grad, cells.ravel(), y_grad.ravel())
+
+        return forward, backward
+
+
+class Embeddings(Options):
+    """Learnt vectors for the columns. They start at zero."""
+
+    numbers: Switch[NumberEmbedding] = None
+    """Add learnt piecewise-linear functions of each number to the inputs."""
+    categories: Switch[CategoryEmbedding] = None
+    """Replace a large category's one-hot inputs by a learnt vector per level."""
+    lr_scale: NonNegative = 1.0
+    """Multiplies the embeddings' learning rate; 0 freezes them."""

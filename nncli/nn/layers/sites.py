@@ -1,0 +1,99 @@
+"""A network's weights, as initialisation, `auto`, the statistics, the probe and Muon see them."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from nncli.base.arrays import Array, stream
+from nncli.nn.activations import IDENTITY, Activation, Identity
+from nncli.nn.initializers import Site
+from nncli.nn.layers.base import Node, walk
+from nncli.nn.layers.weighted import WeightedLayer, split
+
+
+@dataclass(frozen=True, kw_only=True)
+class WeightSite(Site):
+    """The weights of one layer, and their place in the network."""
+
+    node: Node
+    layer: WeightedLayer
+    rank: int
+    """Its position among the network's sites."""
+    block: Node | None
+    """The residual block whose branch it is in."""
+    ends_branch: bool
+    norm: Node | None
+    """The normalisation that its values meet before the next weights, if any."""
+
+    @property
+    def activated_by(self) -> Node:
+        """A layer without an activation of its own leaves it to its normalisation."""
+        return self.norm if self.norm and isinstance(self.activation, Identity) else self.node
+
+    @property
+    def next_activation(self) -> Activation:
+        """The activation that its values meet."""
+        return self.activated_by.spec.own_activation() or IDENTITY
+
+    @property
+    def values(self) -> tuple[Array, Array]:
+        """Views of the (n_out, n_in) weights and the (n_out,) biases."""
+        return split(self.node.values["matrix"])
+
+    @property
+    def gradients(self) -> tuple[Array, Array]:
+        return split(self.node.grads["matrix"])
+
+    def draw(self, seed: int, member: int = 0) -> None:
+        """The streams depend on the rank alone, so editing one layer, or adding dropout, leaves
+        the other layers' draws as they were.
+        """
+        layer, (weights, biases) = self.layer, self.values
+        assert layer.weights and layer.biases
+        key = "output" if self.is_output else self.rank
+        weights[...] = layer.weights.draw(self, stream(seed, "weights", member, key))
+        rng = stream(seed, "biases", member, key)
+        biases[...] = layer.biases.draw_biases(self, weights, rng)
+
+
+def weight_sites(nodes: Sequence[Node]) -> list[WeightSite]:
+    """Every layer with weights, those in residual blocks too. The output is the last."""
+    surroundings = dict(_surroundings(nodes, None))
+    sites: list[WeightSite] = []
+    source: Activation = IDENTITY
+    for node in walk(nodes):
+        if isinstance(layer := node.spec, WeightedLayer):
+            block, is_last, norm = surroundings[node]
+            units, inputs, *kernel = layer.weight_shape(node)
+            site = WeightSite(
+                n_in=inputs * math.prod(kernel),
+                n_out=units,
+                is_output=node.is_output,
+                activation=layer.activation,
+                source=source,
+                kernel=math.prod(kernel),
+                node=node,
+                layer=layer,
+                rank=len(sites),
+                block=block,
+                ends_branch=is_last and block is not None,
+                norm=norm,
+            )
+            sites.append(site)
+        source = node.spec.own_activation() or source
+    return sites
+
+
+def _surroundings(
+    stack: Sequence[Node], block: Node | None
+) -> Iterator[tuple[Node, tuple[Node | None, bool, Node | None]]]:
+    """For each layer with weights: its block, whether it is the last there, and its norm."""
+    is_last, norm = True, None
+    for node in reversed(stack):
+        if isinstance(node.spec, WeightedLayer):
+            yield node, (block, is_last, norm)
+            is_last, norm = False, None
+        elif node.spec.normalises:
+            norm = node
+        elif node.children:
+            yield from _surroundings(node.children, node)

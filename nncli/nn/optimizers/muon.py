@@ -1,0 +1,88 @@
+"""Muon, which orthogonalises each step by matrix products alone: far faster than an SVD."""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import sqrt
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from nncli.base.arrays import Array, aligned_zeros
+from nncli.base.options import Count, Fraction, Positive
+from nncli.nn.optimizers.base import MatrixSlice, Rule
+from nncli.nn.optimizers.elementwise import AdamW, Sgd
+
+LINEAR, CUBIC, QUINTIC = 3.4445, -4.7750, 2.0315
+"""Keller Jordan's polynomial. It triples small singular values and keeps large ones near 1."""
+TINY = 1e-12
+
+
+class Muon(AdamW):
+    """Moves a hidden layer's weights equally far in every direction; the rest as adamw does.
+
+    A step costs more than Adam's, and far fewer are needed.
+    """
+
+    type: Literal["muon"] = "muon"  # type: ignore[assignment]
+    betas: tuple[Fraction, Fraction] = (0.9, 0.95)
+    """How slowly the means of the gradient and of its square forget. Muon uses the first."""
+    gain: Positive = 5.0
+    """Multiplies the learning rate of the hidden layers' weights."""
+    iterations: Annotated[Count, Field(le=20)] = 3
+    """The Newton-Schulz iterations that orthogonalise a step."""
+    formula = "W ← W − lr·gain·√max(1, n_out/n_in)·orthogonalised(Nesterov momentum)"
+    usual_lr = 4e-3
+
+    def matrix_gain(self, n_in: int, n_out: int) -> float:
+        return self.gain / sqrt(max(n_in, n_out))
+
+    def rules(
+        self, gradients: Array, state: Array, matrices: Sequence[MatrixSlice]
+    ) -> Iterator[tuple[slice, Rule]]:
+        done = 0
+        for start, n_in, n_out in matrices:
+            yield from self.in_chunks(gradients, state, done, start)
+            part = slice(start, done := start + n_in * n_out)
+            yield part, self._bind_matrix(gradients[part].reshape(n_in, n_out), state[:, part])
+        yield from self.in_chunks(gradients, state, done, len(gradients))
+
+    def _bind_matrix(self, gradient: Array, state: Array) -> Rule:
+        n_in, n_out = gradient.shape
+        momentum = Sgd(momentum=self.betas[0], nesterov=self.betas[0] > 0)
+        accelerate = momentum.bind(gradient.ravel(), state)
+        orthogonalise = orthogonaliser(gradient, self.iterations)
+        factor = self.gain * sqrt(max(1, n_out / n_in))
+
+        def rule(step: int) -> float:
+            accelerate(step)
+            orthogonalise()
+            return factor
+
+        return rule
+
+
+def orthogonaliser(matrix: Array, iterations: int) -> Callable[[], None]:
+    """A call that moves the singular values of `matrix` towards 1, in place."""
+    spare = aligned_zeros(matrix.shape, matrix.dtype)
+    # The Gram matrix of the shorter side is the cheaper one.
+    pair = (matrix, spare) if len(matrix) <= matrix.shape[1] else (matrix.T, spare.T)
+    side = min(matrix.shape)
+    gram, factor = (aligned_zeros((side, side), matrix.dtype) for _ in range(2))
+    diagonal = factor.ravel()[:: side + 1]
+
+    def run() -> None:
+        x, following = pair
+        x *= 1 / (max(matrix.max(), -matrix.min()) + TINY)  # so that its powers stay in range
+        for iteration in range(iterations):
+            np.matmul(x, x.T, gram)
+            # The first iteration divides x by a bound on its largest singular value. This one is
+            # tighter than x's own norm, which saves an iteration.
+            shrink = 1.0 if iteration else (float(np.linalg.norm(gram)) + TINY) ** -0.5
+            np.multiply(np.matmul(gram, gram.T, factor), QUINTIC * shrink**5, factor)
+            np.add(factor, np.multiply(gram, CUBIC * shrink**3, gram), factor)
+            np.add(diagonal, LINEAR * shrink, diagonal)
+            x, following = np.matmul(factor, x, following), x
+        if x is not pair[0]:
+            matrix[...] = spare
+
+    return run

@@ -1,0 +1,68 @@
+"""An optimiser at work on one flat buffer of parameters."""
+
+from collections.abc import Sequence
+from math import sqrt
+
+import numpy as np
+
+from nncli.base.arrays import Array, aligned_zeros
+from nncli.nn.optimizers.base import MatrixSlice, Optimizer
+
+
+class Updater:
+    """Holds the state, and the step that every optimiser shares."""
+
+    FLUSH_EVERY = 128
+    FLUSH_BELOW = 1e-18
+
+    def __init__(
+        self,
+        optimizer: Optimizer,
+        parameters: Array,
+        gradients: Array,
+        lr_scales: Array | None = None,
+        clip_norm: float | None = None,
+        matrices: Sequence[MatrixSlice] = (),
+    ) -> None:
+        self.state = aligned_zeros(
+            (optimizer.slots, -(-len(parameters) // 16) * 16), gradients.dtype
+        )
+        self._gradients, self._clip_norm = gradients, clip_norm
+        self._decay, self._decoupled = optimizer.weight_decay, optimizer.decouples_decay
+        self._rate = np.zeros((), gradients.dtype)
+        rules = list(optimizer.rules(gradients, self.state, matrices))
+        spare = aligned_zeros((max(part.stop - part.start for part, _ in rules),), gradients.dtype)
+        self._chunks = []
+        for part, rule in rules:
+            scales = None if lr_scales is None else lr_scales[part]
+            chunk = parameters[part], gradients[part], rule, scales, spare[: part.stop - part.start]
+            self._chunks.append(chunk)
+
+    def step(self, number: int, lr: float) -> None:
+        """Take step `number`, counted from 1. It uses up the gradients."""
+        if self._clip_norm:
+            self._clip(self._clip_norm)
+        decay, decoupled, rate = self._decay, self._decoupled, self._rate
+        for parameters, gradients, rule, scales, spare in self._chunks:
+            if decay and not decoupled:
+                gradients += np.multiply(parameters, decay, spare)
+            factor = rule(number)
+            if decay and decoupled:
+                gradients += np.multiply(parameters, decay / factor, spare)
+            if scales is not None:
+                gradients *= scales
+            rate[()] = lr * factor
+            gradients *= rate
+            parameters -= gradients
+        if number % self.FLUSH_EVERY == 0:
+            # A dead unit's state decays into denormal numbers, which are many times slower.
+            # Adding and removing a small number rounds them to zero.
+            self.state += self.FLUSH_BELOW
+            self.state -= self.FLUSH_BELOW
+
+    def _clip(self, limit: float) -> None:
+        norm = sqrt(self._gradients.dot(self._gradients))
+        if norm == np.inf:  # the squares overflowed, which is when clipping matters most
+            norm = sqrt(np.einsum("i,i", self._gradients, self._gradients, dtype=np.float64))
+        if norm > limit:
+            self._gradients *= limit / (norm + 1e-6)

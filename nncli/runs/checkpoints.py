@@ -1,0 +1,59 @@
+"""All that a network's training needs to go on, bit for bit, from any step."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from nncli.base.arrays import Array
+from nncli.model import tensorfile
+
+
+class Progress(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    step: int = 0
+    """Steps taken, over all epochs."""
+    loss_sum: float = 0.0
+    """The loss times the rows, over the current epoch's steps."""
+    first_loss: float | None = None
+    averaged_step: int = 0
+    best_epoch: int = 0
+    best_score: float | None = None
+    improved_epoch: int = 0
+    """The last epoch that beat, rather than matched, the best score."""
+    stopped: str | None = None
+    """The config key that ended the training early."""
+    seconds: float = 0.0
+    epoch_started: float = 0.0
+    history: list[dict[str, int | float | None]] = []
+    dropout_rng: dict[str, Any] = {}
+
+
+class Checkpoint(NamedTuple):
+    progress: Progress
+    arrays: dict[str, Array]
+
+    def is_finished(self, epochs: int) -> bool:
+        return bool(self.progress.stopped) or len(self.progress.history) >= epochs
+
+
+def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
+    header = {"progress": dict(checkpoint.progress)}
+    arrays = dict(checkpoint.arrays)
+    if np.array_equal(arrays["best"].view(np.uint32), arrays["values"].view(np.uint32)):
+        del arrays["best"]  # a quarter of the writing, at the end of most trainings
+    tensorfile.write(path, "checkpoint", header, arrays)
+
+
+def load_checkpoint(path: Path) -> Checkpoint:
+    header, arrays = tensorfile.read(path, "checkpoint")
+    if "values" in arrays:
+        arrays.setdefault("best", arrays["values"])
+    try:
+        return Checkpoint(Progress.model_validate(header.get("progress")), arrays)
+    except ValidationError:
+        raise tensorfile.damaged(path, "its record of progress cannot be read") from None

@@ -1,0 +1,209 @@
+"""Reading a run folder, or a model file on its own."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from nncli.base.files import decode
+from nncli.data.split.trained_rows import TrainedRows
+from nncli.errors import InputError, ModelFileError
+from nncli.model import tensorfile
+from nncli.model.file import load_model
+from nncli.model.model import Model
+from nncli.runs.trained_rows import load_trained_rows
+
+if TYPE_CHECKING:
+    from nncli.config.sections import Config
+
+CONFIG, RECORD, MODEL, HISTORY = "config.yaml", "run.json", "model.safetensors", "history.csv"
+TRAINED_ROWS = "trained-rows.safetensors"
+FILES = (CONFIG, RECORD, MODEL, HISTORY, TRAINED_ROWS)
+CHECKPOINTS = "checkpoint"
+_OWN_RECORD = re.compile(rb'"versions":\s*{\s*"nncli"|"weights_from":[^,]*,\s*"leaks":')
+
+
+Scores = dict[str, float | None]
+
+
+class Stored(BaseModel):
+    """The keys that a stored JSON document must have. It may have others."""
+
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+    @classmethod
+    def fault_in(cls, document: Any) -> str | None:
+        try:
+            cls.model_validate(document)
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            if first["type"] == "missing":
+                return f"it has no `{key}`"
+            return f"`{key}` has a wrong value" if key else "it holds no keys"
+        return None
+
+
+class _Record(Stored):
+    status: str
+    data: dict[str, str]
+    leaks: list[str]
+    config: dict[str, Any]
+    notes: list[str] = []
+    caveats: list[str] = []
+    best_epoch: int | None = None
+
+
+class _Folds(Stored):
+    folds: list[Scores]
+    mean: Scores
+    std: Scores
+
+
+class _Finished(_Record):
+    task: str
+    rows: dict[str, int]
+    epochs: int
+    best_epoch: int
+    stopped_by: str | None
+    seconds: float
+    members: int
+    metrics: dict[str, Scores]
+    baseline: dict[str, Scores]
+    positive: str | None
+    validated_by: str
+    cross_validation: _Folds | None = None
+
+
+@dataclass
+class StoredRun:
+    folder: Path | None
+    """None for a model file on its own."""
+    model_path: Path
+
+    @cached_property
+    def model(self) -> Model:
+        if self.folder and not self.model_path.exists():
+            raise ModelFileError(
+                f"{self.folder} has no {MODEL} yet. Finish its training with: nncli train "
+                f"{self.folder / CONFIG} --out {self.folder} --resume"
+            )
+        return load_model(self.model_path)
+
+    def trained_rows(self) -> TrainedRows:
+        if self.folder:
+            return load_trained_rows(self.model, self.folder / TRAINED_ROWS)
+        return TrainedRows(is_complete=False)
+
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        return read_record(self.file(RECORD))
+
+    @cached_property
+    def config(self) -> Config:
+        from nncli.config.loading import load_config
+
+        return load_config(self.file(CONFIG))
+
+    def history(self) -> list[dict[str, float]]:
+        """One mapping per epoch. An undefined number is NaN."""
+        path = self.file(HISTORY)
+        try:
+            rows = _numbers(decode(path.read_bytes()))
+        except (ValueError, csv.Error):
+            raise tensorfile.damaged(path, "it is not a table of numbers") from None
+        for row in rows:
+            if lacking := [name for name in ("epoch", "train_loss") if name not in row]:
+                raise tensorfile.damaged(path, f"it has no column `{lacking[0]}`")
+            if not math.isfinite(row["epoch"] + row.get("member", 0)):
+                raise tensorfile.damaged(path, "a row names no epoch or member")
+        return rows
+
+    def file(self, name: str) -> Path:
+        if self.folder is None or not (self.folder / name).is_file():
+            raise InputError(
+                f"This needs the {name} of a run, and {self.folder or self.model_path} has none. "
+                "Pass the folder that `nncli train` wrote."
+            )
+        return self.folder / name
+
+    def files(self) -> list[Path]:
+        """What a command that reads this run must not write over."""
+        return [self.model_path, *(self.folder / name for name in FILES if self.folder)]
+
+
+def open_run(path: Path) -> StoredRun:
+    if path.is_file():
+        return StoredRun(None, path)
+    if (path / RECORD).is_file():
+        return StoredRun(path, path / MODEL)
+    if (path / MODEL).is_file():
+        return StoredRun(None, path / MODEL)
+    found = "holds no run" if path.is_dir() else "does not exist"
+    raise InputError(f"{path} {found}. Pass a folder that `nncli train` wrote, or its {MODEL}.")
+
+
+def holds_run(folder: Path) -> bool:
+    """Whether nncli wrote the folder's record, however damaged. Other tools use the name too."""
+    if not (folder / RECORD).is_file():
+        return False
+    if _OWN_RECORD.search((folder / RECORD).read_bytes()):
+        return True
+    # With too little of the record left to tell, the model beside it answers.
+    with suppress(InputError):
+        return (folder / HISTORY).is_file() and bool(tensorfile.read(folder / MODEL, "model"))
+    return False
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        record: dict[str, Any] = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        raise tensorfile.damaged(path, "it is not JSON") from None
+    tensorfile.check_format(path, record)
+    is_finished = record.get("status") == "finished"
+    if fault := (_Finished if is_finished else _Record).fault_in(record):
+        raise tensorfile.damaged(path, fault)
+    if is_finished:
+        parts = {part for part, count in record["rows"].items() if count}
+        if not (parts and parts == {*record["metrics"]} == {*record["baseline"]}):
+            raise tensorfile.damaged(path, "its `rows`, `metrics` and `baseline` disagree")
+    return record
+
+
+def is_own_picture(path: Path) -> bool:
+    """Whether nncli drew this PNG, which then names it in its metadata."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"tEXtCreator\0nncli" in file.read(1024)
+
+
+def _numbers(text: str) -> list[dict[str, float]]:
+    """A table as written, or as a spreadsheet saves it again in any locale."""
+    separator = max(",;\t", key=text.partition("\n")[0].count)
+    lines = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    names, *rows = (cells for cells in lines if any(cells))
+    return [
+        {
+            name: float(cell.replace(",", ".") or "nan")
+            for name, cell in zip(names, row, strict=True)
+            if name
+        }
+        for row in rows
+    ]
+
+
+def changed_data(recorded: dict[str, str], now: dict[str, str]) -> list[str]:
+    """The config keys whose data differs from what a run was trained on."""
+    return [f"data.{role}" for role in recorded | now if recorded.get(role) != now.get(role)]

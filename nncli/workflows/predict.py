@@ -1,0 +1,62 @@
+"""Predicting with a stored model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from nncli.base import machine
+from nncli.base.arrays import Array
+from nncli.data.inputs import Chunk, read_inputs
+from nncli.errors import DataError
+from nncli.experiment.memory import useful_threads
+from nncli.model.model import Model
+from nncli.nn.network import PREDICT_ROWS
+
+SMALL_MODEL = 100_000
+CHUNK_OUTPUTS = 1 << 19
+Warn = Callable[[str], None]
+
+
+def warn_if_unfinished(model: Model, warn: Warn) -> None:
+    if model.status != "finished":
+        warn(f"This model's training is {model.status}, so it is not the final one.")
+
+
+def predict(
+    model: Model, rows: Any, warn: Warn, keep: Sequence[str] = (), threshold: float | None = None
+) -> Iterator[tuple[Chunk, Array, Array | None]]:
+    """Each chunk of `rows`, with its predictions and probabilities."""
+    model.check_threshold(threshold)
+    chunks = read_inputs(model.encoding, rows, labelled=False, keep=keep, warn=warn)
+    done = 0
+    with prediction_threads(model):
+        for chunk in _within_memory(chunks, model.members[0].objective.units):
+            with np.errstate(all="ignore"):
+                logits = model.logits(chunk.x)
+            if not (finite := np.isfinite(logits)).all():
+                raise DataError(
+                    f"Row {done + finite.all(axis=1).argmin() + 1} overflows the model. Check it "
+                    "for values far beyond those of the training rows."
+                )
+            done += len(logits)
+            yield chunk, *model.answer(logits, threshold)
+
+
+def _within_memory(chunks: Iterator[Chunk], outputs: int) -> Iterator[Chunk]:
+    """A few narrow rows can have many outputs each."""
+    size = PREDICT_ROWS * max(1, CHUNK_OUTPUTS // (outputs * PREDICT_ROWS))
+    for chunk in chunks:
+        for start in range(0, max(1, len(chunk.x)), size):
+            carried = {name: cells.slice(start, size) for name, cells in chunk.carried.items()}
+            yield Chunk(chunk.x[start : start + size], None, carried)
+
+
+def prediction_threads(model: Model) -> AbstractContextManager[Any]:
+    """A small model is quicker than its reader, and leaves the other cores to that."""
+    first = model.members[0]
+    is_small = first.values.size * len(model.members) < SMALL_MODEL
+    return machine.blas_threads(1 if is_small else useful_threads(first.nodes, PREDICT_ROWS))

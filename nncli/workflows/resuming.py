@@ -1,0 +1,143 @@
+"""Which training in a folder a config continues, if any."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from nncli.config.sections import Config
+from nncli.config.writing import differences, inline, portable
+from nncli.data.fingerprint import fingerprints
+from nncli.errors import InputError
+from nncli.experiment.finetuning import base_fingerprint
+from nncli.experiment.resolving import Plan, make_plan
+from nncli.model.model import Model
+from nncli.model.tensorfile import damaged
+from nncli.runs.folder import RunFolder
+from nncli.runs.stored import RECORD, changed_data, open_run
+
+MAY_DIFFER = ("training.epochs", "training.threads")
+
+
+class Resumption(NamedTuple):
+    config: Config
+    """As the training began, whatever the defaults are now, but for its epochs and paths."""
+    folder: RunFolder
+    record: dict[str, Any]
+
+    @property
+    def epochs_before(self) -> int:
+        return int(self.record["config"]["training"]["epochs"])
+
+    @property
+    def is_done(self) -> bool:
+        has_arrived = self.record["status"] == "finished" and self.folder.replaces is None
+        return has_arrived and self.config.training.epochs == self.epochs_before
+
+    def model(self) -> Model | None:
+        """The one saved so far, which knows how the data was read and split."""
+        continued = self.folder.replaces if self.folder.continues else None
+        for folder in filter(None, (self.folder, continued)):
+            with suppress(InputError):
+                return open_run(folder.path).model
+        return None
+
+    def note(self, plan: Plan) -> str | None:
+        before = self.epochs_before
+        if plan.epochs == before:
+            return None
+        if self.record.get("stopped_by") and plan.config.model.ensemble == 1:
+            return f"This run was ended by {self.record['stopped_by']}, so it takes no more epochs."
+        schedule = plan.config.training.schedule
+        share = schedule.bind(plan.epochs, plan.steps_per_epoch)(before * plan.steps_per_epoch)
+        return (
+            f"Going from {before} to {plan.epochs} epochs: the {schedule.type} schedule is laid "
+            f"over all {plan.epochs}, so epoch {before + 1} starts at a learning rate of "
+            f"{plan.lr * share:.3g}."
+        )
+
+
+def find_resumption(written: Config, home: RunFolder) -> Resumption | None:
+    """None if the folder holds no run; a refusal if it holds only others."""
+    refusals = []
+    for folder in (home.next(), home):
+        if folder.holds_run():
+            record = folder.record()
+            began = _stored_config(folder, record)
+            if not (changes := _changes(written, began, record)):
+                folder = replace(folder, continues=bool(record.get("continues")))
+                return Resumption(_continued(written, began), folder, record)
+            refusals.append(changes)
+    if not refusals:
+        return None
+    changes = min(refusals, key=len)
+    more = f"; and {len(changes) - 5} more" if len(changes) > 5 else ""
+    raise InputError(
+        f"Cannot resume {home.path}: {'; '.join(changes[:5])}{more}. Undo the change, name "
+        "another folder, or start afresh with --force in place of --resume."
+    )
+
+
+def _stored_config(folder: RunFolder, record: dict[str, Any]) -> Config:
+    with suppress(ValidationError):
+        config = Config.model_validate(record.get("config"))
+        if config.data and isinstance(config.training.epochs, int):
+            return config.replace(data=config.data.replace(time=config.data.time_column))
+    raise damaged(folder.path / RECORD, "its config cannot be read")
+
+
+def _changes(written: Config, began: Config, record: dict[str, Any]) -> list[str]:
+    assert written.data
+    if changed := changed_data(record["data"], fingerprints(written.data)):
+        return [f"the contents of {key} have changed" for key in changed]
+    if record.get("weights_from") != base_fingerprint(written):
+        return ["model.weights_from is another model"]
+    found = []
+    for old, new in _ways_to_agree(written, began, record):
+        found.append(_described(old, new))
+        if not found[-1]:
+            break
+    changes = min(reversed(found), key=len)
+    asked, before = written.training.epochs, int(began.training.epochs)
+    if isinstance(asked, int) and asked < before:
+        changes.append(f"training.epochs was {before} and is now {asked}, fewer")
+    return changes
+
+
+def _ways_to_agree(
+    written: Config, began: Config, record: dict[str, Any]
+) -> Iterator[tuple[Any, Any]]:
+    """The same was written, or it is the run's own config.yaml, or the same follows from it."""
+    if record.get("written"):
+        yield record["written"], portable(written, written_only=True)
+    assert written.data and began.data
+    if "time" not in written.data.model_fields_set and not began.data.time:
+        written = written.replace(data=written.data.replace(time=False))
+    if not _described(portable(began), portable(written)):
+        yield portable(began), portable(written)
+    yield portable(began), portable(make_plan(written).config)
+
+
+def _described(old: Any, new: Any) -> list[str]:
+    def shown(value: Any) -> str:
+        return "left out" if value is None else inline(value)
+
+    return [
+        f"{key} was {shown(before)} and is now {shown(after)}"
+        for key, before, after in differences(old, new)
+        if key not in MAY_DIFFER
+    ]
+
+
+def _continued(written: Config, began: Config) -> Config:
+    assert written.data and began.data
+    asked = written.training.epochs
+    return began.replace(
+        data=began.data.replace(**written.data.paths()),
+        model=began.model.replace(weights_from=written.model.weights_from),
+        training=began.training if asked == "auto" else began.training.replace(epochs=asked),
+    )

@@ -1,0 +1,78 @@
+"""What a sweep ranks by: one metric that means the same in every trial, never of the test rows."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple, get_args
+
+from nncli.config.hints import metric_hint
+from nncli.errors import InputError
+from nncli.experiment.resolving import Plan
+from nncli.nn.metrics import BY_TASK, LOWER_IS_BETTER, MetricName
+
+
+class Criterion(NamedTuple):
+    part: str
+    metric: str
+    second: str
+    """Is shown beside the metric, and breaks its ties."""
+
+    def score(self, metrics: dict[str, Any], metric: str) -> float:
+        value = metrics[self.part].get(metric)
+        return math.nan if value is None else float(value)
+
+
+def cost(metric: str, score: float) -> float:
+    """Lower is better, and an undefined score is the worst."""
+    return math.inf if math.isnan(score) else score if metric in LOWER_IS_BETTER else -score
+
+
+def choose_criterion(wanted: str, plans: list[Plan]) -> Criterion:
+    datasets = [plan.data for plan in plans]
+    part, _, metric = wanted.strip().lower().rpartition(".")
+    if part not in ("", "validation", "train"):
+        raise InputError(
+            f"A sweep ranks on the validation rows, not on '{part}': test rows that chose a "
+            "winner could no longer score it. Afterwards, run `nncli evaluate` on the best run."
+        )
+    builtins = [dataset.config.builtin for dataset in datasets]
+    if not part:
+        has_all_cases = all(builtin and builtin.truth_table for builtin in builtins)
+        validated = all(dataset.validation is not None for dataset in datasets)
+        part = "train" if has_all_cases and not validated else "validation"
+    if any(getattr(dataset, part) is None for dataset in datasets):
+        raise InputError(
+            "A sweep ranks on validation rows, and there are none. Add --set data.validation=0.2, "
+            "or rank on the training rows with --metric train.loss."
+        )
+    sizes = {plan.config.model.ensemble for plan in plans}
+    if part == "validation" and len(sizes) > 1 and any(dataset.rotates for dataset in datasets):
+        raise InputError(
+            "These settings differ in model.ensemble, but only an ensemble's first member can be "
+            "scored: the others train on the validation rows. Set data.validation to a file, or "
+            "give all settings one model.ensemble."
+        )
+    tasks = sorted({dataset.encoding.task for dataset in datasets})
+    if len(tasks) > 1:
+        raise InputError(f"No metric compares a {' with a '.join(tasks)}. Set one data.task.")
+    has_labels = tasks[0] in ("classification", "multilabel")
+    usual, finer = ("accuracy", "log_loss") if has_labels else ("rmse", "r2")
+    is_one_loss = len({_meaning_of_loss(plan) for plan in plans}) == 1
+    if metric == "auto":
+        metric = "loss" if is_one_loss else usual
+    if metric not in (valid := BY_TASK[tasks[0]]):
+        is_known = metric in get_args(MetricName)
+        hint = f"Choose from: {', '.join(valid)}." if is_known else metric_hint(metric, valid)
+        raise InputError(f"A {tasks[0]} has no metric '{metric}'. {hint}")
+    if metric == "loss" and not is_one_loss:
+        raise InputError(
+            "These settings differ in their loss function or their target's scale, so their "
+            f"losses cannot be compared. Rank by --metric {usual}."
+        )
+    second = usual if metric != usual else "loss" if is_one_loss and has_labels else finer
+    return Criterion(part, metric, second)
+
+
+def _meaning_of_loss(plan: Plan) -> str:
+    objective, scale = plan.config.model.objective(), plan.data.encoding.target_scale
+    return repr((objective.loss.plain(), objective.units, scale))

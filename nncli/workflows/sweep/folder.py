@@ -1,0 +1,169 @@
+"""A sweep's folder. Each trial in it is a run like any other, with a record of its legs beside."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from nncli.base.files import check_output, remove_partials, to_json, write_text
+from nncli.config.sections import Config
+from nncli.errors import InputError
+from nncli.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from nncli.runs.folder import RunFolder, refuse_foreign
+from nncli.runs.stored import holds_run
+from nncli.training import results
+from nncli.workflows.sweep.criterion import Criterion
+from nncli.workflows.sweep.manifest import changed, describe
+from nncli.workflows.sweep.records import Manifest, as_leg, read_legs, read_manifest
+from nncli.workflows.sweep.trials import Trial
+from nncli.workflows.sweep.worker import Trained
+
+MANIFEST, BEST, RESULTS, CURVES = "sweep.json", "best.yaml", "results.csv", "curves.png"
+REPORTS = (BEST, RESULTS, CURVES)
+TRIALS, LEGS = "trials", "trial.json"
+_SETTING = re.compile(rb'"((?:[\w.-]+-)?[0-9a-f]{8})":')
+
+
+class SweepFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def check(self, resume: bool, force: bool, inputs: list[Path]) -> None:
+        """An unfinished sweep needs no flag to go on, since nothing in it is replaced."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Name a folder for --out.")
+        is_ours = self._holds_sweep()
+        if is_ours and not (resume or force) and self._manifest()["finished"]:
+            raise InputError(
+                f"{self.path} already holds a sweep. Pass --resume to show or extend it, --force "
+                "to replace it, or name another folder."
+            )
+        own = (MANIFEST, *self._own_reports()) if is_ours else ()
+        for name in (MANIFEST, *REPORTS):
+            check_output(self.path / name, True, inputs)
+            if name not in own:
+                refuse_foreign(self.path / name, "sweep")
+        check_output(self.path / TRIALS / LEGS, force=True)
+        trials = (self.path / TRIALS).resolve()
+        for source in inputs if force and not resume else ():
+            if source.resolve().is_relative_to(trials):
+                raise InputError(f"{source} is an input of this sweep. Name another folder.")
+
+    def has_auto_time(self) -> bool:
+        return not self._holds_sweep() or self._manifest().get("auto_time", False)
+
+    def begin(
+        self,
+        groups: list[list[Trial]],
+        shares: tuple[float, ...],
+        criterion: Criterion,
+        afresh: bool,
+    ) -> None:
+        """Take up what the folder holds. It may be extended by more settings or seeds."""
+        trials, is_taken = list(itertools.chain(*groups)), self._holds_sweep()
+        if afresh:
+            self._clear(trials)
+        earlier = self._manifest() if is_taken and not afresh else None
+        if change := (earlier and changed(earlier, groups, shares)) or self._other_base(trials):
+            raise InputError(
+                f"Cannot resume {self.path}: {change}. Undo the change, name another folder, or "
+                "start afresh with --force alone."
+            )
+        for trial in trials:
+            if (path := self.run(trial) / LEGS).exists():
+                trial.legs = read_legs(path, len(shares), criterion)
+        kept = {"auto_time": afresh or self.has_auto_time(), "reports": self._present_reports()}
+        remove_partials(self.path)
+        self._write_manifest(describe(groups, shares) | kept)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """The reports' names are claimed first, so that a kill cannot disown one."""
+        manifest = self._manifest()
+        for name in {*REPORTS} - {*self._own_reports()}:
+            refuse_foreign(self.path / name, "sweep")
+        self._write_manifest(manifest | {"reports": REPORTS})
+        yield
+        self._write_manifest(manifest | {"finished": True, "reports": self._present_reports()})
+
+    def run(self, trial: Trial) -> Path:
+        return self.path / TRIALS / trial.setting.name / f"seed-{trial.seed}"
+
+    def checkpoints(self, trial: Trial) -> tuple[Checkpoint, ...]:
+        """Those of the trial's last pause. Without them it starts over, to the same numbers."""
+        members = range(trial.setting.plan.config.model.ensemble)
+        paths = [self._checkpoint(trial, member) for member in members]
+        usable = trial.legs and all(path.exists() for path in paths)
+        return tuple(map(load_checkpoint, paths)) if usable else ()
+
+    def save(self, trial: Trial, config: Config, trained: Trained) -> None:
+        """The record of legs is written last, so a leg counts only once all of it is on disk."""
+        path, plan, report = self.run(trial), trial.setting.plan, trained.report
+        if trained.model:
+            status = "stopped" if trained.status == "paused" else trained.status
+            record = results.record(plan, status) | report
+            for member, checkpoint in enumerate(trained.checkpoints):
+                save_checkpoint(checkpoint, self._checkpoint(trial, member))
+            rows = plan.data.trained_rows(len(trained.model.members))
+            RunFolder(path).publish(config, record, trained.model, list(trained.history), rows)
+        # Through JSON, so that a leg is the same whether it is fresh or read back.
+        trial.legs.append(json.loads(to_json(as_leg(trained, len(trial.legs)))))
+        write_text(path / LEGS, to_json({"legs": trial.legs}))
+        if trained.status == "finished":
+            RunFolder(path).remove_checkpoints()
+
+    def _checkpoint(self, trial: Trial, member: int) -> Path:
+        return RunFolder(self.run(trial)).checkpoint_path(member)
+
+    def _other_base(self, trials: list[Trial]) -> str | None:
+        """A setting's name covers its config and data, but not the model that it starts from."""
+        for trial in trials:
+            base, run = trial.setting.plan.base_fingerprint, RunFolder(self.run(trial))
+            if base and run.holds_run() and run.record().get("weights_from") != base:
+                return "model.weights_from is another model than its trials started from"
+        return None
+
+    def _clear(self, coming: list[Trial]) -> None:
+        """Remove what the sweep wrote. Its manifest may be damaged, so it is searched as text."""
+        listed = {name.decode() for name in _SETTING.findall(self._manifest_bytes())}
+        paths = {path for name in listed for path in (self.path / TRIALS / name).glob("seed-*")}
+        for path in paths.union(map(self.run, coming)):
+            if re.fullmatch("seed-[0-9]+", path.name) and path.is_dir():
+                (path / LEGS).unlink(missing_ok=True)
+                RunFolder(path).remove()
+                with suppress(OSError):
+                    path.parent.rmdir()
+        for name in self._present_reports():
+            (self.path / name).unlink()
+
+    def _holds_sweep(self) -> bool:
+        """Whether nncli wrote the manifest, however damaged. Other tools use the name too."""
+        raw = self._manifest_bytes()
+        keys = sum(f'"{key}":'.encode() in raw for key in Manifest.model_fields)
+        # With too little of it left to tell, the trials beside it answer.
+        runs = (path.parent for path in self.path.glob(f"{TRIALS}/*/seed-*/{LEGS}"))
+        return keys >= 4 or ((self.path / MANIFEST).is_file() and any(map(holds_run, runs)))
+
+    def _own_reports(self) -> list[str]:
+        with suppress(OSError, InputError):
+            if (claimed := self._manifest().get("reports")) is not None:
+                return [name for name in REPORTS if name in claimed]
+        return [*REPORTS]
+
+    def _present_reports(self) -> list[str]:
+        return [name for name in self._own_reports() if (self.path / name).exists()]
+
+    def _manifest_bytes(self) -> bytes:
+        path = self.path / MANIFEST
+        return path.read_bytes() if path.is_file() else b""
+
+    def _manifest(self) -> dict[str, Any]:
+        return read_manifest(self.path / MANIFEST)
+
+    def _write_manifest(self, manifest: dict[str, Any]) -> None:
+        write_text(self.path / MANIFEST, to_json(manifest, indent=2) + "\n")

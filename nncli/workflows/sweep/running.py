@@ -1,0 +1,184 @@
+"""From a space of settings to a folder of runs, and their ranking."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nncli.base import machine
+from nncli.errors import InputError
+from nncli.experiment.resolving import Plan
+from nncli.runs.folder import RunFolder
+from nncli.runs.stored import MODEL
+from nncli.training.executors import Executor, open_executor
+from nncli.workflows.sweep import worker
+from nncli.workflows.sweep.criterion import Criterion, choose_criterion
+from nncli.workflows.sweep.folder import SweepFolder
+from nncli.workflows.sweep.ranking import Standing, hopeless, rank
+from nncli.workflows.sweep.settings import Setting, plan_settings
+from nncli.workflows.sweep.space import Space
+from nncli.workflows.sweep.trials import Trial
+
+PAUSES = (0.25, 0.5)
+"""The shares of their epochs at which trials are compared, if hopeless ones are to stop."""
+WORKER_BYTES, BYTES_PER_PARAMETER = 80e6, 60
+
+
+class Observer:
+    """Hears how a sweep goes. This one keeps quiet."""
+
+    def warn(self, text: str) -> None:
+        pass
+
+    def began(self, sweep: Sweep, workers: int) -> None:
+        pass
+
+    def leg_began(self, sweep: Sweep) -> None:
+        """The trials that are left now train on to their next pause, or to the end."""
+
+    def advanced(self, sweep: Sweep, trial: Trial) -> None:
+        """`trial` has just paused or ended."""
+
+
+@dataclass
+class Request:
+    space: Space
+    out: Path | None = None
+    jobs: int | None = None
+    scheduler: str | None = None
+    resume: bool = False
+    force: bool = False
+    observer: Observer = field(default_factory=Observer)
+
+    def inputs(self) -> list[Path]:
+        paths = {self.space.path}
+        for _, config in self.space.variants:
+            paths.update(config.data.files() if config.data else ())
+            if base := config.model.weights_from:
+                paths.update((base, base / MODEL))
+        return list(paths)
+
+
+@dataclass
+class Sweep:
+    folder: SweepFolder
+    criterion: Criterion
+    groups: list[list[Trial]]
+    """Each setting's trials, one per seed."""
+    shares: tuple[float, ...]
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [trial for group in self.groups for trial in group]
+
+    @property
+    def notes(self) -> list[str]:
+        """What reading and splitting the data gave cause to say, such as rows left out."""
+        datasets = (group[0].setting.plan.data for group in self.groups)
+        return list(
+            dict.fromkeys(note for each in datasets for note in (*each.notes, *each.left_out))
+        )
+
+    def standings(self) -> list[Standing]:
+        return rank(self.groups, self.criterion)
+
+
+@contextmanager
+def run_sweep(request: Request) -> Iterator[Sweep]:
+    """Train, and keep the folder locked while the caller writes to it. Bad input writes nothing."""
+    space, out, search = request.space, request.out, request.space.search
+    if request.resume and out is None:
+        raise InputError("--resume needs the sweep's folder. Add --out DIR.")
+    afresh = request.force and not request.resume
+    if out:  # before the data is read; only the check under the lock is final
+        SweepFolder(out).check(request.resume, request.force, request.inputs())
+    auto_time = out is None or afresh or SweepFolder(out).has_auto_time()
+    jobs = request.jobs
+    if request.scheduler is None:
+        jobs = min(jobs or machine.cores(), len(space.variants) * len(space.seeds))
+    with ExitStack() as working:
+        executor = working.enter_context(open_executor(jobs, request.scheduler))
+        settings, shared = plan_settings(space, request.observer.warn, auto_time)
+        criterion = choose_criterion(search.metric, [setting.plan for setting in settings])
+        if executor.is_remote:
+            _check_portable(shared)
+        elif not request.jobs and (room := _jobs_that_fit(settings)) < executor.workers():
+            working.close()
+            executor = working.enter_context(open_executor(room))
+        folder = RunFolder(out) if out else RunFolder.new(f"{space.path.stem}-sweep")
+        groups = [[Trial(setting, seed) for seed in space.seeds] for setting in settings]
+        shares = (*PAUSES, 1.0) if search.stop_hopeless else (1.0,)
+        sweep = Sweep(SweepFolder(folder.path), criterion, groups, shares)
+        with folder.locked():
+            sweep.folder.check(request.resume, request.force, request.inputs())
+            sweep.folder.begin(groups, shares, criterion, afresh)
+            request.observer.began(sweep, executor.workers())
+            executor.share(shared)
+            if search.skip_failing:
+                _skip_failing(sweep, executor)
+            for leg in range(len(shares)):
+                _run_leg(sweep, leg, executor, request.observer)
+                _stop_hopeless(sweep, leg)
+            working.close()
+            with sweep.folder.reporting():
+                yield sweep
+
+
+def _jobs_that_fit(settings: list[Setting]) -> int:
+    largest = max(each.parameters * each.plan.config.model.ensemble for each in settings)
+    return max(1, int(machine.memory() // (WORKER_BYTES + BYTES_PER_PARAMETER * largest)))
+
+
+def _check_portable(shared: list[Plan]) -> None:
+    if any(plan.dataset and plan.dataset.config.stream for plan in shared):
+        raise InputError(
+            "This data is streamed from this machine's disk, which a cluster's workers cannot "
+            "read. Leave --scheduler out, or send it all with --set data.stream=false."
+        )
+
+
+def _task(trial: Trial) -> worker.Task:
+    plan = trial.setting.plan
+    written, config = (each.replace(seed=trial.seed) for each in (plan.written, plan.config))
+    return worker.Task(trial.setting.data, written, config)
+
+
+def _skip_failing(sweep: Sweep, executor: Executor) -> None:
+    """A setting is judged by its first seed, so that its seeds train or are skipped together."""
+    tasks = (_task(group[0]) for group in sweep.groups)
+    for index, reason in executor.map(worker.why_failing, tasks):
+        for trial in sweep.groups[index] if reason else ():
+            trial.now = trial.now | {"status": "skipped", "reason": reason}
+
+
+def _run_leg(sweep: Sweep, leg: int, executor: Executor, observer: Observer) -> None:
+    due = []
+    for trial in sweep.trials:
+        if trial.status in ("waiting", "paused"):
+            if leg < len(trial.legs):
+                trial.now = trial.legs[leg]
+            else:
+                due.append(trial)
+    observer.leg_began(sweep)
+    due.sort(key=lambda trial: -trial.setting.work)  # so that no long one is left running alone
+    tasks = (
+        _task(trial)._replace(share=sweep.shares[leg], checkpoints=sweep.folder.checkpoints(trial))
+        for trial in due
+    )
+    for index, trained in executor.map(worker.train, tasks):
+        trial = due[index]
+        sweep.folder.save(trial, _task(trial).config, trained)
+        trial.now = trial.legs[leg]
+        observer.advanced(sweep, trial)
+
+
+def _stop_hopeless(sweep: Sweep, leg: int) -> None:
+    """Only once all have paused, so that no fate depends on which trials finished first."""
+    # A setting that went on before the sweep was extended keeps what it has reached.
+    went_on = {trial.setting for trial in sweep.trials if len(trial.legs) > leg + 1}
+    reason = f"Scored after {sweep.shares[leg]:.0%} of the epochs, and in the worse half then."
+    for trial in hopeless(sweep.groups, sweep.criterion):
+        if trial.setting not in went_on:
+            trial.now = trial.now | {"status": "stopped", "reason": reason}

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+
+from nncli.config.loading import config_from
+from nncli.diagnosis import diagnose
+from nncli.experiment.resolving import make_plan, resolve
+from nncli.nn.activations import Activation
+from nncli.training.trainer import Trainer
+
+HIDDEN = [name for name in Activation.members() if name not in ("softmax", "linear")]
+ODD_STACKS = {
+    "odd widths": [{"units": 17, "repeat": 60}],
+    "changing widths": [{"units": units} for units in [12, 31, 20] * 20],
+    "mixed": [{"units": 16, "activation": name} for name in HIDDEN * 5],
+    "residual": [{"units": 16}, {"type": "residual", "layers": [{"units": 16}], "repeat": 60}],
+    "normalised": [
+        {"units": 16, "activation": "none"},
+        {"type": "batchnorm", "activation": "relu"},
+    ]
+    * 30,
+}
+
+
+def plan_of(layers, **training):
+    config = {"data": {"builtin": "blobs"}, "model": {"layers": layers}}
+    return make_plan(config_from(config | {"training": {"epochs": 3} | training}))
+
+
+def accuracy(plan):
+    (trainer := Trainer(plan)).run()
+    return trainer.progress.history[-1]["validation_accuracy"]
+
+
+@pytest.mark.parametrize("name", HIDDEN)
+def test_a_thousand_layers_keep_their_signal_and_gradient(name):
+    plan = plan_of([{"units": 16, "activation": name, "repeat": 1000}])
+    run = plan.start.bind(64, np.random.default_rng(0), input_grad=True)
+    run.forward(plan.sample()[:64])
+    run.logits.grad.fill(1)
+    run.backward()
+    assert 0.2 < run.logits.value.std(axis=1).mean() < 5
+    assert 0.05 < run.steps[0].output.grad.std() < 20
+
+
+@pytest.mark.parametrize("optimizer", ["adam", {"type": "sgd", "momentum": 0.9}])
+@pytest.mark.parametrize("name", ODD_STACKS)
+def test_other_deep_stacks_learn_and_resolve_once(name, optimizer):
+    plan = plan_of(ODD_STACKS[name], optimizer=optimizer)
+    assert resolve(plan.config, plan.dataset).config == plan.config
+    assert diagnose(plan).verdict != "failing"
+    assert accuracy(plan) > 0.85
+
+
+def test_a_shallow_network_gets_the_usual_methods():
+    layers = [{"units": 8, "activation": name} for name in ("relu", "tanh", "selu")]
+    resolved = plan_of(layers).config.model.layers
+    assert [each.weights.type for each in resolved] == [
+        "he_normal",
+        "xavier_uniform",
+        "lecun_normal",
+    ]
+    assert {(each.biases.type, each.lr_scale) for each in resolved} == {("zeros", 1)}
+
+
+def test_what_is_written_stays():
+    layers = [{"units": 8, "repeat": 20}, {"units": 8, "weights": "he", "lr_scale": 0}]
+    last = plan_of(layers).config.model.layers[-1]
+    assert (last.weights.type, last.biases.type, last.lr_scale) == ("he", "zeros", 0)
+    plan = plan_of(layers[:1], optimizer={"lr": 0.001})
+    assert plan.lr == 0.001
+    assert plan.start.lr_scales() is None
