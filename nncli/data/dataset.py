@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -165,6 +166,12 @@ class Dataset:
         """What must be said beside any score of the held-out rows."""
         is_unsure = not self.inherited.is_complete and len(self.parts()) > 1
         return [*map(score_caveat, self.leaks), *self.left_out, *([UNKNOWN] if is_unsure else [])]
+
+    def with_unknown_rows(self) -> Dataset:
+        """A copy for a model that may have trained on other rows than these."""
+        marked = copy.copy(self)
+        marked.inherited = self.inherited._replace(is_complete=False)
+        return marked
 
     def trained_rows(self, members: int) -> TrainedRows:
         """The rows that an ensemble of this size trains on, after the inherited ones."""

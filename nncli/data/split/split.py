@@ -130,6 +130,11 @@ class Split:
         return Listed(np.flatnonzero(chosen[self._slots]))
 
 
+def validation_rows(source: Source, seed: int) -> Selection | None:
+    """The rows of `source.main` that validate under this seed."""
+    return Split(source, seed, None, []).parts()[1]
+
+
 def _nearest(ends: Array, rows: float) -> int:
     """How many slots come closest to holding `rows` rows."""
     return int(np.argmin(np.abs(np.concatenate([[0], ends]) - rows)))
