@@ -83,7 +83,7 @@ def test_fix_keeps_comments_and_the_architecture(cli, tmp_path, newline):
 
 def test_fix_leaves_a_healthy_config_alone(cli, configs):
     path = configs / "classifier.yaml"
-    assert cli("inspect-init", path, "--fix").out == path.read_text()
+    assert cli("inspect-init", path, "--fix").out == path.read_text("utf-8")
 
 
 def test_fix_of_flags_prints_a_config(cli):
@@ -101,7 +101,7 @@ def test_a_set_path_is_rebased_to_the_config(tmp_path, monkeypatch):
 def test_write_refuses_set(cli, write_config):
     path = write_config(BROKEN)
     result = cli("inspect-init", "--fix", "--write", "--set", "training.epochs=1")
-    assert (result.status, path.read_text()) == (2, BROKEN)
+    assert (result.status, path.read_text("utf-8")) == (2, BROKEN)
     assert "--set" in result.err
 
 
@@ -134,7 +134,9 @@ def test_json_stays_json(cli, write_config):
     printed = json.loads(cli("inspect-init", path, "--fix", "--set", "seed=3").out)
     assert (printed["seed"], printed["training"]["optimizer"]) == (3, {"lr": "auto"})
     cli("inspect-init", path, "--fix", "--write")
-    assert json.loads(path.read_text())["model"]["layers"] == [{"units": 16, "weights": "auto"}]
+    assert json.loads(path.read_text("utf-8"))["model"]["layers"] == [
+        {"units": 16, "weights": "auto"}
+    ]
 
 
 def test_trained_weights_are_not_put_down_to_a_method(cli, write_config):
@@ -200,7 +202,7 @@ def test_pictures(cli, configs, tmp_path):
     assert cli("inspect-init", *DEEP, "--compare", "one,zeros", "--plot", "a.svg").status == 0
     assert cli("inspect", "run", "--plot", "b.png").status == 0
     assert cli("plot", "run").status == 0
-    assert "<svg" in (tmp_path / "a.svg").read_text()
+    assert "<svg" in (tmp_path / "a.svg").read_text("utf-8")
     for name in ("b.png", "run/curves.png"):
         assert (tmp_path / name).read_bytes().startswith(b"\x89PNG")
     assert cli("plot", "run", "--out", "b.png").status == 2
@@ -211,6 +213,6 @@ def test_curves_name_the_members_and_the_kept_epoch(cli, configs, tmp_path):
     settings = ["--set", "training.epochs=2", "--set", "model.ensemble=2"]
     run = cli("train", configs / "classifier.yaml", *settings, "--json").json
     cli("plot", run["run"], "--out", "a.svg")
-    drawn = (tmp_path / "a.svg").read_text()
+    drawn = (tmp_path / "a.svg").read_text("utf-8")
     assert "2 members" in drawn
     assert f"kept: epoch {run['best_epoch']} of member 0" in drawn
