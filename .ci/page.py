@@ -1,7 +1,7 @@
 """Run the bash and python blocks of one Markdown page, in order: `python .ci/page.py PAGE`.
 
-A page of the docs runs in a scratch folder with a copy of configs/. The README tells how to
-install, so it gets a copy of the whole project and an empty virtual environment.
+A page of the docs runs in a scratch folder with a copy of configs/ and examples/. The README tells
+how to install, so it gets a copy of the whole project and an empty virtual environment.
 """
 
 import contextlib
@@ -24,7 +24,8 @@ BLOCK_SECONDS = 600
 
 def prepare(page: Path) -> None:
     if page != ROOT / "README.md":
-        shutil.copytree(ROOT / "configs", "configs")
+        for folder in ("configs", "examples"):
+            shutil.copytree(ROOT / folder, folder)
         return
     made_here = shutil.ignore_patterns(".*", "__pycache__", "runs", "sweeps", "build", "dist")
     shutil.copytree(ROOT, ".", ignore=made_here, dirs_exist_ok=True)

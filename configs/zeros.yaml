@@ -1,5 +1,5 @@
 # This one fails, on purpose. With all weights at zero, no gradient reaches the hidden layers,
-# and the network never beats a guess. `nncli inspect-init` says so, and `--fix` cures it.
+# and the network never beats a guess. `nncli inspect-init` says so, and `--fix` corrects it.
 data:
   builtin: blobs
 model:

@@ -17,7 +17,10 @@ PAGE = Path(__file__).parents[1] / "reference.md"
 
 
 def page() -> str:
-    intro = "Every command, config key and method. `make docs` writes this page from the code."
+    intro = (
+        "Every command, config key and method. `make docs` writes this page from the code.\n"
+        "[Detailed rules](rules.md) has the limits, the file formats and the unusual cases."
+    )
     parts = ["# Reference", intro, "## Commands", *_commands()]
     parts += ["## Config keys", *_keys(), "## Methods", *_methods()]
     return "\n\n".join(parts) + "\n"
