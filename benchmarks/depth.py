@@ -10,19 +10,19 @@ from typing import Any
 
 from nncli.config.loading import config_from
 from nncli.diagnosis import diagnose
-from nncli.experiment.resolving import make_plan
+from nncli.experiment.loading import load_experiment
 from nncli.nn.activations import Activation
-from nncli.training.trainer import Trainer
+from nncli.training.ensemble import new_trainer
 
 HIDDEN = [name for name in Activation.members() if name not in ("softmax", "linear")]
 
 
 def run(data: dict[str, Any], layer: dict[str, Any]) -> str:
     started, training = time.process_time(), {"epochs": 2, "batch_size": 64}
-    plan = make_plan(
+    experiment = load_experiment(
         config_from({"data": data, "model": {"layers": [layer]}, "training": training})
     )
-    verdict, trainer = diagnose(plan).verdict, Trainer(plan)
+    verdict, trainer = diagnose(experiment).verdict, new_trainer(experiment)
     trainer.run()
     return (
         f"{layer['repeat']:>6,} × {layer['units']} {layer['activation']:<11}{verdict:<8} "

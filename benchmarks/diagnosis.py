@@ -27,10 +27,10 @@ def judge(bench: Bench, path: Path, with_fix: bool) -> None:
     verdicts: dict[str, list[str]] = {"fails": [], "learns": []}
     cured = []
     for case in map(json.loads, path.read_text().splitlines()):
-        diagnosis = diagnose(plan := bench.plan(bench.config(case)))
+        diagnosis = diagnose(experiment := bench.experiment(bench.config(case)))
         verdicts[case["outcome"]].append(diagnosis.verdict)
         if with_fix and case["outcome"] == "fails":
-            cured.append(bench.skill(case, fix(plan, diagnosis)[0]) >= LEARNS)
+            cured.append(bench.skill(case, fix(experiment, diagnosis)[0]) >= LEARNS)
     print(path.name)
     for outcome, found in verdicts.items():
         shares = (f"{word} {share(found, word)}" for word in ("failing", "warning", "healthy"))

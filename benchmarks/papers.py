@@ -8,28 +8,33 @@ import numpy as np
 
 from nncli.config.loading import config_from
 from nncli.diagnosis import diagnose
-from nncli.experiment.resolving import Plan, make_plan
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.loading import load_experiment
 from nncli.nn.optimizers import Sgd, Updater
-from nncli.training.trainer import Trainer
+from nncli.training.ensemble import new_trainer
 
 Mapping = dict[str, Any]
 SAXE_WIDTH, SAXE_STEPS = 32, 300
 
 
-def plan_of(data: Mapping, layer: Mapping, weights: str, **training: Any) -> Plan:
+def experiment_of(data: Mapping, layer: Mapping, weights: str, **training: Any) -> Experiment:
     model = {"init": {"weights": weights}, "layers": [layer]}
-    return make_plan(config_from({"data": data, "model": model, "training": training}))
+    return load_experiment(config_from({"data": data, "model": model, "training": training}))
 
 
 def glorot(data: Mapping, units: int) -> None:
     print("Glorot and Bengio 2010: mean singular value of a square tanh layer's Jacobian")
     for weights, published in (("xavier_uniform", 0.8), ("lecun", 0.5)):
-        plan = plan_of(data, {"units": units, "activation": "tanh", "repeat": 5}, weights)
-        run = plan.start.bind(4, np.random.default_rng(0))
-        run.forward(plan.sample()[:4])
+        experiment = experiment_of(
+            data, {"units": units, "activation": "tanh", "repeat": 5}, weights
+        )
+        run = experiment.new_network().bind(4, np.random.default_rng(0))
+        run.forward(experiment.sample()[:4])
         jacobians = [
             slope[:, None] * site.values[0]
-            for step, site in zip(run.steps[2:-1], plan.start.sites[1:-1], strict=True)
+            for step, site in zip(
+                run.steps[2:-1], experiment.new_network().sites[1:-1], strict=True
+            )
             for slope in np.asarray(step.slope).T
         ]
         mean = np.linalg.svd(jacobians, compute_uv=False).mean()
@@ -42,10 +47,10 @@ def he(data: Mapping, units: int, epochs: int) -> None:
     for weights in ("he_normal", "xavier_normal"):
         layer = {"units": units, "activation": "relu", "repeat": 30}
         training = {"epochs": epochs, "batch_size": 64, "schedule": "constant"}
-        plan = plan_of(data, layer, weights, optimizer=optimizer, **training)
-        (trainer := Trainer(plan)).run()
+        experiment = experiment_of(data, layer, weights, optimizer=optimizer, **training)
+        (trainer := new_trainer(experiment)).run()
         accuracy = trainer.progress.history[-1]["validation_accuracy"]
-        verdict = diagnose(plan).verdict
+        verdict = diagnose(experiment).verdict
         print(f"  {weights:<15} {accuracy:.1%} after {trainer.progress.step} steps ({verdict})")
 
 
@@ -57,17 +62,17 @@ def saxe(depths: list[int]) -> None:
             layer = {"units": SAXE_WIDTH, "activation": "none", "repeat": depth}
             model = {"input": SAXE_WIDTH, "init": {"weights": weights}, "layers": [layer]}
             model |= {"output": {"units": 10, "activation": "none"}, "loss": "mse"}
-            plan = make_plan(config_from({"model": model}))
+            experiment = load_experiment(config_from({"model": model}))
             best = SAXE_STEPS
             for rate in np.geomspace(10, 0.003, 15) / depth:
-                best = linear_steps(plan, float(rate), best)
+                best = linear_steps(experiment, float(rate), best)
             cells.append(f"{depth} layers: {best if best < SAXE_STEPS else f'>{SAXE_STEPS}'}")
         print(f"  {weights:<15} {', '.join(cells)}")
 
 
-def linear_steps(plan: Plan, rate: float, limit: int) -> int:
+def linear_steps(experiment: Experiment, rate: float, limit: int) -> int:
     """Full-batch gradient descent towards a random linear map of whitened inputs."""
-    network, rng = plan.start.with_values(plan.start.values), np.random.default_rng(0)
+    network, rng = experiment.new_network(), np.random.default_rng(0)
     x = np.vstack([np.eye(SAXE_WIDTH), -np.eye(SAXE_WIDTH)]) * SAXE_WIDTH**0.5
     y = x @ rng.standard_normal((SAXE_WIDTH, 10)) / SAXE_WIDTH**0.5
     run, updater = network.bind(len(x), rng), Updater(Sgd(), network.parameters, network.gradients)

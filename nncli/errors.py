@@ -4,6 +4,7 @@ import difflib
 import importlib
 import signal
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
 
 
@@ -46,6 +47,14 @@ class Interrupted(KeyboardInterrupt):
         super().__init__(message)
         self.number = number
         self.exit_status = 128 + number
+
+
+class Resumable(Interrupted):
+    """An interruption of work that can go on from `folder`."""
+
+    def __init__(self, stop: KeyboardInterrupt, folder: Path) -> None:
+        super().__init__(getattr(stop, "number", signal.SIGINT), str(stop) or "Interrupted.")
+        self.folder = folder
 
 
 def suggestion(name: str, valid: Iterable[str]) -> str:

@@ -4,7 +4,7 @@ import numpy as np
 
 from nncli.config.loading import config_from
 from nncli.config.schema import required_options
-from nncli.experiment.resolving import make_plan
+from nncli.experiment.loading import load_experiment
 from nncli.nn.layers import Layer
 
 
@@ -16,15 +16,15 @@ def example_layer(name):
 def network(layers, inputs=5, output=None, loss=None, dtype="float64"):
     """A network without data, with every parameter away from zero."""
     model = {"input": inputs, "layers": layers, "output": output or {"units": 3}, "loss": loss}
-    net = make_plan(config_from({"model": model, "training": {"dtype": dtype}})).network()
+    net = load_experiment(config_from({"model": model, "training": {"dtype": dtype}})).new_network()
     net.parameters += np.random.default_rng(1).normal(0, 0.2, net.parameters.size)
     return net
 
 
-def plan(data="blobs", layers=({"units": 8},), model=None, seed=0, **training):
+def experiment(data="blobs", layers=({"units": 8},), model=None, seed=0, **training):
     data = data if isinstance(data, dict) else {"builtin": {"type": data, "rows": 100}}
     model = {"layers": list(layers), **(model or {})}
-    return make_plan(
+    return load_experiment(
         config_from({"seed": seed, "data": data, "model": model, "training": training})
     )
 

@@ -18,8 +18,10 @@ from nncli.config.loading import config_from
 from nncli.config.sections import Config
 from nncli.data.dataset import Dataset
 from nncli.errors import DivergedError
-from nncli.experiment.resolving import Plan, make_plan, resolve
-from nncli.training.trainer import Trainer
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.loading import load_experiment
+from nncli.experiment.resolving import resolve
+from nncli.training.ensemble import new_trainer
 
 Case = dict[str, Any]
 LEARNS, FAILS = 0.73, 0.34
@@ -77,7 +79,7 @@ def random_case(seed: int, tables: list[str] = TABLES) -> Case:
 
 
 class Bench:
-    """Turns cases into plans, on the tables of a folder with an index.json."""
+    """Turns cases into experiments, on the tables of a folder with an index.json."""
 
     def __init__(self, tables: Path, scratch: Path) -> None:
         self.tables, self.scratch = tables, scratch
@@ -117,25 +119,25 @@ class Bench:
             }
         )
 
-    def plan(self, config: Config) -> Plan:
+    def experiment(self, config: Config) -> Experiment:
         assert config.data
         key = config.data.path, config.data.preprocess
         if key not in self._datasets:
-            self._datasets[key] = make_plan(config).dataset
+            self._datasets[key] = load_experiment(config).dataset
         return resolve(config, self._datasets[key])
 
-    def skill(self, case: Case, plan: Plan) -> float:
-        return round(score(plan) / self.sound_score(case.get("data", "pendigits")), 3)
+    def skill(self, case: Case, experiment: Experiment) -> float:
+        return round(score(experiment) / self.sound_score(case.get("data", "pendigits")), 3)
 
     def labelled(self, case: Case, seeds: int) -> Case:
         skills: list[float] = []
         while len(skills) < seeds and not any(FAILS < skill < LEARNS for skill in skills):
-            skills.append(self.skill(case, self.plan(self.config(case, len(skills)))))
+            skills.append(self.skill(case, self.experiment(self.config(case, len(skills)))))
         outcome = "learns" if min(skills) >= LEARNS else "fails" if max(skills) <= FAILS else None
         return case | {"outcome": outcome, "skill": skills}
 
     def _sound_score(self, table: str) -> float:
-        return score(self.plan(self.config(SOUND | {"data": table})))
+        return score(self.experiment(self.config(SOUND | {"data": table})))
 
     def _file(self, table: dict[str, str]) -> Path:
         path = self.scratch / f"{table['name']}.csv"
@@ -149,20 +151,20 @@ class Bench:
         return path
 
 
-def score(plan: Plan) -> float:
+def score(experiment: Experiment) -> float:
     """Train, and score on training rows: 0 at chance, 1 if perfect, and −1 at worst."""
-    assert plan.dataset
-    trainer = Trainer(plan)
+    assert experiment.dataset
+    trainer = new_trainer(experiment)
     try:
         trainer.run()
     except DivergedError:
         return -1.0
-    x, y, _ = plan.dataset.train.sample(1000, np.random.default_rng(0))
+    x, y, _ = experiment.dataset.train.sample(1000, np.random.default_rng(0))
     with np.errstate(all="ignore"):
         logits = trainer.network.logits(x).astype(np.float64)
     if not np.isfinite(logits).all():
         return -1.0
-    if plan.dataset.encoding.task == "regression":
+    if experiment.dataset.encoding.task == "regression":
         return max(-1.0, float(1 - np.mean((logits - y) ** 2) / y.var()))
     guess = logits.argmax(axis=1) if logits.shape[1] > 1 else logits[:, 0] > 0
     recalls = [np.mean(guess[y == label] == label) for label in np.unique(y)]

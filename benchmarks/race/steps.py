@@ -10,17 +10,18 @@ from benchmarks.race.jobs import OTHERS, SHAPES, Job
 from benchmarks.race.measure import Setup, heading, race_calls, row
 from nncli.base import machine
 from nncli.config.loading import config_from
-from nncli.experiment.resolving import Plan, make_plan
-from nncli.training.trainer import Trainer
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.loading import load_experiment
+from nncli.training.ensemble import new_trainer
 
 
 def shapes(setup: Setup) -> None:
     columns = ("shape", "products", "nncli", "PyTorch", "nncli / products", "PyTorch / nncli")
     heading("A step with Adam, µs", *columns)
     for name, job in setup.chosen(SHAPES | OTHERS).items():
-        plan = make_plan(config_from(_endless(job, setup)))
+        experiment = load_experiment(config_from(_endless(job, setup)))
         calls = {f"products on {n}": _products(job, n) for n in (1, machine.threads())}
-        calls |= {"nncli": _epoch(plan), "torch": _torch_epoch(job)}
+        calls |= {"nncli": _epoch(experiment), "torch": _torch_epoch(job)}
         *floors, ours, torch = (1e6 * s / job.batches for s in race_calls(calls, setup).values())
         bare = min(floors)
         row(name, bare, ours, torch, ours / bare, torch / ours)
@@ -71,7 +72,7 @@ def parts(setup: Setup) -> None:
                 momentum = {"momentum": 0.9} if name == "sgd" else {}
                 config["training"]["optimizer"] = {"type": name, "lr": 1e-3, **momentum}
             calls = {
-                "nncli": _epoch(make_plan(config_from(config))),
+                "nncli": _epoch(load_experiment(config_from(config))),
                 "torch": _torch_epoch(job, after, optimizers.get(name)),
             }
             ours, theirs = race_calls(calls, setup).values()
@@ -83,12 +84,12 @@ def _endless(job: Job, setup: Setup) -> dict[str, Any]:
     return job.config(job.write_data(setup.folder / "rows.npz"), epochs=10**6)
 
 
-def _epoch(plan: Plan) -> Callable[[], None]:
+def _epoch(experiment: Experiment) -> Callable[[], None]:
     """The real loop, with its shuffling and bookkeeping."""
-    trainer = Trainer(plan)
+    trainer = new_trainer(experiment)
 
     def epoch() -> None:
-        with plan.threads(), np.errstate(all="ignore"):
+        with experiment.config.training.thread_limit(), np.errstate(all="ignore"):
             trainer.train_epoch()
 
     return epoch

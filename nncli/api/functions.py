@@ -9,11 +9,11 @@ import yaml
 
 from nncli.api.arguments import ConfigLike, PathLike, as_config, as_output, force_as_argument, warn
 from nncli.api.trained import Run, TrainedModel
-from nncli.training.session import Observer
+from nncli.training.session import TrainObserver
 from nncli.workflows import train as workflow
 
 
-class _Warner(Observer):
+class _Warner(TrainObserver):
     def warn(self, text: str) -> None:
         warn(text)
 
@@ -31,7 +31,7 @@ def train(
     `settings` change it as `--set` does: {"training.epochs": 5}.
     """
     folder = None if out is None else as_output(out)
-    request = workflow.Request(*as_config(config, settings), folder, resume, force)
+    request = workflow.TrainRequest(*as_config(config, settings), folder, resume, force)
     request.observer = _Warner()
     with force_as_argument():
         report = workflow.train(request)

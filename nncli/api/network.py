@@ -19,16 +19,17 @@ from nncli.api.targets import Targets
 from nncli.base.arrays import Array, stream
 from nncli.base.files import check_output
 from nncli.config.loading import config_from
+from nncli.data.dataset import load_dataset
 from nncli.data.split.trained_rows import TrainedRows
 from nncli.errors import InputError
-from nncli.experiment.resolving import Plan, make_plan
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.resolving import resolve
 from nncli.model.file import save_model
 from nncli.model.model import Model
 from nncli.model.statistics import describe_initial
-from nncli.nn import network as engine
+from nncli.nn.network import Pass
 from nncli.nn.optimizers import Updater
-from nncli.training import results
-from nncli.training.trainer import Trainer
+from nncli.training.ensemble import train_ensemble
 
 _ASSIGNED = {"init": "assigned", "formula": "", "expected_mean": None, "expected_std": None}
 
@@ -36,7 +37,7 @@ _ASSIGNED = {"init": "assigned", "formula": "", "expected_mean": None, "expected
 class _Batch(threading.local):
     """A thread's own last `forward`, and what may follow it."""
 
-    run: engine.Pass | None = None
+    run: Pass | None = None
     names: tuple[str, ...] = ()
     next = "forward"
 
@@ -71,13 +72,14 @@ class Network:
 
     def _allocate(self) -> None:
         """Make the buffers, and move the layers' parameters into them."""
-        plan = self._plan = self._stack.plan()
-        net = self._engine = plan.start.with_values(plan.start.values)
+        experiment = self._experiment = self._stack.experiment()
+        net, drawn = experiment.new_network(), experiment.new_network()
+        self._engine = net
         for at, layer in enumerate(self._dense, start=1):
-            layer.move_in((self._stack, at), net.sites[at - 1], plan.start.sites[at - 1])
+            layer.move_in((self._stack, at), net.sites[at - 1], drawn.sites[at - 1])
         self._auto_scales, self._scales = net.lr_scales(), net.lr_scales()
         self._updater = Updater(
-            plan.config.training.optimizer,
+            experiment.config.training.optimizer,
             net.parameters,
             net.gradients,
             self._scales,
@@ -87,7 +89,7 @@ class Network:
 
     def __getstate__(self) -> tuple[dict[str, Any], Array, Array]:
         """A copied view is no view any more, so a copy or a pickle makes its buffers anew."""
-        bound = dict.fromkeys(("_plan", "_engine", "_updater", "_batch"))
+        bound = dict.fromkeys(("_experiment", "_engine", "_updater", "_batch"))
         return vars(self) | bound, self._engine.values, self._updater.state
 
     def __setstate__(self, state: tuple[dict[str, Any], Array, Array]) -> None:
@@ -103,7 +105,7 @@ class Network:
         rows, batch = self._rows(x), self._batch
         if batch.run is None or len(batch.run.batch) != len(rows):
             batch.run = self._engine.bind(len(rows), stream(self._stack.seed, "dropout", 0))
-        with self._plan.threads():
+        with self._experiment.config.training.thread_limit():
             batch.run.forward(rows)
         batch.names, batch.next = self._inputs.names_of(x), "backward"
         # A copy, since a linear output is the buffer that the next call fills.
@@ -113,7 +115,7 @@ class Network:
         """A label or a number per row, like the `y` it learnt; for several, (rows, outputs)."""
         encoding, _ = self._targets.described(self.layers[0].length)
         model = Model(encoding, [self._engine])
-        with self._plan.threads():
+        with self._experiment.config.training.thread_limit():
             logits = model.logits(self._rows(x))
         return like_targets(encoding, model.answer(logits).prediction)
 
@@ -124,7 +126,7 @@ class Network:
             raise InputError("Call forward(x) before each backward(y).")
         objective, logits = self._engine.objective, batch.run.logits
         targets = objective.targets(self._targets.read(y, len(batch.run.batch)))
-        with self._plan.threads():
+        with self._experiment.config.training.thread_limit():
             loss = objective.bind(logits.value, logits.grad)(targets, None)
             batch.run.backward()
         self._inputs.learn(batch.names)
@@ -141,7 +143,7 @@ class Network:
         if self._scales is not None:  # they belong to `lr: auto`
             self._scales[...] = self._auto_scales if lr is None else 1
         self._steps += 1
-        self._updater.step(self._steps, self._plan.lr if lr is None else lr)
+        self._updater.step(self._steps, self._experiment.lr if lr is None else lr)
         self._engine.gradients.fill(0)
         self._batch.next = "forward"
 
@@ -172,21 +174,21 @@ class Network:
             method = training["optimizer"]
             named = method if isinstance(method, Mapping) else {"type": method}
             training["optimizer"] = {**named, "lr": lr}
-        plan = self._training_plan(rows, y, float(validation), training)
+        experiment = self._experiment_on(rows, y, float(validation), training)
         self._inputs.learn(self._inputs.names_of(x))
         self._remember_start()
-        self._trained_rows = plan.data.trained_rows(1).without_repeats()
-        trainer = Trainer(plan)
-        try:
-            trainer.run()
-        finally:  # after a divergence or Ctrl-C too, the last good weights are kept
-            self._engine.values[...], self._batch.next = trainer.best, "forward"
-        model, report = results.finish(plan, [results.Fit(trainer.progress, trainer.best)])
+        self._trained_rows = experiment.data.trained_rows(1).without_repeats()
+        copy = experiment.network_with(self._engine.values)
+        outcome = train_ensemble(experiment, network=copy)
+        model = outcome.model
+        # After a divergence or Ctrl-C too, the last good weights are kept.
+        self._engine.values[...], self._batch.next = model.members[0].values, "forward"
+        scores = outcome.scores_or_raise()
         self._targets.fitted = model.encoding, model.guess
-        for caveat in plan.data.caveats:
+        for caveat in experiment.data.caveats:
             warn(caveat)
-        said = {"notes": plan.data.notes, "caveats": plan.data.caveats}
-        return report | said | {"history": trainer.progress.history}
+        said = {"notes": experiment.data.notes, "caveats": experiment.data.caveats}
+        return outcome.summary.model_dump() | scores.report() | said | {"history": outcome.history}
 
     def inspect(self) -> list[dict[str, Any]]:
         """Each dense layer's statistics now and at the start, as in `nncli inspect --json`."""
@@ -215,9 +217,9 @@ class Network:
             )
         return np.ascontiguousarray(array.reshape(-1, inputs))
 
-    def _training_plan(
+    def _experiment_on(
         self, x: Array, y: ArrayLike | None, validation: float, training: dict[str, Any]
-    ) -> Plan:
+    ) -> Experiment:
         data = {"path": "arrays", "validation": validation, "preprocess": "none"}
         config = config_from(self._stack.config() | {"data": data, "training": training})
         # The output as it is now, whatever the task would suggest.
@@ -226,18 +228,22 @@ class Network:
         config = config.replace(model=model.replace(output=output, loss=objective.loss))
         assert config.data
         source = self._targets.source(x, y, config.data)
-        plan = make_plan(config, source, inherited=self._trained_rows)
-        plan.start.values[...] = self._engine.values
-        return plan
+        dataset = load_dataset(
+            config.data,
+            config.seed,
+            dtype=config.training.dtype,
+            source=source,
+            inherited=self._trained_rows,
+        )
+        return resolve(config, dataset)
 
     def _remember_start(self) -> None:
         if self._initial is None:
             self._initial = self._engine.values.copy()
 
     def _model(self) -> Model:
-        plan = self._stack.plan()  # a layer's method may have changed
-        now = engine.Network(plan.config.model, plan.layout, self._engine.values.dtype)
-        now.values[...] = self._engine.values
+        # Resolved anew, since a layer's method may have changed.
+        now = self._stack.experiment().network_with(self._engine.values)
         start = describe_initial(
             now if self._initial is None else now.with_values(self._initial), now
         )

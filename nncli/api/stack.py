@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nncli.config.loading import config_from
-from nncli.experiment.resolving import Plan, make_plan
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.loading import load_experiment
 from nncli.nn.layers import WeightSite
 
 STAND_IN = {"units": 1}
@@ -26,8 +27,8 @@ class Stack:
         model = {"input": first, "layers": hidden, "output": last, "loss": self.loss}
         return {"seed": self.seed, "model": model, "training": self.training}
 
-    def plan(self) -> Plan:
-        return make_plan(config_from(self.config()))
+    def experiment(self) -> Experiment:
+        return load_experiment(config_from(self.config()))
 
     def draw(self, at: int, provisional: bool) -> WeightSite:
         """The site of `entries[at]`. Unless its method needs the other layers, they cost nothing.
@@ -39,10 +40,10 @@ class Stack:
         alone = replace(self, entries=[before, self.entries[at]])
         if not is_output:
             alone = replace(alone, entries=[*alone.entries, STAND_IN], loss=None)
-        site = replace(alone.plan().start.sites[0], rank=at - 1)
+        site = replace(alone.experiment().new_network().sites[0], rank=at - 1)
         assert site.layer.weights
         is_auto = self.entries[at].get("weights", {"type": "auto"})["type"].lower() == "auto"
         if site.layer.weights.needs_data or (is_auto and not provisional):
-            return self.plan().start.sites[at - 1]
+            return self.experiment().new_network().sites[at - 1]
         site.draw(self.seed)  # from the streams of its rank in the whole network
         return site

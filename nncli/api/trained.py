@@ -16,8 +16,8 @@ from nncli.base.text import listed
 from nncli.data.arrays.files import as_arrays
 from nncli.errors import InputError
 from nncli.runs.stored import open_run
-from nncli.workflows import predict as apply
 from nncli.workflows.evaluate import evaluate
+from nncli.workflows.predict import predictions, warn_if_unfinished
 
 
 class TrainedModel:
@@ -35,21 +35,21 @@ class TrainedModel:
         self.features, self.targets = encoding.features, encoding.targets
         self.classes = class_labels(encoding.classes)
         """The labels, in the order of the columns of `probabilities`."""
-        apply.warn_if_unfinished(self._model, warn)
+        warn_if_unfinished(self._model, warn)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({str(self.path)!r})"
 
     def predict(self, rows: Any, *, threshold: float | None = None) -> Array:
         """A label or a number per row; for several targets, (rows, targets)."""
-        chunks = apply.predict(self._model, rows, warn, threshold=threshold)
+        chunks = predictions(self._model, rows, warn, threshold=threshold)
         return like_targets(self._model.encoding, np.concatenate([each for _, each, _ in chunks]))
 
     def probabilities(self, rows: Any) -> Array:
         """(rows, classes) for a classifier, or (rows, targets) for a multilabel model."""
         if self.task not in ("classification", "multilabel"):
             raise InputError(f"A {self.task} has no probabilities. Use predict.")
-        return np.concatenate([shares for *_, shares in apply.predict(self._model, rows, warn)])
+        return np.concatenate([shares for *_, shares in predictions(self._model, rows, warn)])
 
     def evaluate(
         self, rows: Any = None, y: ArrayLike | None = None, *, threshold: float | None = None

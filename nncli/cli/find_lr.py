@@ -27,13 +27,14 @@ def find_lr(
 ) -> int:
     """Raise the learning rate step by step, chart the loss, and suggest a rate."""
     from nncli.config.loading import load_config
+    from nncli.experiment.loading import input_files
     from nncli.plots.rates import plot_rates
     from nncli.plots.sheet import check_picture
     from nncli.workflows import find_lr as workflow
 
     written = load_config(config, settings or ())
     if plot:
-        check_picture(plot, force, [config, *(written.data.files() if written.data else ())])
+        check_picture(plot, force, input_files(written, config))
     report = workflow.find_lr(written, min_lr, max_lr, steps)
     if plot:
         plot_rates(report, plot)

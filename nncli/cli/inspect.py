@@ -161,7 +161,8 @@ def plot(
         raise InputError(f"{run} has no finished epoch to draw. Train it for one or more.")
     path = out or run / "curves.png"
     check_picture(path, force or (out is None and is_own_picture(path)), stored.files())
-    plot_history(history, stored.record.get("best_epoch"), path)
+    summary = stored.record.summary
+    plot_history(history, summary.best_epoch if summary else None, path)
     if as_json:
         output.show_json({"plot": str(path)})
     else:

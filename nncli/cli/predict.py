@@ -23,19 +23,19 @@ def predict(
     from nncli.base.files import check_output, replacing
     from nncli.data.writing import write_predictions
     from nncli.runs.stored import open_run
-    from nncli.workflows import predict as apply
+    from nncli.workflows.predict import predictions, warn_if_unfinished
 
     stored = open_run(run)
     if out:
         check_output(out, force, [data, *stored.files()])
     model = stored.model
-    apply.warn_if_unfinished(model, output.warn)
+    warn_if_unfinished(model, output.warn)
     carried = [name.strip() for names in keep or () for name in names.split(",")]
     # Probabilities are written with the digits that mean something.
     precision = model.members[0].values.dtype
     results = (
         (chunk, prediction, None if shares is None else shares.astype(precision))
-        for chunk, prediction, shares in apply.predict(model, data, output.warn, carried, threshold)
+        for chunk, prediction, shares in predictions(model, data, output.warn, carried, threshold)
     )
     if out:
         with replacing(out) as partial, partial.open("wb") as file:

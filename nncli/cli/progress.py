@@ -6,17 +6,17 @@ import itertools
 import math
 import sys
 import textwrap
-from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from nncli.cli import output
 from nncli.config.writing import differences, inline
 from nncli.experiment.auto import describe_choices
-from nncli.experiment.resolving import Plan
+from nncli.experiment.experiment import Experiment
 from nncli.nn.layers import Layer
+from nncli.nn.network import count_values
 from nncli.runs.checkpoints import Progress
-from nncli.training.session import Observer
+from nncli.training.session import TrainObserver
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
@@ -24,11 +24,10 @@ if TYPE_CHECKING:
 LOG_SECONDS = 10.0
 
 
-class TrainingNarrator(Observer):
+class TrainingNarrator(TrainObserver):
     """Draws a progress bar on a terminal. A log gets a plain line every ten seconds."""
 
     def __init__(self) -> None:
-        self.folder: Path | None = None
         self._epochs = self._members = 0
         self._bar: Bar | None = None
         self._logged = perf_counter()
@@ -39,10 +38,10 @@ class TrainingNarrator(Observer):
     def warn(self, text: str) -> None:
         output.warn(text)
 
-    def planned(self, plan: Plan, folder: Path) -> None:
-        self.folder, self._epochs, self._members = folder, plan.epochs, plan.config.model.ensemble
-        lines = [("Data", _data(plan)), *(("", note) for note in plan.data.notes)]
-        lines += [("Network", _network(plan)), ("Chosen", _choices(plan))]
+    def began(self, experiment: Experiment) -> None:
+        self._epochs, self._members = experiment.epochs, experiment.config.model.ensemble
+        lines = [("Data", _data(experiment)), *(("", note) for note in experiment.data.notes)]
+        lines += [("Network", _network(experiment)), ("Chosen", _choices(experiment))]
         for title, text in lines:
             if text:
                 wrapped = textwrap.wrap(text, 70, break_long_words=False, break_on_hyphens=False)
@@ -97,8 +96,8 @@ _LIVE = {
 }
 
 
-def _data(plan: Plan) -> str:
-    dataset, encoding = plan.data, plan.data.encoding
+def _data(experiment: Experiment) -> str:
+    dataset, encoding = experiment.data, experiment.data.encoding
     what: str = encoding.task
     if encoding.task != "reconstruction":
         what += f" of {', '.join(encoding.targets[:5])}{', …' if encoding.targets[5:] else ''}"
@@ -107,13 +106,14 @@ def _data(plan: Plan) -> str:
     return f"{what}; {', '.join(f'{len(rows):,} {n}' for n, rows in dataset.parts().items())} rows"
 
 
-def _network(plan: Plan) -> str:
-    model = plan.config.model
+def _network(experiment: Experiment) -> str:
+    model = experiment.config.model
     objective = model.objective()
     stages = [f"{model.input.units}", *_stack(model.layers or [])]
     stages.append(f"{objective.units} {objective.activation.type}")
     copies = f"{model.ensemble} × " if model.ensemble > 1 else ""
-    return f"{' → '.join(stages)}; {copies}{plan.start.parameters.size:,} parameters"
+    parameters, _ = count_values(model.place(experiment.layout))
+    return f"{' → '.join(stages)}; {copies}{parameters:,} parameters"
 
 
 def _stack(layers: list[Layer]) -> list[str]:
@@ -128,16 +128,16 @@ def _name(layer: Layer) -> str:
     return f"+[{' → '.join(_stack(layer.branch()))}]" if layer.branch() else layer.label()
 
 
-def _choices(plan: Plan) -> str:
+def _choices(experiment: Experiment) -> str:
     """The defaults and `auto`s that the line on the network does not show."""
     shown = ("data.preprocess", "data.positive", "model.", "training.")
     hidden = ("model.layers", "model.input", "model.output", "model.init", "training.optimizer.lr")
     keys = [
         f"{key.partition('.')[2]} {_brief(value)}"
-        for key, _, value in differences(plan.written.plain(), plan.config.plain())
+        for key, _, value in differences(experiment.written.plain(), experiment.config.plain())
         if key.startswith(shown) and not key.startswith(hidden)
     ]
-    return "; ".join([*describe_choices(plan.written, plan.config), *keys])
+    return "; ".join([*describe_choices(experiment.written, experiment.config), *keys])
 
 
 def _brief(value: Any) -> str:

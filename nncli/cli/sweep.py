@@ -8,8 +8,8 @@ from typer import Option
 
 from nncli.cli import output
 from nncli.cli.parameters import AsJson, ConfigFile, Force, Settings, path_option
-from nncli.cli.stopping import resumable
-from nncli.errors import InputError, NncliError
+from nncli.cli.stopping import with_resume_command
+from nncli.errors import InputError, NncliError, Resumable
 
 if TYPE_CHECKING:
     from nncli.workflows.sweep.running import Sweep
@@ -54,26 +54,24 @@ def sweep(
     as_json: AsJson = False,
 ) -> int:
     """Train many settings on several seeds, and rank them."""
-    from nncli.cli.sweep_progress import Narrator
+    from nncli.cli.sweep_progress import SweepNarrator
     from nncli.workflows.sweep.report import save_results, summarize
-    from nncli.workflows.sweep.running import Request, run_sweep
+    from nncli.workflows.sweep.running import SweepRequest, run_sweep
     from nncli.workflows.sweep.space import Space
 
     flags = {"seeds": seeds, "metric": metric}
     flags |= {"skip_failing": skip_failing, "stop_hopeless": stop_hopeless}
     changes = [*(settings or ()), *(f"sweep.{k}={v}" for k, v in flags.items() if v)]
-    space, narrator = Space(config, vary or (), changes), Narrator()
-    request = Request(space, out, jobs, scheduler, resume, force, narrator)
+    space, narrator = Space(config, vary or (), changes), SweepNarrator()
+    request = SweepRequest(space, out, jobs, scheduler, resume, force, narrator)
     try:
         with closing(narrator), run_sweep(request) as done:
             save_results(done)
             report: dict[str, Any] = summarize(done) | {"curves": _draw(done)}
-    except KeyboardInterrupt as stop:
-        if not narrator.folder:
-            raise
+    except Resumable as stop:
         lead = "Stopped. The finished trials are saved. Continue with:"
         options = {"vary": vary, "set": settings, "jobs": jobs, "scheduler": scheduler, **flags}
-        raise resumable(stop, lead, "sweep", config, narrator.folder, **options) from None
+        raise with_resume_command(stop, lead, "sweep", config, **options) from None
     if not as_json:
         from nncli.cli.sweep_table import show_ranking
 

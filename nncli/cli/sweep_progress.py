@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nncli.base.text import counted
 from nncli.cli import output
 from nncli.workflows.sweep.report import caption
-from nncli.workflows.sweep.running import Observer, Sweep
+from nncli.workflows.sweep.running import Sweep, SweepObserver
 from nncli.workflows.sweep.trials import Trial
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
 
-class Narrator(Observer):
+class SweepNarrator(SweepObserver):
     """Draws a progress bar on a terminal. A log gets a line per trial."""
 
     def __init__(self) -> None:
-        self.folder: Path | None = None
         self._bar: Progress | None = None
         self._done: dict[Trial, float] = {}
         self._ended = 0
@@ -29,15 +27,15 @@ class Narrator(Observer):
         output.warn(text)
 
     def began(self, sweep: Sweep, workers: int) -> None:
-        self.folder, trials = sweep.folder.path, sweep.trials
+        folder, trials = sweep.folder.path, sweep.trials
         for note in sweep.notes:
             output.note(note)
         seeds = counted(len(sweep.groups[0]), "seed")
         output.note(
             f"{counted(len(sweep.groups), 'setting')} × {seeds} = {counted(len(trials), 'trial')}"
-            f"{f', {workers} at a time' if workers else ''}\nSaving to {self.folder}"
+            f"{f', {workers} at a time' if workers else ''}\nSaving to {folder}"
         )
-        if kept := sum(bool(t.legs) and t.legs[-1]["status"] != "paused" for t in trials):
+        if kept := sum(bool(t.rungs) and t.rungs[-1].status != "paused" for t in trials):
             output.note(f"Resuming: {kept:,} of them are done already.")
         if not workers:
             output.warn("The cluster has no workers yet. Waiting for some.")
@@ -46,7 +44,7 @@ class Narrator(Observer):
             self._bar.add_task("", total=len(trials))
             self._bar.start()
 
-    def leg_began(self, sweep: Sweep) -> None:
+    def rung_began(self, sweep: Sweep) -> None:
         self._done = {trial: _done(sweep, trial) for trial in sweep.trials}
         self._ended = sum(done == 1 for done in self._done.values())
         if self._bar:
@@ -54,11 +52,11 @@ class Narrator(Observer):
 
     def advanced(self, sweep: Sweep, trial: Trial) -> None:
         (part, metric, _), result = sweep.criterion, trial.status
-        if metrics := trial.now["metrics"]:
+        if metrics := trial.now.metrics:
             rows = "val" if part == "validation" else part
             result = f"{rows} {metric} {sweep.criterion.score(metrics, metric):.4g}"
         if trial.status == "paused":
-            result += f" at epoch {trial.now['epochs']:,}"
+            result += f" at epoch {trial.now.epochs:,}"
         else:
             self._ended += 1
         total = str(len(self._done))
@@ -79,7 +77,7 @@ class Narrator(Observer):
 
 def _done(sweep: Sweep, trial: Trial) -> float:
     if trial.status == "paused":
-        return sweep.shares[int(trial.now["leg"])]
+        return sweep.fractions[trial.now.index]
     return float(trial.status != "waiting")
 
 

@@ -8,7 +8,8 @@ from typer import Option
 
 from nncli.cli import output
 from nncli.cli.parameters import AsJson, ConfigFile, Force, Require, Settings, path_option
-from nncli.cli.stopping import resumable
+from nncli.cli.stopping import with_resume_command
+from nncli.errors import Resumable
 
 
 def train(
@@ -37,7 +38,7 @@ def train(
 
     narrator = TrainingNarrator()
     written = load_config(config, settings or ())
-    request = workflow.Request(written, config, out, resume, force, require or (), narrator)
+    request = workflow.TrainRequest(written, config, out, resume, force, require or (), narrator)
     try:
         with ExitStack() as stack:
             if scheduler is not None or (jobs or 1) > 1:
@@ -45,12 +46,10 @@ def train(
 
                 request.executor = stack.enter_context(open_executor(jobs, scheduler))
             report = workflow.train(request)
-    except KeyboardInterrupt as stop:
-        if not narrator.folder:
-            raise
+    except Resumable as stop:
         lead = "Stopped. Continue from the last checkpoint with:"
         options = {"set": settings, "require": require, "jobs": jobs, "scheduler": scheduler}
-        raise resumable(stop, lead, "train", config, narrator.folder, **options) from None
+        raise with_resume_command(stop, lead, "train", config, **options) from None
     finally:
         narrator.close()
     if as_json:

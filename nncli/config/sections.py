@@ -1,9 +1,12 @@
 """A config's top level, and its `training` section."""
 
+import math
+from contextlib import AbstractContextManager
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from nncli.base import machine
 from nncli.base.options import (
     AnyCase,
     Auto,
@@ -45,9 +48,10 @@ class Training(Options):
     """The optimiser, with its learning rate."""
     epochs: Annotated[int, Field(ge=0, le=10**9)] | Auto = "auto"
     """Passes over the training rows; 0 saves the untrained network. `auto` is 50, or as many as
-    make 1,000 steps."""
+    make 1,000 steps; the default model chooses its own."""
     batch_size: Count | AnyCase[Literal["full", "auto"]] = "auto"
-    """Rows per step. `auto` grows from 32 to 256 with the number of rows."""
+    """Rows per step. `auto` grows from 32 to 256 with the number of rows; the default model
+    chooses its own."""
     schedule: AnySchedule = AutoSchedule.model_construct()
     """How the learning rate changes."""
     early_stopping: Switch[EarlyStopping] = None
@@ -69,6 +73,23 @@ class Training(Options):
     dtype: AnyCase[Literal["float32", "float64"]] = "float32"
     """The precision of all arithmetic; float64 is for gradient checks."""
 
+    @property
+    def watched_metric(self) -> str:
+        """The validation metric that chooses the saved epoch."""
+        return self.early_stopping.metric if self.early_stopping else "loss"
+
+    def rows_per_step(self, rows: int) -> int:
+        if self.batch_size == "auto":
+            return min(rows, next((size for size in (32, 64, 128) if rows <= 400 * size), 256))
+        return rows if self.batch_size == "full" else min(int(self.batch_size), rows)
+
+    def steps_per_epoch(self, rows: int) -> int:
+        return math.ceil(rows / self.rows_per_step(rows))
+
+    def thread_limit(self) -> AbstractContextManager[None]:
+        """Compute inside this, since the last bits of a product depend on the thread count."""
+        return machine.blas_threads(int(self.threads))
+
 
 class Config(Options):
     """One experiment: the data, the network and its training."""
@@ -83,3 +104,8 @@ class Config(Options):
     """How the network is trained."""
     sweep: Search | None = None
     """What `nncli sweep` compares."""
+
+    @property
+    def networks(self) -> int:
+        """How many there are to train, over all members and folds."""
+        return self.model.ensemble * (1 + ((self.data and self.data.folds) or 0))

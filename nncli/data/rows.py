@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from nncli.base.arrays import Array
 
 Task = Literal["classification", "regression", "multilabel", "reconstruction"]
+SLICE_OUTPUTS = 131_072
 PARTS = ("train", "validation", "test")
 TargetScaling = Literal["standard", "size", "none"]
 """For a regression. `size` divides without centring, so that signs stay."""
@@ -53,3 +54,13 @@ class Rows(Protocol):
 
     def sample(self, count: int, rng: np.random.Generator) -> Block:
         """At most `count` different rows, drawn at random."""
+
+
+def in_slices(blocks: Iterable[Block], units: int, multiple: int, skip: int = 0) -> Iterator[Block]:
+    """The rows after the first `skip`, in slices whose outputs stay small however many units."""
+    size = multiple * max(1, SLICE_OUTPUTS // (units * multiple))
+    for x, y, weight in blocks:
+        for start in range(skip, len(x), size):
+            rows = slice(start, start + size)
+            yield Block(x[rows], y[rows], None if weight is None else weight[rows])
+        skip = max(0, skip - len(x))

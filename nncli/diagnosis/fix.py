@@ -6,7 +6,9 @@ from typing import Any
 from nncli.config.sections import Config
 from nncli.diagnosis.probe import diagnose
 from nncli.diagnosis.verdict import VERDICTS, Diagnosis
-from nncli.experiment.resolving import Plan, make_plan, resolve
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.loading import load_experiment
+from nncli.experiment.resolving import resolve
 from nncli.nn.architecture import OUTPUT
 from nncli.nn.layers import Layer
 
@@ -17,11 +19,11 @@ SIMILAR_RISK = 2
 """A fix of a few layers is enough, too, with up to this many times the risk of the fullest."""
 
 
-def fix(plan: Plan, diagnosis: Diagnosis) -> tuple[Plan, Diagnosis]:
-    """The fixed plan, whose `written` is the config to use, with its own diagnosis."""
-    best_plan, best = plan, diagnosis
-    written, local = (plan.written.model, plan.written.training), []
-    for candidate, is_local in _candidates(plan, diagnosis) if diagnosis.findings else ():
+def fix(experiment: Experiment, diagnosis: Diagnosis) -> tuple[Experiment, Diagnosis]:
+    """The fixed experiment, whose `written` is the config to use, with its own diagnosis."""
+    best_experiment, best = experiment, diagnosis
+    written, local = (experiment.written.model, experiment.written.training), []
+    for candidate, is_local in _candidates(experiment, diagnosis) if diagnosis.findings else ():
         tried = diagnose(candidate)
         is_as_written = (candidate.written.model, candidate.written.training) == written
         if tried.verdict == "healthy" and (is_as_written or tried.risk < LOW_RISK):
@@ -32,25 +34,25 @@ def fix(plan: Plan, diagnosis: Diagnosis) -> tuple[Plan, Diagnosis]:
         if best.verdict == "warning" == tried.verdict and best is diagnosis:
             continue
         if VERDICTS.index(tried.verdict) <= VERDICTS.index(best.verdict):
-            best_plan, best = candidate, tried
+            best_experiment, best = candidate, tried
     for candidate, tried in local:
         # At two rates, the risks would be of different limits and could not be compared.
-        if candidate.lr == best_plan.lr and tried.risk < SIMILAR_RISK * best.risk:
+        if candidate.lr == best_experiment.lr and tried.risk < SIMILAR_RISK * best.risk:
             return candidate, tried
-    return best_plan, best
+    return best_experiment, best
 
 
-def _candidates(plan: Plan, diagnosis: Diagnosis) -> Iterator[tuple[Plan, bool]]:
+def _candidates(experiment: Experiment, diagnosis: Diagnosis) -> Iterator[tuple[Experiment, bool]]:
     """From the least change to the most, each with whether it is to the blamed layers alone."""
-    config, findings = plan.written, diagnosis.findings
+    config, findings = experiment.written, diagnosis.findings
     is_unscaled = any(each.kind == "unscaled_inputs" for each in findings)
     if is_unscaled and config.data and diagnosis.measurements.setup.can_standardise:
         config = config.replace(data=config.data.replace(preprocess="standard"))
-        yield (plan := make_plan(config)), False
+        yield (experiment := load_experiment(config)), False
     blamed = {n for each in findings if each.kind not in NOT_OF_THE_WEIGHTS for n in each.layers}
     fresh = with_methods(config, weights="auto", biases="auto")
-    local = _local_fixes(config, blamed) if blamed and not plan.base else []
-    if plan.base:  # no method has a say in trained weights
+    local = _local_fixes(config, blamed) if blamed and not experiment.pretrained else []
+    if experiment.pretrained:  # no method has a say in trained weights
         candidates = [_with_auto_rate(config)]
     elif blamed:
         candidates = [*local, fresh, _with_auto_rate(fresh)]
@@ -60,7 +62,7 @@ def _candidates(plan: Plan, diagnosis: Diagnosis) -> Iterator[tuple[Plan, bool]]
     for candidate in candidates:
         if candidate not in tried:
             tried.append(candidate)
-            yield resolve(candidate, plan.dataset, plan.base), candidate in local
+            yield resolve(candidate, experiment.dataset, experiment.pretrained), candidate in local
 
 
 def _local_fixes(config: Config, blamed: set[str]) -> list[Config]:

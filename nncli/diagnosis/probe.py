@@ -13,10 +13,11 @@ from nncli.diagnosis.targets import constant_loss, easy_targets, mean_logits, ta
 from nncli.diagnosis.updates import first_update
 from nncli.diagnosis.verdict import Diagnosis, judge
 from nncli.experiment.auto import describe_choices
-from nncli.experiment.resolving import Plan
+from nncli.experiment.experiment import Experiment
 from nncli.model.statistics import describe
 from nncli.nn.activations import IDENTITY
 from nncli.nn.layers import Step, WeightSite, walk
+from nncli.nn.network import NeuralNetwork
 
 MOST_ROWS, FEWEST_ROWS = 256, 64
 FLOATS = 4_000_000
@@ -30,26 +31,24 @@ TRAINED = {
 }
 
 
-def diagnose(plan: Plan, detailed: bool = False) -> Diagnosis:
+def diagnose(experiment: Experiment, detailed: bool = False) -> Diagnosis:
     """A report needs a `detailed` one."""
-    with plan.threads(), np.errstate(all="ignore"):
-        probe = Probe(plan)
+    with experiment.config.training.thread_limit(), np.errstate(all="ignore"):
+        probe = Probe(experiment)
         measured = probe.measure()
         return judge(replace(measured, details=probe.details()) if detailed else measured)
 
 
 class Probe:
-    """Its passes leave the initial network as it was."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.network = plan, plan.start
-        self.x, self.targets = _draw_batch(plan)
-        self.rng = stream(plan.config.seed, "probe", "noise")
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment, self.network = experiment, experiment.new_network()
+        self.x, self.targets = _draw_batch(experiment, self.network)
+        self.rng = stream(experiment.config.seed, "probe", "noise")
         self.run = self.network.bind(len(self.x), self.rng, input_grad=True)
         self.entry = self.run.steps[0].output
         self.steps = {step.node: step for step in self.run.steps}
         self.positions = {step.node: index for index, step in enumerate(self.run.steps)}
-        base_sites = plan.base.members[0].sites if plan.base else []
+        base_sites = experiment.pretrained.model.members[0].sites if experiment.pretrained else []
         self.base_weights = {site.node.name: site.values[0] for site in base_sites}
 
     def measure(self) -> Measurements:
@@ -75,11 +74,11 @@ class Probe:
         guess = chance = constant_loss(objective, mean_logits(objective, targets), targets)
         if objective.loss.fused_with:  # with a rare class, even odds are far worse than chance
             guess = max(chance, constant_loss(objective, np.zeros_like(logits[:, 0]), targets))
-        limit, length = self.plan.config.training.clip_norm, norm(self.network.gradients)
+        limit, length = self.experiment.config.training.clip_norm, norm(self.network.gradients)
         clipping = limit / length if limit and length > limit else 1.0
         layers = zip(sites, self._named_methods(), easy_errors, strict=True)
         return Measurements(
-            setup=_setup(self.plan),
+            setup=_setup(self.experiment),
             layers=[self._measure_layer(*each, clipping) for each in layers],
             inputs=self.entry.value.astype(np.float64),
             loss=loss,
@@ -103,17 +102,19 @@ class Probe:
             if self._is_trained(site):
                 described |= {part: described[part] | TRAINED for part in ("weights", "biases")}
         jacobian = signal_stats.singular_values(self._jacobians())
-        auto = describe_choices(self.plan.written, self.plan.config)
+        auto = describe_choices(self.experiment.written, self.experiment.config)
         return Details(parameters, activations, jacobian, auto)
 
     def _measure_layer(
         self, site: WeightSite, named: set[str], easy_errors: Array, clipping: float
     ) -> LayerMeasurements:
-        node, layer, optimizer = site.node, site.layer, self.plan.config.training.optimizer
+        node, layer, optimizer = site.node, site.layer, self.experiment.config.training.optimizer
         (weights, biases), errors = site.values, self._errors(site)
         inputs = some_units(layer.patches(node, self.steps[node].input.value))
         by_row = [inputs.shape[1] * some_units(each) for each in (errors, easy_errors)]
-        update, useful = first_update(optimizer, self.plan.batch_size, clipping, inputs, *by_row)
+        update, useful = first_update(
+            optimizer, self.experiment.batch_size, clipping, inputs, *by_row
+        )
         rate = optimizer.effective_lr() * layer.lr_scale
         rate *= 1 if site.is_output else optimizer.matrix_gain(site.n_in, site.n_out)
         step = self._activation_step(site)
@@ -169,7 +170,7 @@ class Probe:
         return base is not None and np.array_equal(base, site.values[0])
 
     def _named_methods(self) -> list[set[str]]:
-        model, count = self.plan.written.model, len(self.network.sites)
+        model, count = self.experiment.written.model, len(self.network.sites)
         named = [set(each.methods()) - model.left_to_auto(each) for each in model.weighted_layers()]
         # The default model's layers are not written, and so all are like the output.
         return named if len(named) == count else named[-1:] * count
@@ -196,36 +197,38 @@ class Probe:
         return self.entry.grad.T[copies].reshape(points, outputs, -1).astype(np.float64)
 
 
-def _draw_batch(plan: Plan) -> tuple[Array, Array]:
+def _draw_batch(experiment: Experiment, network: NeuralNetwork) -> tuple[Array, Array]:
     """(rows, columns) inputs and (rows, units) targets: training rows, or else normal ones."""
-    objective, rng = plan.start.objective, stream(plan.config.seed, "probe")
-    rows = max(FEWEST_ROWS, min(MOST_ROWS, FLOATS // plan.start.floats_per_row))
-    if plan.dataset:
-        block = plan.dataset.train.sample(rows, rng)
+    objective, rng = network.objective, stream(experiment.config.seed, "probe")
+    rows = max(FEWEST_ROWS, min(MOST_ROWS, FLOATS // network.floats_per_row))
+    if experiment.dataset:
+        block = experiment.dataset.train.sample(rows, rng)
         return block.x, objective.targets(block.y)
-    x = rng.standard_normal((rows, plan.layout.columns))
+    x = rng.standard_normal((rows, experiment.layout.columns))
     if objective.activation.type == "softmax":
         return x, objective.targets(rng.integers(objective.units, size=rows))
     return x, objective.outputs(rng.standard_normal((rows, objective.units)))
 
 
-def _setup(plan: Plan) -> Setup:
-    training, data = plan.config.training, plan.config.data
-    optimizer, steps = training.optimizer, plan.epochs * plan.steps_per_epoch
-    multiplier = training.schedule.bind(plan.epochs, plan.steps_per_epoch)
+def _setup(experiment: Experiment) -> Setup:
+    training, data = experiment.config.training, experiment.config.data
+    optimizer, steps = training.optimizer, experiment.epochs * experiment.steps_per_epoch
+    multiplier = training.schedule.bind(experiment.epochs, experiment.steps_per_epoch)
     sampled = range(0, steps, steps // 50 + 1)
     return Setup(
         optimizer=optimizer.type,
         is_adaptive=optimizer.is_adaptive,
-        lr=plan.lr,
+        lr=experiment.lr,
         usual_lr=optimizer.usual_lr,
         effective_lr=optimizer.effective_lr(),
         steps=steps,
         full_steps=steps * sum(map(multiplier, sampled)) / max(1, len(sampled)),
         dtype=training.dtype,
-        is_cross_entropy=bool(plan.start.objective.loss.fused_with),
-        has_data=plan.dataset is not None,
-        is_lr_auto=plan.written.training.optimizer.lr == "auto",
-        is_fine_tuning=plan.base is not None,
-        can_standardise=data is not None and data.preprocess != "standard" and not plan.base,
+        is_cross_entropy=bool(experiment.config.model.objective().loss.fused_with),
+        has_data=experiment.dataset is not None,
+        is_lr_auto=experiment.written.training.optimizer.lr == "auto",
+        is_fine_tuning=experiment.pretrained is not None,
+        can_standardise=data is not None
+        and data.preprocess != "standard"
+        and not experiment.pretrained,
     )

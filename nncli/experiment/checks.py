@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from nncli.config.sections import Config
 from nncli.data.rows import Layout
 from nncli.errors import ConfigError, suggestion
-from nncli.experiment import memory as budget
+from nncli.experiment.resources import check_memory
 from nncli.model.output_layer import check_output_layer
 from nncli.nn.layers import Node, walk
 from nncli.nn.metrics import BY_TASK
@@ -37,7 +37,7 @@ def check_without_data(config: Config) -> None:
 
 
 def check_batches(config: Config, nodes: list[Node], batch_size: int) -> None:
-    budget.check_memory(config, nodes, batch_size)
+    check_memory(config, nodes, batch_size)
     if batch_size == 1 and any(node.spec.needs_batch for node in walk(nodes)):
         raise ConfigError(
             "batchnorm measures the spread within a batch, but training.batch_size is 1. "
@@ -47,8 +47,7 @@ def check_batches(config: Config, nodes: list[Node], batch_size: int) -> None:
 
 def check_against(dataset: Dataset, config: Config) -> None:
     training, task, classes = config.training, dataset.encoding.task, dataset.encoding.classes
-    watched = training.early_stopping.metric if training.early_stopping else "loss"
-    if watched not in BY_TASK[task]:
+    if (watched := training.watched_metric) not in BY_TASK[task]:
         raise ConfigError(
             f"training.early_stopping.metric: a {task} has no {watched}. "
             f"Choose from: {', '.join(BY_TASK[task])}."

@@ -34,7 +34,7 @@ def default_model(dataset: Dataset, written: Config) -> Section:
     members = 1 if _reconstructs(dataset) else min(MEMBERS, max(1, passes // (EPOCHS * 2 // 3)))
     asked = written.training
     batch_size = _batch_size(rows) if asked.batch_size == "auto" else asked.batch_size
-    steps_per_epoch = 1 if batch_size == "full" else math.ceil(rows / batch_size)
+    steps_per_epoch = asked.replace(batch_size=batch_size).steps_per_epoch(rows)
     epochs = max(min(EPOCHS, passes // members), 2, math.ceil(FEWEST_STEPS / steps_per_epoch))
     if asked.epochs != "auto":
         epochs = asked.epochs

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from nncli.base.arrays import Array
-from nncli.data.rows import Block
+from nncli.data.rows import Block, in_slices
 from nncli.errors import InputError
 from nncli.model.model import Answer, Model
 from nncli.nn.metrics import (
@@ -25,8 +25,6 @@ from nncli.nn.network import PREDICT_ROWS
 
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset
-
-SLICE_OUTPUTS = 131_072
 
 
 class Score(NamedTuple):
@@ -88,16 +86,6 @@ def score_part(model: Model, dataset: Dataset, part: str, **options: Any) -> Sco
         model = replace(model, members=model.members[:1])  # the others trained on these rows
     blocks = (block._replace(weight=None) for block in getattr(dataset, part).blocks())
     return score(model, blocks, **options)
-
-
-def in_slices(blocks: Iterable[Block], units: int, multiple: int, skip: int = 0) -> Iterator[Block]:
-    """The rows after the first `skip`, in slices whose outputs stay small however many units."""
-    size = multiple * max(1, SLICE_OUTPUTS // (units * multiple))
-    for x, y, weight in blocks:
-        for start in range(skip, len(x), size):
-            rows = slice(start, start + size)
-            yield Block(x[rows], y[rows], None if weight is None else weight[rows])
-        skip = max(0, skip - len(x))
 
 
 def _tally(model: Model, auc: bool, confusion: bool = False) -> Tally:

@@ -16,7 +16,7 @@ from nncli.model.model import Model, Origin
 from nncli.model.output_layer import check_output_layer
 from nncli.model.statistics import BINS
 from nncli.nn.architecture import Architecture
-from nncli.nn.network import Network, count_values
+from nncli.nn.network import NeuralNetwork, count_values
 
 LONGEST_LIST = 20_000
 """A longer list of numbers is stored as a tensor, since safetensors limits a header's size."""
@@ -114,7 +114,7 @@ def load_model(path: Path) -> Model:
     )
 
 
-def _members(stored: _Header, tensors: dict[str, Array]) -> list[Network]:
+def _members(stored: _Header, tensors: dict[str, Array]) -> list[NeuralNetwork]:
     architecture, layout = stored.architecture, stored.encoding.layout
     if not (architecture.output.units and architecture.output.activation and architecture.loss):
         raise ConfigError("its output layer is not described")
@@ -132,7 +132,7 @@ def _members(stored: _Header, tensors: dict[str, Array]) -> list[Network]:
     if stated != (held := sum(tensor.size for tensor in tensors.values())):
         raise ConfigError(f"its layers have {stated:,} numbers, but it holds {held:,}")
     dtype = np.result_type(*{tensor.dtype for tensor in tensors.values()})
-    members = [Network(architecture, layout, dtype) for _ in range(architecture.ensemble)]
+    members = [NeuralNetwork(architecture, layout, dtype) for _ in range(architecture.ensemble)]
     for name, view in _tensors(members).items():
         if name not in tensors or tensors[name].shape != view.shape:
             raise ConfigError(f"it has no tensor {name} of shape {view.shape}")
@@ -142,7 +142,7 @@ def _members(stored: _Header, tensors: dict[str, Array]) -> list[Network]:
     return members
 
 
-def _tensors(members: list[Network]) -> dict[str, Array]:
+def _tensors(members: list[NeuralNetwork]) -> dict[str, Array]:
     if len(members) == 1:
         return members[0].tensors()
     return {

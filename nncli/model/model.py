@@ -15,7 +15,7 @@ from nncli.data.config import DataConfig
 from nncli.data.encoding.schema import Encoding
 from nncli.errors import InputError
 from nncli.model.statistics import Report, describe
-from nncli.nn.network import Network
+from nncli.nn.network import NeuralNetwork
 
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset
@@ -69,7 +69,7 @@ class Origin(NamedTuple):
 @dataclass
 class Model:
     encoding: Encoding
-    members: list[Network]
+    members: list[NeuralNetwork]
     start: list[Report] = field(default_factory=list)
     """Per dense layer of member 0: its first statistics, and how far training moved it."""
     guess: Array | None = None

@@ -7,7 +7,7 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.nn.initializers import BiasInitializer, Initializer, Site
-from nncli.nn.network import Network
+from nncli.nn.network import NeuralNetwork
 
 Report = dict[str, Any]
 BINS = 24
@@ -40,7 +40,7 @@ def _histogram(values: Array, low: float, high: float) -> list[int]:
     return counts
 
 
-def describe(network: Network) -> list[Report]:
+def describe(network: NeuralNetwork) -> list[Report]:
     """One entry per weight site, the output last: what was measured beside what theory expects."""
     layers = []
     for site in network.sites:
@@ -68,7 +68,7 @@ def _expected(method: Initializer | BiasInitializer, site: Site) -> Report:
     }
 
 
-def describe_initial(initial: Network, trained: Network) -> list[Report]:
+def describe_initial(initial: NeuralNetwork, trained: NeuralNetwork) -> list[Report]:
     """What a model remembers of its initial weights: their statistics, and how far they moved.
 
     `moved` is the length of the weights' change over the length of the first weights.

@@ -47,7 +47,7 @@ class Pass:
             run()
 
 
-class Network:
+class NeuralNetwork:
     """`values` holds the learnt `parameters` and then the statistics; nodes hold views of both."""
 
     def __init__(
@@ -67,6 +67,12 @@ class Network:
         self._per_thread = threading.local()
         self.floats_per_row = sum(node.spec.floats_per_row(node) for node in walk(self.nodes))
         self._predict_rows = max(1, min(PREDICT_ROWS, PREDICT_FLOATS // self.floats_per_row))
+
+    @classmethod
+    def holding(cls, values: Array, architecture: Architecture, layout: Layout) -> NeuralNetwork:
+        network = cls(architecture, layout, values.dtype)
+        network.values[...] = values
+        return network
 
     @cached_property
     def sites(self) -> list[WeightSite]:
@@ -129,19 +135,13 @@ class Network:
         """A view of every array, named as in a model file."""
         return {name: view for node in walk(self.nodes) for name, view in node.tensors().items()}
 
-    def with_values(self, values: Array) -> Network:
+    def with_values(self, values: Array) -> NeuralNetwork:
         """A network of the same shape that holds a copy of `values`."""
-        return _holding(values, self.architecture, self.layout)
+        return NeuralNetwork.holding(values, self.architecture, self.layout)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copying or pickling the views one by one would cut them off from the buffer."""
-        return _holding, (self.values, self.architecture, self.layout)
-
-
-def _holding(values: Array, architecture: Architecture, layout: Layout) -> Network:
-    network = Network(architecture, layout, values.dtype)
-    network.values[...] = values
-    return network
+        return NeuralNetwork.holding, (self.values, self.architecture, self.layout)
 
 
 def count_values(nodes: list[Node]) -> tuple[int, int]:

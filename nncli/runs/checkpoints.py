@@ -32,13 +32,13 @@ class Progress(BaseModel):
     history: list[dict[str, int | float | None]] = []
     dropout_rng: dict[str, Any] = {}
 
+    def is_finished(self, epochs: int) -> bool:
+        return bool(self.stopped) or len(self.history) >= epochs
+
 
 class Checkpoint(NamedTuple):
     progress: Progress
     arrays: dict[str, Array]
-
-    def is_finished(self, epochs: int) -> bool:
-        return bool(self.progress.stopped) or len(self.progress.history) >= epochs
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:

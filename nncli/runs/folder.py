@@ -13,8 +13,8 @@ import math
 import os
 import re
 import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,12 +22,14 @@ from typing import Any
 from nncli.base.files import check_output, locked, move, remove_partials, sync, to_json, write_text
 from nncli.config.resolved import open_choices
 from nncli.config.sections import Config
-from nncli.config.writing import portable, to_yaml
+from nncli.config.writing import to_yaml
 from nncli.data.split.trained_rows import TrainedRows
-from nncli.errors import InputError
+from nncli.errors import InputError, Resumable
 from nncli.model.file import save_model
 from nncli.model.model import Model
-from nncli.model.tensorfile import FORMAT, damaged
+from nncli.model.tensorfile import damaged
+from nncli.runs.checkpoints import Checkpoint, load_checkpoint
+from nncli.runs.record import RunRecord, read_record
 from nncli.runs.stored import (
     CHECKPOINTS,
     CONFIG,
@@ -37,7 +39,6 @@ from nncli.runs.stored import (
     RECORD,
     TRAINED_ROWS,
     holds_run,
-    read_record,
 )
 from nncli.runs.trained_rows import save_trained_rows
 
@@ -78,15 +79,15 @@ class RunFolder:
     def holds_run(self) -> bool:
         return holds_run(self.path)
 
-    def record(self) -> dict[str, Any]:
+    def record(self) -> RunRecord:
         record = read_record(self.path / RECORD)
-        for key in open_choices(record["config"]):
+        for key in open_choices(record.config):
             raise damaged(self.path / RECORD, f"it has no `{key}`")
         return record
 
     def is_finished(self) -> bool:
         with suppress(OSError, InputError):
-            return bool(self.record()["status"] == "finished")
+            return self.record().status == "finished"
         return False
 
     def check(self, resume: bool, force: bool, inputs: Iterable[Path]) -> None:
@@ -106,21 +107,27 @@ class RunFolder:
                 refuse_foreign(path, "run")
         check_output(self.checkpoint_path(0), force=True)
 
-    def locked(self) -> AbstractContextManager[None]:
-        return locked(self.path)
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """An interruption of the work in it learns where that work can be resumed."""
+        with locked(self.path):
+            try:
+                yield
+            except KeyboardInterrupt as stop:
+                raise Resumable(stop, self.path) from None
 
     def checkpoint_path(self, member: int, fold: int | None = None) -> Path:
         prefix = "" if fold is None else f"fold-{fold}-"
         return self.path / CHECKPOINTS / f"{prefix}member-{member}.safetensors"
 
-    def last_checkpoint(self, member: int, fold: int | None = None) -> Path | None:
+    def last_checkpoint(self, member: int, fold: int | None = None) -> Checkpoint | None:
         if (path := self.checkpoint_path(member, fold)).exists():
-            return path
+            return load_checkpoint(path)
         if self.replaces and self.continues:
             return self.replaces.last_checkpoint(member, fold)
         return None
 
-    def begin(self, config: Config, record: dict[str, Any], afresh: bool) -> None:
+    def begin(self, config: Config, record: RunRecord, afresh: bool) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         if self.replaces:
             (self.path / STAGED).touch()
@@ -131,23 +138,23 @@ class RunFolder:
         if afresh:
             self._remove(name for name in FILES if name not in (RECORD, CONFIG))
         # The record comes first: it is what marks the folder as a run's, to be resumed.
-        self._write_record(config, record)
+        self._write_record(record)
         write_text(self.path / CONFIG, to_yaml(config, self.path))
 
     def publish(
         self,
         config: Config,
-        record: dict[str, Any],
+        record: RunRecord,
         model: Model,
         history: list[dict[str, Any]],
         trained_rows: TrainedRows,
     ) -> None:
-        home = self.replaces if self.replaces and record["status"] == "finished" else self
+        home = self.replaces if self.replaces and record.status == "finished" else self
         save_trained_rows(trained_rows, model, self.path / TRAINED_ROWS)
-        save_model(replace(model, status=record["status"]), self.path / MODEL)
+        save_model(replace(model, status=record.status), self.path / MODEL)
         write_text(self.path / HISTORY, _as_csv(history))
         write_text(self.path / CONFIG, to_yaml(config, home.path))
-        self._write_record(config, record)
+        self._write_record(record)
         if home is not self:
             self._move_into(home)
 
@@ -191,9 +198,9 @@ class RunFolder:
         paths = self.path.glob(f"{CHECKPOINTS}/*")
         return [path for path in paths if _CHECKPOINT.fullmatch(path.name)]
 
-    def _write_record(self, config: Config, record: dict[str, Any]) -> None:
-        kept = {"config": portable(config), "continues": self.continues}
-        write_text(self.path / RECORD, to_json({"format": FORMAT} | record | kept, indent=2) + "\n")
+    def _write_record(self, record: RunRecord) -> None:
+        document = record.replace(continues=self.continues).document()
+        write_text(self.path / RECORD, to_json(document, indent=2) + "\n")
 
 
 def refuse_foreign(path: Path, whole: str) -> None:
@@ -212,8 +219,8 @@ def _is_staged(path: Path) -> bool:
     # Format 1 had no mark, but there only a staged run is both unfinished and a continuation.
     with suppress(OSError, InputError):
         record = read_record(path / RECORD)
-        is_continuing = record.get("continues") is True and record["status"] != "finished"
-        return path.name == NEXT and record["format"] == 1 and is_continuing
+        is_continuing = record.continues and record.status != "finished"
+        return path.name == NEXT and record.format == 1 and is_continuing
     return False
 
 

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import csv
 import io
-import json
 import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from pydantic import BaseModel, ConfigDict, ValidationError
+from typing import TYPE_CHECKING
 
 from nncli.base.files import decode
 from nncli.data.split.trained_rows import TrainedRows
@@ -21,6 +18,7 @@ from nncli.errors import InputError, ModelFileError
 from nncli.model import tensorfile
 from nncli.model.file import load_model
 from nncli.model.model import Model
+from nncli.runs.record import RunRecord, read_record
 from nncli.runs.trained_rows import load_trained_rows
 
 if TYPE_CHECKING:
@@ -31,58 +29,6 @@ TRAINED_ROWS = "trained-rows.safetensors"
 FILES = (CONFIG, RECORD, MODEL, HISTORY, TRAINED_ROWS)
 CHECKPOINTS = "checkpoint"
 _OWN_RECORD = re.compile(rb'"versions":\s*{\s*"nncli"|"weights_from":[^,]*,\s*"leaks":')
-
-
-Scores = dict[str, float | None]
-
-
-class Stored(BaseModel):
-    """The keys that a stored JSON document must have. It may have others."""
-
-    model_config = ConfigDict(strict=True, defer_build=True)
-
-    @classmethod
-    def fault_in(cls, document: Any) -> str | None:
-        try:
-            cls.model_validate(document)
-        except ValidationError as error:
-            first = error.errors()[0]
-            key = ".".join(map(str, first["loc"]))
-            if first["type"] == "missing":
-                return f"it has no `{key}`"
-            return f"`{key}` has a wrong value" if key else "it holds no keys"
-        return None
-
-
-class _Record(Stored):
-    status: str
-    data: dict[str, str]
-    leaks: list[str]
-    config: dict[str, Any]
-    notes: list[str] = []
-    caveats: list[str] = []
-    best_epoch: int | None = None
-
-
-class _Folds(Stored):
-    folds: list[Scores]
-    mean: Scores
-    std: Scores
-
-
-class _Finished(_Record):
-    task: str
-    rows: dict[str, int]
-    epochs: int
-    best_epoch: int
-    stopped_by: str | None
-    seconds: float
-    members: int
-    metrics: dict[str, Scores]
-    baseline: dict[str, Scores]
-    positive: str | None
-    validated_by: str
-    cross_validation: _Folds | None = None
 
 
 @dataclass
@@ -106,7 +52,7 @@ class StoredRun:
         return TrainedRows(is_complete=False)
 
     @cached_property
-    def record(self) -> dict[str, Any]:
+    def record(self) -> RunRecord:
         return read_record(self.file(RECORD))
 
     @cached_property
@@ -163,22 +109,6 @@ def holds_run(folder: Path) -> bool:
     with suppress(InputError):
         return (folder / HISTORY).is_file() and bool(tensorfile.read(folder / MODEL, "model"))
     return False
-
-
-def read_record(path: Path) -> dict[str, Any]:
-    try:
-        record: dict[str, Any] = json.loads(path.read_bytes())
-    except (ValueError, RecursionError):
-        raise tensorfile.damaged(path, "it is not JSON") from None
-    tensorfile.check_format(path, record)
-    is_finished = record.get("status") == "finished"
-    if fault := (_Finished if is_finished else _Record).fault_in(record):
-        raise tensorfile.damaged(path, fault)
-    if is_finished:
-        parts = {part for part, count in record["rows"].items() if count}
-        if not (parts and parts == {*record["metrics"]} == {*record["baseline"]}):
-            raise tensorfile.damaged(path, "its `rows`, `metrics` and `baseline` disagree")
-    return record
 
 
 def is_own_picture(path: Path) -> bool:

@@ -1,1 +1,1 @@
-"""The training loop, its checkpoints, and the folder that a run is written to."""
+"""Training: the loop of one network, and the one way from an experiment to a model."""

@@ -4,14 +4,16 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.errors import DivergedError
-from nncli.nn.network import Network
+from nncli.nn.network import NeuralNetwork
 
 BLOW_UP = 1e6
 """An epoch's loss this many times the first batch's (or 1, if more) has diverged, finite or not."""
 HUGE = 1e6
 
 
-def diverged(network: Network, x: Array, epoch: int, lr: float, at_once: bool) -> DivergedError:
+def diverged(
+    network: NeuralNetwork, x: Array, epoch: int, lr: float, at_once: bool
+) -> DivergedError:
     layer = _first_to_blow_up(network, x)
     if at_once:
         return DivergedError(
@@ -26,7 +28,7 @@ def diverged(network: Network, x: Array, epoch: int, lr: float, at_once: bool) -
     )
 
 
-def _first_to_blow_up(network: Network, x: Array) -> str:
+def _first_to_blow_up(network: NeuralNetwork, x: Array) -> str:
     run = network.bind(len(x))
     run.forward(x)
     sizes = {step.node.name: np.abs(step.output.value).max() for step in run.steps[1:]}

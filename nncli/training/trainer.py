@@ -9,63 +9,127 @@ from time import perf_counter
 import numpy as np
 
 from nncli.base.arrays import Array, stream
-from nncli.data.rows import Block
+from nncli.config.sections import Training
+from nncli.data.rows import Block, Rows, in_slices
 from nncli.errors import DivergedError, ModelFileError
-from nncli.experiment.resolving import Plan
-from nncli.model.evaluation import in_slices, score
-from nncli.model.model import Model
-from nncli.nn.metrics import LOWER_IS_BETTER
-from nncli.nn.network import Pass
+from nncli.nn.metrics import LOWER_IS_BETTER, Metrics
+from nncli.nn.network import NeuralNetwork, Pass
 from nncli.nn.objective import BatchLoss
 from nncli.nn.optimizers import Updater
 from nncli.runs.checkpoints import Checkpoint, Progress
 from nncli.training.divergence import BLOW_UP, diverged
-from nncli.training.weighting import class_weights, weighted
 
 PAUSE_SECONDS = 0.1
 AVERAGE_EVERY = 4
+
+Batch = tuple[Array, Array, Array | None]
+"""Inputs, targets as the loss takes them, and row weights."""
 
 
 class Trainer:
     """Row order comes from the seed and the epoch alone, so a step count says where to resume."""
 
-    def __init__(self, plan: Plan, member: int = 0) -> None:
-        self.plan, self.member, self.settings = plan, member, plan.config.training
-        self.encoding = plan.data.encoding
-        self.rows, self.validation = plan.data.rotation(member)
-        self.batch_size = min(plan.batch_size, len(self.rows))
-        if self.settings.batch_size == "full":
-            self.batch_size = len(self.rows)
-        self.steps_per_epoch = math.ceil(len(self.rows) / self.batch_size)
-        network = plan.network(member) if member else plan.start.with_values(plan.start.values)
-        self.network = network
-        # The weights that are validated and saved.
-        self.judged = network.with_values(network.values) if self.settings.averaging else network
+    def __init__(
+        self,
+        network: NeuralNetwork,
+        rows: Rows,
+        settings: Training,
+        seed: int = 0,
+        member: int = 0,
+        validate: Callable[[NeuralNetwork], Metrics] = lambda network: {},
+    ) -> None:
+        """`settings` must be resolved. `validate` scores the network after each epoch."""
+        self.network, self.rows, self.settings = network, rows, settings
+        self.seed, self.member, self._validate = seed, member, validate
+        self.epochs, self.batch_size = int(settings.epochs), settings.rows_per_step(len(rows))
+        self.steps_per_epoch = settings.steps_per_epoch(len(rows))
+        self.averaged = network.with_values(network.values) if settings.averaging else network
+        """What is validated and saved. Without averaging, it is the network itself."""
         self.best = network.values.copy()
         self.updater = Updater(
-            self.settings.optimizer,
+            settings.optimizer,
             network.parameters,
             network.gradients,
             network.lr_scales(),
-            self.settings.clip_norm,
+            settings.clip_norm,
             network.hidden_matrices(),
         )
         self.progress = Progress()
-        self._share = self.settings.schedule.bind(plan.epochs, self.steps_per_epoch)
-        self._class_weights = class_weights(self.settings, plan.data)
-        self._dropout_rng = stream(plan.config.seed, "dropout", member)
+        self._lr = float(settings.optimizer.lr)
+        self._schedule = settings.schedule.bind(self.epochs, self.steps_per_epoch)
+        self._dropout_rng = stream(seed, "dropout", member)
         self._passes: dict[int, tuple[Pass, BatchLoss]] = {}
         self._clock = self._next_pause = 0.0
+
+    @property
+    def is_finished(self) -> bool:
+        return self.progress.is_finished(self.epochs)
+
+    def run(
+        self, pause: Callable[[Trainer], None] = lambda trainer: None, until: int | None = None
+    ) -> None:
+        """Train to the end, or to the end of the epoch `until`.
+
+        `pause` is called ten times a second, where a checkpoint is whole.
+        """
+        self._clock = perf_counter()
+        epochs = self.epochs if until is None else min(until, self.epochs)
+        with self.settings.thread_limit(), np.errstate(all="ignore"):
+            while not self.progress.is_finished(epochs):
+                self.train_epoch(pause)
+
+    def train_epoch(self, pause: Callable[[Trainer], None] = lambda trainer: None) -> None:
+        progress, averaging = self.progress, self.settings.averaging
+        epoch, step, loss_sum = len(progress.history), progress.step, progress.loss_sum
+        for batch in self.batches(epoch, skip=step - epoch * self.steps_per_epoch):
+            loss = self.step(batch, step + 1, self._lr * self._schedule(step))
+            if not math.isfinite(loss):
+                raise self._diverged(at_once=step == 0)
+            if step == 0:
+                progress.first_loss = loss
+            step += 1
+            loss_sum += loss * len(batch[0])
+            if averaging and step % AVERAGE_EVERY == 0:
+                self._average(step, averaging.decay)
+            if perf_counter() >= self._next_pause:
+                progress.step, progress.loss_sum = step, loss_sum
+                self._count_time()
+                pause(self)
+                self._next_pause = perf_counter() + PAUSE_SECONDS
+        progress.step, progress.loss_sum = step, loss_sum
+        self._end_epoch()
+
+    def batches(self, epoch: int, skip: int = 0) -> Iterator[Batch]:
+        """An epoch's batches, after the first `skip`."""
+        size, objective = self.batch_size, self.network.objective
+        is_shuffled = self.settings.shuffle and self.steps_per_epoch > 1
+        rng = stream(self.seed, "order", self.member, epoch) if is_shuffled else None
+        blocks: Iterator[Block] = self.rows.blocks(size, rng)
+        for x, y, weights in in_slices(blocks, objective.units, size, skip * size):
+            targets = objective.targets(y, self.settings.label_smoothing)
+            for start in range(0, len(x), size):
+                rows = slice(start, start + size)
+                yield x[rows], targets[rows], None if weights is None else weights[rows]
+
+    def step(self, batch: Batch, number: int, lr: float) -> float:
+        """Take step `number`, counted from 1, unless the batch's loss is not finite. Returns it."""
+        x, targets, weights = batch
+        run, batch_loss = self._passes.get(len(x)) or self._bind(len(x))
+        run.forward(x)
+        if math.isfinite(loss := batch_loss(targets, weights)):
+            run.backward()
+            self.updater.step(number, lr)
+        return loss
 
     def checkpoint(self) -> Checkpoint:
         """The state as it is; its arrays are live."""
         self.progress.dropout_rng = dict(self._dropout_rng.bit_generator.state)
         arrays = {"values": self.network.values, "optimizer": self.updater.state, "best": self.best}
         if self.settings.averaging:
-            arrays["average"] = self.judged.values
+            arrays["average"] = self.averaged.values
         return Checkpoint(self.progress, arrays)
 
-    def is_sound(self) -> bool:
+    def is_finite(self) -> bool:
         """The last step may have overflowed, which only the next loss would show."""
         return math.isfinite(self.network.values.sum())
 
@@ -79,86 +143,26 @@ class Trainer:
         self.progress = checkpoint.progress
         self._dropout_rng.bit_generator.state = self.progress.dropout_rng
 
-    def run(
-        self, pause: Callable[[Trainer], None] = lambda trainer: None, until: int | None = None
-    ) -> None:
-        """Train to the end, or to the end of the epoch `until`.
-
-        `pause` is called ten times a second, where a checkpoint is whole.
-        """
-        epochs = self.plan.epochs if until is None else min(until, self.plan.epochs)
-        self._clock = perf_counter()
-        with self.plan.threads(), np.errstate(all="ignore"):
-            while not self.progress.stopped and len(self.progress.history) < epochs:
-                self.train_epoch(pause)
-
-    def train_epoch(self, pause: Callable[[Trainer], None] = lambda trainer: None) -> None:
-        self._take_steps(pause)
-        self._end_epoch()
-
-    def _take_steps(self, pause: Callable[[Trainer], None]) -> None:
-        progress, size, lr = self.progress, self.batch_size, self.plan.lr
-        update, share, averaging = self.updater.step, self._share, self.settings.averaging
-        step, loss_sum, due = progress.step, progress.loss_sum, self._next_pause
-        run, batch_loss = self._bound(size)
-        for x, targets, weights in self._blocks_left():
-            for start in range(0, len(x), size):
-                rows = slice(start, start + size)
-                batch = x[rows]
-                if len(batch) < size:
-                    run, batch_loss = self._bound(len(batch))
-                run.forward(batch)
-                loss = batch_loss(targets[rows], None if weights is None else weights[rows])
-                if not math.isfinite(loss):
-                    raise self._diverged(at_once=step == 0)
-                run.backward()
-                update(step + 1, lr * share(step))
-                if step == 0:
-                    progress.first_loss = loss
-                step += 1
-                loss_sum += loss * len(batch)
-                if averaging and step % AVERAGE_EVERY == 0:
-                    self._average(step, averaging.decay)
-                if perf_counter() >= due:
-                    progress.step, progress.loss_sum = step, loss_sum
-                    self._count_time()
-                    pause(self)
-                    due = self._next_pause = perf_counter() + PAUSE_SECONDS
-        progress.step, progress.loss_sum = step, loss_sum
-
-    def _blocks_left(self) -> Iterator[Block]:
-        """This epoch's rows that no step has seen yet, with targets as the loss takes them."""
-        epoch, objective = len(self.progress.history), self.network.objective
-        seen = (self.progress.step - epoch * self.steps_per_epoch) * self.batch_size
-        shuffled = self.settings.shuffle and self.steps_per_epoch > 1
-        rng = stream(self.plan.config.seed, "order", self.member, epoch) if shuffled else None
-        blocks = weighted(self.rows.blocks(self.batch_size, rng), self._class_weights)
-        for block in in_slices(blocks, objective.units, self.batch_size, skip=seen):
-            yield block._replace(y=objective.targets(block.y, self.settings.label_smoothing))
-
-    def _bound(self, rows: int) -> tuple[Pass, BatchLoss]:
-        if rows not in self._passes:
-            run = self.network.bind(rows, self._dropout_rng)
-            self._passes[rows] = run, self.network.objective.bind(run.logits.value, run.logits.grad)
+    def _bind(self, rows: int) -> tuple[Pass, BatchLoss]:
+        run = self.network.bind(rows, self._dropout_rng)
+        self._passes[rows] = run, self.network.objective.bind(run.logits.value, run.logits.grad)
         return self._passes[rows]
 
     def _average(self, step: int, decay: float) -> None:
         """As in Adam, the weights of the steps so far sum to 1, so the start leaves no bias."""
         fresh = (1 - decay ** (step - self.progress.averaged_step)) / (1 - decay**step)
-        average, values = self.judged.values, self.network.values
+        average, values = self.averaged.values, self.network.values
         average -= values
         average *= 1 - fresh
         average += values
         self.progress.averaged_step = step
 
     def _end_epoch(self) -> None:
-        progress, settings = self.progress, self.settings
+        progress, settings, values = self.progress, self.settings, self.averaged.values
         epoch, loss = len(progress.history) + 1, progress.loss_sum / len(self.rows)
         if settings.averaging:
             self._average(progress.step, settings.averaging.decay)
-        watched = settings.early_stopping.metric if settings.early_stopping else "loss"
-        metrics = self._validate(auc=watched == "roc_auc")
-        values = self.judged.values
+        metrics, watched = self._validate(self.averaged), settings.watched_metric
         finite = math.isfinite(values.min() + values.max() + metrics.get("loss", 0))
         if not finite or loss > BLOW_UP * max(progress.first_loss or 0, 1):
             raise self._diverged()
@@ -169,11 +173,10 @@ class Trainer:
                 progress.improved_epoch = epoch
             progress.best_epoch, progress.best_score = epoch, None if math.isnan(cost) else cost
             self.best[...] = values
+        patience = settings.early_stopping.patience if settings.early_stopping else math.inf
         if settings.stop_at_loss is not None and loss <= settings.stop_at_loss:
             progress.stopped = "stop_at_loss"
-        elif (
-            early := settings.early_stopping
-        ) and epoch - progress.improved_epoch >= early.patience:
+        elif epoch - progress.improved_epoch >= patience:
             progress.stopped = "early_stopping"
         self._count_time()
         progress.history.append(
@@ -181,23 +184,16 @@ class Trainer:
                 "epoch": epoch,
                 "train_loss": loss,
                 **{f"validation_{name}": value for name, value in metrics.items()},
-                "lr": self.plan.lr * self._share(progress.step - 1),
+                "lr": self._lr * self._schedule(progress.step - 1),
                 "seconds": progress.seconds - progress.epoch_started,
             }
         )
         progress.loss_sum, progress.epoch_started = 0.0, progress.seconds
-
-    def _validate(self, auc: bool) -> dict[str, float]:
-        if self.validation is None:
-            return {}
-        blocks = weighted(self.validation.blocks(), self._class_weights)
-        metrics = score(Model(self.encoding, [self.judged]), blocks, auc=auc).metrics
-        return {name: value for name, value in metrics.items() if auc or name != "roc_auc"}
 
     def _count_time(self) -> None:
         then, self._clock = self._clock, perf_counter()
         self.progress.seconds += self._clock - then
 
     def _diverged(self, at_once: bool = False) -> DivergedError:
-        x: Array = self.rows.sample(64, stream(0, "divergence")).x
-        return diverged(self.network, x, len(self.progress.history) + 1, self.plan.lr, at_once)
+        x = self.rows.sample(64, stream(0, "divergence")).x
+        return diverged(self.network, x, len(self.progress.history) + 1, self._lr, at_once)

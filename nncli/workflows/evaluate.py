@@ -140,7 +140,7 @@ def _report(model: Model, scores: dict[str, Score], part: str) -> dict[str, Any]
 def _leaks(run: StoredRun) -> list[str]:
     if run.model.origin and run.model.origin.leaks is not None:
         return run.model.origin.leaks
-    return list(run.record["leaks"]) if run.folder else []
+    return run.record.leaks if run.folder else []
 
 
 def _role_in_training(model: Model, rows: Any) -> str | None:
@@ -194,5 +194,5 @@ def _inherited(run: StoredRun) -> TrainedRows:
     trained, origin = run.trained_rows(), run.model.origin
     if trained.generations:
         return trained._replace(generations=trained.generations[:-1])
-    had_base = bool(run.folder and run.record.get("weights_from"))
+    had_base = bool(run.folder and run.record.weights_from)
     return TrainedRows(is_complete=not (had_base or (origin and origin.is_fine_tuned)))

@@ -7,18 +7,18 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from nncli.base.arrays import stream
 from nncli.config.sections import Config
-from nncli.data.rows import Block
 from nncli.errors import ConfigError, InputError
-from nncli.experiment.resolving import Plan, make_plan, resolve
-from nncli.training.trainer import Trainer
-from nncli.training.weighting import class_weights, weighted
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.loading import load_experiment
+from nncli.experiment.resolving import resolve
+from nncli.training.ensemble import new_trainer
 
 PROBE_ROWS = 512
 POINTS = 100
@@ -37,19 +37,21 @@ def find_lr(config: Config, low: float, high: float, steps: int) -> dict[str, An
         raise ConfigError("find-lr needs a `data` section, with a `path` or a `builtin`.")
     if not 0 < low < high < math.inf:
         raise InputError(f"The rates should rise from above 0, not go from {low:g} to {high:g}.")
-    configured = make_plan(config)
+    configured = load_experiment(config)
     # With `lr: auto`, layers may get an `lr_scale`, which they lose once a rate is written.
     training = config.training.replace(optimizer=configured.config.training.optimizer)
-    plan = resolve(config.replace(training=training), configured.dataset, configured.base)
-    with plan.threads(), np.errstate(all="ignore"):
-        first = _Attempt(plan).loss()
-        rates, losses = _rise(plan, np.geomspace(low, high, steps).tolist(), BLOW_UP * first)
+    experiment = resolve(
+        config.replace(training=training), configured.dataset, configured.pretrained
+    )
+    with experiment.config.training.thread_limit(), np.errstate(all="ignore"):
+        first = _Attempt(experiment).loss()
+        rates, losses = _rise(experiment, np.geomspace(low, high, steps).tolist(), BLOW_UP * first)
         lowest = _lowest(rates, losses) if rates and math.isfinite(first) else None
         candidates = [float(f"{lowest * each:.2g}") for each in CANDIDATES] if lowest else []
         tried: dict[float | str, float] = {}
-        if configured.config.model != plan.config.model:
+        if configured.config.model != experiment.config.model:
             tried["auto"] = _loss_after(configured, configured.lr, steps)
-        tried |= {rate: _loss_after(plan, rate, steps) for rate in candidates if rate <= high}
+        tried |= {rate: _loss_after(experiment, rate, steps) for rate in candidates if rate <= high}
     return {
         "lr": _choose(tried, first),
         "optimizer": training.optimizer.type,
@@ -61,8 +63,10 @@ def find_lr(config: Config, low: float, high: float, steps: int) -> dict[str, An
     }
 
 
-def _rise(plan: Plan, rates: list[float], limit: float) -> tuple[list[float], list[float]]:
-    attempt, every = _Attempt(plan), math.ceil(len(rates) / POINTS)
+def _rise(
+    experiment: Experiment, rates: list[float], limit: float
+) -> tuple[list[float], list[float]]:
+    attempt, every = _Attempt(experiment), math.ceil(len(rates) / POINTS)
     curve = {}
     for start in range(0, len(rates), every):
         attempt.train(stretch := rates[start : start + every])
@@ -78,12 +82,12 @@ def _lowest(rates: list[float], losses: list[float]) -> float:
     return rates[int(np.convolve(padded, np.ones(SMOOTHING), "valid").argmin())]
 
 
-def _loss_after(plan: Plan, rate: float, steps: int) -> float:
+def _loss_after(experiment: Experiment, rate: float, steps: int) -> float:
     """The config's schedule is laid over the steps, so a warm-up counts as it will in training."""
-    attempt = _Attempt(plan)
-    epochs = max(1, min(plan.epochs, steps))
-    share = plan.config.training.schedule.bind(epochs, math.ceil(steps / epochs))
-    attempt.train(rate * share(step) for step in range(steps))
+    attempt = _Attempt(experiment)
+    epochs = max(1, min(experiment.epochs, steps))
+    multiplier = experiment.config.training.schedule.bind(epochs, math.ceil(steps / epochs))
+    attempt.train(rate * multiplier(step) for step in range(steps))
     return loss if math.isfinite(loss := attempt.loss()) else math.inf
 
 
@@ -98,42 +102,22 @@ def _choose(tried: dict[float | str, float], first: float) -> float | str | None
 class _Attempt:
     """A training from the weights that `train` starts from, with its optimiser and its batches."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._plan, self._trainer, self._step = plan, Trainer(plan), 0
-        network, seed = self._trainer.network, plan.config.seed
-        self._objective, self._batches = network.objective, self._full_batches()
-        self._run = network.bind(self._trainer.batch_size, stream(seed, "dropout", 0))
-        self._batch_loss = self._objective.bind(self._run.logits.value, self._run.logits.grad)
-        sample = self._trainer.rows.sample(PROBE_ROWS, stream(seed, "probe"))
-        self._sample, self._masks = next(self._weighted([sample])), stream(seed, "probe masks")
+    def __init__(self, experiment: Experiment) -> None:
+        trainer = self._trainer = new_trainer(experiment)
+        batches = itertools.chain.from_iterable(map(trainer.batches, itertools.count()))
+        self._steps = enumerate((b for b in batches if len(b[0]) == trainer.batch_size), start=1)
+        self._sample = trainer.rows.sample(PROBE_ROWS, stream(trainer.seed, "probe"))
+        self._masks = stream(trainer.seed, "probe masks")
         self._same_masks = self._masks.bit_generator.state
-        self._probe = network.bind(len(sample.x), self._masks)
+        self._probe = trainer.network.bind(len(self._sample.x), self._masks)
 
     def train(self, rates: Iterable[float]) -> None:
-        smoothing = self._plan.config.training.label_smoothing
-        for rate, (x, y, weight) in zip(rates, self._batches, strict=False):
-            self._run.forward(x)
-            self._batch_loss(self._objective.targets(y, smoothing), weight)
-            self._run.backward()
-            self._step += 1
-            self._trainer.updater.step(self._step, rate)
+        for rate, (number, batch) in zip(rates, self._steps, strict=False):
+            self._trainer.step(batch, number, rate)
 
     def loss(self) -> float:
         """On the same training rows and dropout masks every time: a batch's own is too noisy."""
         x, y, weight = self._sample
         self._masks.bit_generator.state = self._same_masks
         self._probe.forward(x)
-        return self._objective.mean_loss(self._probe.logits.value.T, y, weight)
-
-    def _weighted(self, blocks: Iterable[Block]) -> Iterator[Block]:
-        plan = self._plan
-        return iter(weighted(blocks, class_weights(plan.config.training, plan.data)))
-
-    def _full_batches(self) -> Iterator[Block]:
-        size = self._trainer.batch_size
-        for epoch in itertools.count():
-            order = stream(self._plan.config.seed, "order", 0, epoch)
-            for x, y, weight in self._weighted(self._trainer.rows.blocks(size, order)):
-                for start in range(0, len(x) - size + 1, size):
-                    rows = slice(start, start + size)
-                    yield Block(x[rows], y[rows], None if weight is None else weight[rows])
+        return self._trainer.network.objective.mean_loss(self._probe.logits.value.T, y, weight)

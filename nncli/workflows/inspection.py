@@ -22,7 +22,9 @@ from nncli.diagnosis.fix import fix, with_methods
 from nncli.diagnosis.report import report
 from nncli.errors import InputError
 from nncli.experiment.auto import describe_choices
-from nncli.experiment.resolving import Plan, make_plan, resolve
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.loading import input_files, load_experiment
+from nncli.experiment.resolving import resolve
 from nncli.model.statistics import Report
 from nncli.nn.activations import Activation
 from nncli.nn.initializers import BiasInitializer, Initializer
@@ -41,7 +43,7 @@ MOST_COMPARED = 12
 
 def inspect_init(config: Config | None = None) -> Report:
     """What `inspect-init --json` prints; without a config, of the example."""
-    return report(diagnose(make_plan(config or Inspection(EXAMPLE).config), detailed=True))
+    return report(diagnose(load_experiment(config or Inspection(EXAMPLE).config), detailed=True))
 
 
 def described(layers: str, activation: str, weights: str, biases: str) -> str:
@@ -87,16 +89,15 @@ class Inspection:
         return parse_config(self.text, str(self.path or "flags"), self.folder, self.settings)
 
     @cached_property
-    def plan(self) -> Plan:
-        return make_plan(self.config)
+    def experiment(self) -> Experiment:
+        return load_experiment(self.config)
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
-        return diagnose(self.plan, detailed=True)
+        return diagnose(self.experiment, detailed=True)
 
     def inputs(self) -> list[Path]:
-        data = self.config.data
-        return [*([self.path] if self.path else []), *(data.files() if data else ())]
+        return input_files(self.config, self.path)
 
     def compare(self, methods: str) -> list[Report]:
         """A report for each of the comma-separated weight methods, used in every layer."""
@@ -111,16 +112,16 @@ class Inspection:
             raise InputError(f"--compare takes 1 to {MOST_COMPARED} methods, as in he,orthogonal.")
         reports = []
         for method in parsed:
-            plan = resolve(with_methods(self.config, weights=method), self.plan.dataset)
-            reports.append({"weights": _name(method)} | report(diagnose(plan, detailed=True)))
+            experiment = resolve(with_methods(self.config, weights=method), self.experiment.dataset)
+            reports.append({"weights": _name(method)} | report(diagnose(experiment, detailed=True)))
         return reports
 
     def fix(self) -> Report:
         """The fixed config as text, what changed in it, and its own verdict."""
-        plan, diagnosis = fix(self.plan, self.diagnosis)
+        experiment, diagnosis = fix(self.experiment, self.diagnosis)
         changes = [
             {"key": key, "from": old, "to": new}
-            for key, old, new in differences(self.config.plain(), plan.written.plain())
+            for key, old, new in differences(self.config.plain(), experiment.written.plain())
         ]
         text, has_comments = edited(self.text, self.folder, self._with(changes))
         return {
@@ -129,7 +130,7 @@ class Inspection:
             "comments_kept": has_comments,
             "verdict": diagnosis.verdict,
             "findings": [asdict(finding) for finding in diagnosis.findings],
-            "auto": describe_choices(plan.written, plan.config),
+            "auto": describe_choices(experiment.written, experiment.config),
         }
 
     def printed(self, fixed: Report) -> bytes:

@@ -12,7 +12,7 @@ from nncli.base import machine
 from nncli.base.arrays import Array
 from nncli.data.inputs import Chunk, read_inputs
 from nncli.errors import DataError
-from nncli.experiment.memory import useful_threads
+from nncli.experiment.resources import useful_threads
 from nncli.model.model import Model
 from nncli.nn.network import PREDICT_ROWS
 
@@ -26,7 +26,7 @@ def warn_if_unfinished(model: Model, warn: Warn) -> None:
         warn(f"This model's training is {model.status}, so it is not the final one.")
 
 
-def predict(
+def predictions(
     model: Model, rows: Any, warn: Warn, keep: Sequence[str] = (), threshold: float | None = None
 ) -> Iterator[tuple[Chunk, Array, Array | None]]:
     """Each chunk of `rows`, with its predictions and probabilities."""

@@ -13,11 +13,13 @@ from nncli.config.sections import Config
 from nncli.config.writing import differences, inline, portable
 from nncli.data.fingerprint import fingerprints
 from nncli.errors import InputError
-from nncli.experiment.finetuning import base_fingerprint
-from nncli.experiment.resolving import Plan, make_plan
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.finetuning import load_pretrained
+from nncli.experiment.loading import load_experiment
 from nncli.model.model import Model
 from nncli.model.tensorfile import damaged
 from nncli.runs.folder import RunFolder
+from nncli.runs.record import RunRecord
 from nncli.runs.stored import RECORD, changed_data, open_run
 
 MAY_DIFFER = ("training.epochs", "training.threads")
@@ -27,16 +29,20 @@ class Resumption(NamedTuple):
     config: Config
     """As the training began, whatever the defaults are now, but for its epochs and paths."""
     folder: RunFolder
-    record: dict[str, Any]
+    record: RunRecord
 
     @property
     def epochs_before(self) -> int:
-        return int(self.record["config"]["training"]["epochs"])
+        return int(self.record.config["training"]["epochs"])
 
     @property
     def is_done(self) -> bool:
-        has_arrived = self.record["status"] == "finished" and self.folder.replaces is None
+        has_arrived = self.record.status == "finished" and self.folder.replaces is None
         return has_arrived and self.config.training.epochs == self.epochs_before
+
+    def is_outdated(self) -> bool:
+        """Whether another training has written to the folder since this was found."""
+        return not self.folder.holds_run() or self.folder.record() != self.record
 
     def model(self) -> Model | None:
         """The one saved so far, which knows how the data was read and split."""
@@ -46,18 +52,21 @@ class Resumption(NamedTuple):
                 return open_run(folder.path).model
         return None
 
-    def note(self, plan: Plan) -> str | None:
+    def note(self, experiment: Experiment) -> str | None:
         before = self.epochs_before
-        if plan.epochs == before:
+        if experiment.epochs == before:
             return None
-        if self.record.get("stopped_by") and plan.config.model.ensemble == 1:
-            return f"This run was ended by {self.record['stopped_by']}, so it takes no more epochs."
-        schedule = plan.config.training.schedule
-        share = schedule.bind(plan.epochs, plan.steps_per_epoch)(before * plan.steps_per_epoch)
+        summary = self.record.summary
+        if summary and summary.stopped_by and experiment.config.model.ensemble == 1:
+            return f"This run was ended by {summary.stopped_by}, so it takes no more epochs."
+        schedule, epochs = experiment.config.training.schedule, experiment.epochs
+        multiplier = schedule.bind(epochs, experiment.steps_per_epoch)(
+            before * experiment.steps_per_epoch
+        )
         return (
-            f"Going from {before} to {plan.epochs} epochs: the {schedule.type} schedule is laid "
-            f"over all {plan.epochs}, so epoch {before + 1} starts at a learning rate of "
-            f"{plan.lr * share:.3g}."
+            f"Going from {before} to {epochs} epochs: the {schedule.type} schedule is laid "
+            f"over all {epochs}, so epoch {before + 1} starts at a learning rate of "
+            f"{experiment.lr * multiplier:.3g}."
         )
 
 
@@ -69,7 +78,7 @@ def find_resumption(written: Config, home: RunFolder) -> Resumption | None:
             record = folder.record()
             began = _stored_config(folder, record)
             if not (changes := _changes(written, began, record)):
-                folder = replace(folder, continues=bool(record.get("continues")))
+                folder = replace(folder, continues=record.continues)
                 return Resumption(_continued(written, began), folder, record)
             refusals.append(changes)
     if not refusals:
@@ -82,19 +91,20 @@ def find_resumption(written: Config, home: RunFolder) -> Resumption | None:
     )
 
 
-def _stored_config(folder: RunFolder, record: dict[str, Any]) -> Config:
+def _stored_config(folder: RunFolder, record: RunRecord) -> Config:
     with suppress(ValidationError):
-        config = Config.model_validate(record.get("config"))
+        config = Config.model_validate(record.config)
         if config.data and isinstance(config.training.epochs, int):
             return config.replace(data=config.data.replace(time=config.data.time_column))
     raise damaged(folder.path / RECORD, "its config cannot be read")
 
 
-def _changes(written: Config, began: Config, record: dict[str, Any]) -> list[str]:
+def _changes(written: Config, began: Config, record: RunRecord) -> list[str]:
     assert written.data
-    if changed := changed_data(record["data"], fingerprints(written.data)):
+    if changed := changed_data(record.data, fingerprints(written.data)):
         return [f"the contents of {key} have changed" for key in changed]
-    if record.get("weights_from") != base_fingerprint(written):
+    pretrained = load_pretrained(written)
+    if record.weights_from != (pretrained.fingerprint if pretrained else None):
         return ["model.weights_from is another model"]
     found = []
     for old, new in _ways_to_agree(written, began, record):
@@ -108,18 +118,16 @@ def _changes(written: Config, began: Config, record: dict[str, Any]) -> list[str
     return changes
 
 
-def _ways_to_agree(
-    written: Config, began: Config, record: dict[str, Any]
-) -> Iterator[tuple[Any, Any]]:
+def _ways_to_agree(written: Config, began: Config, record: RunRecord) -> Iterator[tuple[Any, Any]]:
     """The same was written, or it is the run's own config.yaml, or the same follows from it."""
-    if record.get("written"):
-        yield record["written"], portable(written, written_only=True)
+    if record.written:
+        yield record.written, portable(written, written_only=True)
     assert written.data and began.data
     if "time" not in written.data.model_fields_set and not began.data.time:
         written = written.replace(data=written.data.replace(time=False))
     if not _described(portable(began), portable(written)):
         yield portable(began), portable(written)
-    yield portable(began), portable(make_plan(written).config)
+    yield portable(began), portable(load_experiment(written).config)
 
 
 def _described(old: Any, new: Any) -> list[str]:

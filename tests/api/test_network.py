@@ -82,8 +82,10 @@ def test_reading_a_layer_does_not_build_the_others(monkeypatch):
     made = [InputLayer(4), *(HiddenLayer(4) for _ in range(20))]
     for previous, layer in itertools.pairwise(made):
         layer.attach_after(previous)
-    sizes, plan = [], Stack.plan
-    monkeypatch.setattr(Stack, "plan", lambda self: sizes.append(len(self.entries)) or plan(self))
+    sizes, real = [], Stack.experiment
+    monkeypatch.setattr(
+        Stack, "experiment", lambda self: sizes.append(len(self.entries)) or real(self)
+    )
     assert (made[-1].W.shape, sizes) == ((4, 4), [3])
 
 

@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import nncli
 from nncli.runs.stored import open_run
-from nncli.workflows import predict as apply
+from nncli.workflows import predict
 
 
 def trained(folder, classes, rows):
@@ -29,9 +29,9 @@ def test_threads_get_the_serial_answers(tmp_path, rows):
 def test_many_classes_are_predicted_a_few_rows_at_a_time(tmp_path):
     model = open_run(trained(tmp_path, 1000, 3000).path).model
     rows = np.random.default_rng(1).normal(size=(3000, 6))
-    chunks = [shares for *_, shares in apply.predict(model, rows, print)]
-    assert max(shares.size for shares in chunks) <= apply.CHUNK_OUTPUTS
-    (_, _, last), *_ = apply.predict(model, rows[-1:], print)
+    chunks = [shares for *_, shares in predict.predictions(model, rows, print)]
+    assert max(shares.size for shares in chunks) <= predict.CHUNK_OUTPUTS
+    (_, _, last), *_ = predict.predictions(model, rows[-1:], print)
     assert sum(map(len, chunks)) == 3000
     np.testing.assert_allclose(chunks[-1][-1], last[0], rtol=1e-4)
 

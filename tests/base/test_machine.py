@@ -1,11 +1,11 @@
 import sys
 
 import pytest
-from networks import plan
+from networks import experiment
 from threadpoolctl import threadpool_info
 
 from nncli.base import machine
-from nncli.training.trainer import Trainer
+from nncli.training.ensemble import new_trainer
 
 
 @pytest.fixture
@@ -79,8 +79,8 @@ def test_without_control_groups_the_whole_machine_counts(eight_cores, tmp_path):
 
 def test_small_networks_train_on_one_thread_and_large_ones_on_all(eight_cores):
     seen = []
-    Trainer(plan(epochs=1)).run(lambda trainer: seen.extend(threadpool_info()))
+    new_trainer(experiment(epochs=1)).run(lambda trainer: seen.extend(threadpool_info()))
     threads = {pool["num_threads"] for pool in seen if "numpy" in pool["filepath"]}
     assert threads == {1} or sys.platform == "darwin"  # Accelerate cannot be told
-    wide = plan(layers=[{"units": 1024, "weights": "he_normal", "repeat": 2}], batch_size=64)
+    wide = experiment(layers=[{"units": 1024, "weights": "he_normal", "repeat": 2}], batch_size=64)
     assert wide.config.training.threads == 8

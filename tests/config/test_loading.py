@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nncli.config.loading import config_from, load_config, parse_config
 from nncli.config.writing import to_yaml
 from nncli.errors import ConfigError
-from nncli.experiment.resolving import make_plan
+from nncli.experiment.loading import load_experiment
 
 BASE = "data: {builtin: blobs}\n"
 
@@ -20,7 +20,7 @@ def parsed(text, *overrides):
 
 def refusal(text, *overrides):
     with pytest.raises(ConfigError) as caught:
-        make_plan(parsed(text, *overrides))
+        load_experiment(parsed(text, *overrides))
     return str(caught.value)
 
 
@@ -191,15 +191,15 @@ def test_a_huge_file_is_refused_unread(tmp_path):
 
 def test_ten_thousand_layers_fit_even_written_out():
     layer = "    - {units: 4, activation: tanh, weights: {type: normal, std: 0.5}, biases: zeros}\n"
-    plan = make_plan(parsed(BASE + "model:\n  layers:\n" + layer * 10_000))
-    assert sum(layer.repeat for layer in plan.config.model.layers) == 10_000
+    experiment = load_experiment(parsed(BASE + "model:\n  layers:\n" + layer * 10_000))
+    assert sum(layer.repeat for layer in experiment.config.model.layers) == 10_000
 
 
 def test_a_resolved_config_resolves_to_itself(configs):
     for name in ("classifier", "regression", "autoencoder"):
-        resolved = make_plan(load_config(configs / f"{name}.yaml")).config
+        resolved = load_experiment(load_config(configs / f"{name}.yaml")).config
         assert (
-            make_plan(parsed(to_yaml(resolved, Path("/project")))).config.plain()
+            load_experiment(parsed(to_yaml(resolved, Path("/project")))).config.plain()
             == resolved.plain()
         )
 

@@ -7,7 +7,7 @@ import yaml
 from nncli.config.loading import load_config
 from nncli.config.schema import FAMILIES, json_schema
 from nncli.config.writing import to_yaml
-from nncli.experiment.resolving import make_plan
+from nncli.experiment.loading import load_experiment
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def validator():
 def test_accepts_every_example_and_a_resolved_config(validator, configs):
     for path in configs.glob("*.yaml"):
         validator.validate(yaml.safe_load(path.read_text()))
-    resolved = make_plan(load_config(configs / "classifier.yaml")).config
+    resolved = load_experiment(load_config(configs / "classifier.yaml")).config
     validator.validate(yaml.safe_load(to_yaml(resolved, Path())))
 
 

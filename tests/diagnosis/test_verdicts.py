@@ -11,26 +11,27 @@ from nncli.diagnosis.fix import fix
 from nncli.diagnosis.report import report
 from nncli.diagnosis.signal_stats import correlation, effective_rank
 from nncli.diagnosis.verdict import judge
-from nncli.experiment.resolving import make_plan, resolve
-from nncli.training.trainer import Trainer
+from nncli.experiment.loading import load_experiment
+from nncli.experiment.resolving import resolve
+from nncli.training.ensemble import new_trainer
 
 SGD = {"type": "sgd", "lr": 0.01, "momentum": 0.9}
 TEN_CLASSES = {"builtin": {"type": "blobs", "rows": 2000, "features": 16, "classes": 10}}
 BRIEF = {"optimizer": {"lr": 1e-3}, "epochs": 6}
 
 
-def plan_of(weights, activation="relu", depth=3, optimizer=None, biases="zeros", data=None):
+def experiment_of(weights, activation="relu", depth=3, optimizer=None, biases="zeros", data=None):
     model = {
         "init": {"weights": weights, "biases": biases},
         "layers": [{"units": 32, "activation": activation, "repeat": depth}],
     }
     training = {"optimizer": optimizer or {"lr": 1e-3}, "epochs": 6, "schedule": "constant"}
     data = data or {"builtin": "blobs"}
-    return make_plan(config_from({"data": data, "model": model, "training": training}))
+    return load_experiment(config_from({"data": data, "model": model, "training": training}))
 
 
-def accuracy(plan):
-    (trainer := Trainer(plan)).run()
+def accuracy(experiment):
+    (trainer := new_trainer(experiment)).run()
     return trainer.progress.history[-1]["validation_accuracy"]
 
 
@@ -50,17 +51,17 @@ def accuracy(plan):
     ],
 )
 def test_each_fault_is_named_and_fixed(kind, arguments):
-    diagnosis = diagnose(plan := plan_of(*arguments))
+    diagnosis = diagnose(experiment := experiment_of(*arguments))
     assert diagnosis.verdict == "failing"
     assert kind in [finding.kind for finding in diagnosis.findings]
     assert all(finding.layers and finding.fix for finding in diagnosis.findings)
-    fixed, after = fix(plan, diagnosis)
+    fixed, after = fix(experiment, diagnosis)
     assert after.verdict == "healthy"
     assert accuracy(fixed) > 0.9
 
 
 def test_the_verdict_depends_on_the_optimiser():
-    adam, sgd = (plan_of("small_random", "tanh", 4, each) for each in (None, SGD))
+    adam, sgd = (experiment_of("small_random", "tanh", 4, each) for each in (None, SGD))
     assert diagnose(adam).verdict != "failing"
     assert diagnose(sgd).verdict == "failing"
     assert accuracy(adam) > 0.6 > accuracy(sgd)
@@ -68,7 +69,7 @@ def test_the_verdict_depends_on_the_optimiser():
 
 def planned(layers, data=None, **training):
     config = {"data": data or {"builtin": "blobs"}, "model": {"layers": layers}}
-    return make_plan(config_from(config | {"training": training}))
+    return load_experiment(config_from(config | {"training": training}))
 
 
 def diagnosed(*arguments, **training):
@@ -80,7 +81,7 @@ def by_kind(diagnosis):
 
 
 def test_a_framework_method_is_told_the_papers_form():
-    found = by_kind(diagnose(plan_of("xavier", "relu", 50, SGD)))["mismatch"]
+    found = by_kind(diagnose(experiment_of("xavier", "relu", 50, SGD)))["mismatch"]
     assert "`xavier_normal`, which is meant for tanh" in found.message
     assert "he_normal" in found.fix
 
@@ -101,7 +102,7 @@ def test_inputs_are_judged_as_measured(tmp_path):
     config = {"data": {"path": tmp_path / "old.npz"}, "model": {"layers": [{"units": 8}]}}
     run = nncli.train(config, tmp_path / "run", settings={"training.epochs": 0})
     config = {"data": {"path": tmp_path / "new.npz"}, "model": {"weights_from": run.path}}
-    found = by_kind(diagnose(make_plan(config_from(config))))
+    found = by_kind(diagnose(load_experiment(config_from(config))))
     assert "weights_from" in found["unscaled_inputs"].fix
 
 
@@ -114,27 +115,29 @@ def test_a_narrow_layer_is_named():
 def test_the_rate_is_named_where_another_would_do():
     layers = [{"units": 64}, {"type": "dropout", "rate": 0.5}] * 4
     assert [*by_kind(diagnosed(layers, TEN_CLASSES, **BRIEF))] == ["dropout_noise", "rate_too_low"]
-    assert "rate_too_low" not in by_kind(diagnose(plan_of("he", "relu", 20)))
+    assert "rate_too_low" not in by_kind(diagnose(experiment_of("he", "relu", 20)))
 
 
 def test_the_fix_spares_sound_layers():
     sound = {"units": 32, "weights": "orthogonal", "biases": "constant", "repeat": 2}
-    plan = planned([sound, {"type": "dropout", "rate": 0}, {"units": 32, "weights": "zeros"}])
-    diagnosis = diagnose(plan)
+    experiment = planned([sound, {"type": "dropout", "rate": 0}, {"units": 32, "weights": "zeros"}])
+    diagnosis = diagnose(experiment)
     assert {name for finding in diagnosis.findings for name in finding.layers} == {"layers.3"}
-    fixed, after = fix(plan, diagnosis)
+    fixed, after = fix(experiment, diagnosis)
     first, _, last = fixed.written.model.layers
     assert (after.verdict, last.weights.type) == ("healthy", "auto")
-    assert first == plan.written.model.layers[0]
+    assert first == experiment.written.model.layers[0]
 
 
 def test_a_report_can_be_repeated():
-    plan = planned([{"units": 8}, "dropout"])
-    assert report(diagnose(plan, detailed=True)) == report(diagnose(plan, detailed=True))
+    experiment = planned([{"units": 8}, "dropout"])
+    assert report(diagnose(experiment, detailed=True)) == report(
+        diagnose(experiment, detailed=True)
+    )
 
 
 def test_the_verdict_needs_nothing_but_plain_measurements():
-    diagnosis = diagnose(plan_of("he", "relu", 20), detailed=True)
+    diagnosis = diagnose(experiment_of("he", "relu", 20), detailed=True)
     plain = dataclasses.asdict(diagnosis.measurements)
     assert isinstance(plain.pop("inputs"), np.ndarray)
     assert json.loads(json.dumps(plain)) == plain
@@ -145,37 +148,41 @@ def test_unscaled_inputs_are_fixed_by_preprocessing_alone(tmp_path):
     x = np.random.default_rng(0).standard_normal((3000, 4))
     np.savez(tmp_path / "raw.npz", x=x * 300 + 5000, y=x.argmax(axis=1))
     data = {"path": tmp_path / "raw.npz", "preprocess": "none"}
-    diagnosis = diagnose(plan := plan_of("he_normal", optimizer=SGD, data=data))
+    diagnosis = diagnose(experiment := experiment_of("he_normal", optimizer=SGD, data=data))
     assert (diagnosis.verdict, diagnosis.findings[0].kind) == ("failing", "unscaled_inputs")
-    fixed = fix(plan, diagnosis)[0].written
-    assert (fixed.data.preprocess, fixed.model) == ("standard", plan.written.model)
+    fixed = fix(experiment, diagnosis)[0].written
+    assert (fixed.data.preprocess, fixed.model) == ("standard", experiment.written.model)
 
 
 @pytest.mark.parametrize("name", ["classifier", "xor", "spirals", "regression", "autoencoder"])
 def test_the_examples_that_learn_are_healthy(configs, name):
-    assert diagnose(make_plan(load_config(configs / f"{name}.yaml"))).findings == []
+    assert diagnose(load_experiment(load_config(configs / f"{name}.yaml"))).findings == []
 
 
 def test_zeros_at_the_end_of_a_branch_or_the_network_are_sound():
     branch = [{"units": 16}, {"units": 16, "activation": "none", "weights": "zeros"}]
     layers = [{"units": 16}, {"type": "residual", "layers": branch, "repeat": 3}]
     model = {"input": 8, "layers": layers, "output": {"units": 3, "weights": "zeros"}}
-    assert diagnose(make_plan(config_from({"model": model}))).findings == []
+    assert diagnose(load_experiment(config_from({"model": model}))).findings == []
 
 
 def test_the_probe_leaves_the_network_as_it_was():
     layers = [{"units": 16}, {"type": "batchnorm"}, {"type": "dropout"}, {"units": 8}]
-    plan = make_plan(config_from({"data": {"builtin": "blobs"}, "model": {"layers": layers}}))
-    report(diagnose(plan, detailed=True))
-    assert np.array_equal(plan.start.values, plan.network().values)
+    experiment = load_experiment(
+        config_from({"data": {"builtin": "blobs"}, "model": {"layers": layers}})
+    )
+    report(diagnose(experiment, detailed=True))
+    assert np.array_equal(
+        experiment.initial_values, load_experiment(experiment.written).initial_values
+    )
 
 
 def test_the_jacobian_of_a_linear_network_is_its_matrices_product():
-    plan = plan_of("xavier", "none", 1)
-    tensors = plan.start.tensors()
+    experiment = experiment_of("xavier", "none", 1)
+    tensors = experiment.new_network().tensors()
     singular = np.linalg.svd(tensors["output.weight"] @ tensors["layers.0.weight"])[1]
     expected = {"min": singular.min(), "mean": singular.mean(), "max": singular.max()}
-    assert report(diagnose(plan, detailed=True))["network"]["jacobian"] == pytest.approx(
+    assert report(diagnose(experiment, detailed=True))["network"]["jacobian"] == pytest.approx(
         expected, rel=1e-4
     )
 
@@ -191,7 +198,7 @@ def test_rank_and_correlation_of_known_rows():
 def test_networks_labelled_by_training_in_pytorch(shared):
     data = {"path": shared / "tables" / "pendigits.train.csv.gz", "target": "class"}
     data |= {"task": "classification", "validation": 0.27}  # 100 steps an epoch
-    dataset = make_plan(config_from({"data": data, "model": {"layers": []}})).dataset
+    dataset = load_experiment(config_from({"data": data, "model": {"layers": []}})).dataset
     wrong = 0
     for case in map(json.loads, (shared / "init_cases.jsonl").read_text().splitlines()):
         layer = {key: case[key] for key in ("units", "activation", "weights")}
@@ -199,6 +206,8 @@ def test_networks_labelled_by_training_in_pytorch(shared):
         model["output"] = {"weights": "xavier_uniform"}
         optimizer = SGD if case["optimizer"] == "sgd" else {"lr": 1e-3}
         training = {"optimizer": optimizer, "epochs": 3, "batch_size": 64, "schedule": "constant"}
-        plan = resolve(config_from({"data": data, "model": model, "training": training}), dataset)
-        wrong += (diagnose(plan).verdict == "failing") != (case["outcome"] == "fails")
+        experiment = resolve(
+            config_from({"data": data, "model": model, "training": training}), dataset
+        )
+        wrong += (diagnose(experiment).verdict == "failing") != (case["outcome"] == "fails")
     assert wrong <= 7

@@ -3,17 +3,17 @@ import polars as pl
 import pytest
 
 from nncli.config.loading import config_from
-from nncli.experiment import default_model as recipe
-from nncli.experiment.resolving import make_plan, resolve
+from nncli.experiment import default_model
+from nncli.experiment.loading import load_experiment
+from nncli.experiment.resolving import resolve
 from nncli.nn.network import count_values
-from nncli.training.results import Fit, finish
-from nncli.training.trainer import Trainer
+from nncli.training.ensemble import train_ensemble
 
 BLOBS = {"builtin": {"type": "blobs", "rows": 100}}
 
 
-def planned(data=BLOBS, **sections):
-    return make_plan(config_from({"data": data, **sections}))
+def resolved(data=BLOBS, **sections):
+    return load_experiment(config_from({"data": data, **sections}))
 
 
 def arrays(tmp_path, x, y, **data):
@@ -21,24 +21,25 @@ def arrays(tmp_path, x, y, **data):
     return {"path": tmp_path / "rows.npz", **data}
 
 
-def trained(plan):
-    trainers = [Trainer(plan, member) for member in range(plan.config.model.ensemble)]
-    for trainer in trainers:
-        trainer.run()
-    return finish(plan, [Fit(trainer.progress, trainer.best) for trainer in trainers])[1]
+def trained(experiment):
+    return train_ensemble(experiment).scores.report()
 
 
 def test_the_resolved_config_holds_the_whole_default_model():
-    plan = planned()
-    again = make_plan(config_from(plan.config.plain()))
-    assert again.config.plain() == plan.config.plain()
-    np.testing.assert_array_equal(again.start.values, plan.start.values)
-    model = plan.config.model
-    assert (model.ensemble, model.calibrate, plan.config.data.preprocess) == (5, True, "robust")
+    experiment = resolved()
+    again = load_experiment(config_from(experiment.config.plain()))
+    assert again.config.plain() == experiment.config.plain()
+    np.testing.assert_array_equal(again.new_network().values, experiment.new_network().values)
+    model = experiment.config.model
+    assert (model.ensemble, model.calibrate, experiment.config.data.preprocess) == (
+        5,
+        True,
+        "robust",
+    )
 
 
 def test_written_layers_get_nothing_from_the_default_model():
-    config = planned(model={"layers": [{"units": 4}]}).config
+    config = resolved(model={"layers": [{"units": 4}]}).config
     model, training = config.model, config.training
     assert (model.ensemble, training.optimizer.type) == (1, "adam")
     assert not any([model.embeddings.numbers, model.embeddings.categories, model.calibrate])
@@ -53,53 +54,53 @@ def test_it_learns_a_narrow_step_and_a_large_category_among_useless_columns(tmp_
     pl.DataFrame(x).with_columns(**{k: pl.Series(v) for k, v in columns.items()}).write_csv(
         tmp_path / "rows.csv"
     )
-    plan = planned({"path": tmp_path / "rows.csv", "target": "y"}, model={"ensemble": 1})
-    assert {"input.numbers", "input.categories"} <= plan.start.tensors().keys()
-    assert trained(plan)["metrics"]["validation"]["r2"] > 0.9
+    experiment = resolved({"path": tmp_path / "rows.csv", "target": "y"}, model={"ensemble": 1})
+    assert {"input.numbers", "input.categories"} <= experiment.new_network().tensors().keys()
+    assert trained(experiment)["metrics"]["validation"]["r2"] > 0.9
 
 
 def test_it_learns_several_labels(tmp_path):
     x = np.random.default_rng(0).normal(size=(400, 4))
     data = arrays(tmp_path, x, (x[:, :3] > 0).astype(int), task="multilabel")
-    report = trained(planned(data, model={"ensemble": 1}))
+    report = trained(resolved(data, model={"ensemble": 1}))
     assert report["metrics"]["validation"]["accuracy"] > 0.93 and report["temperature"] < 1
 
 
 def test_reconstruction_goes_through_a_narrow_middle(tmp_path):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 2)) @ rng.normal(size=(2, 12))
-    plan = planned(arrays(tmp_path, x, x, task="reconstruction"))
-    assert min(layer.units for layer in plan.config.model.layers) == 3
-    assert trained(plan)["metrics"]["validation"]["r2"] > 0.95
+    experiment = resolved(arrays(tmp_path, x, x, task="reconstruction"))
+    assert min(layer.units for layer in experiment.config.model.layers) == 3
+    assert trained(experiment)["metrics"]["validation"]["r2"] > 0.95
 
 
 @pytest.mark.parametrize("shape, inputs", [((50,), 250), ((300,), 600), ((500,), 500)])
 def test_more_columns_get_less_embedding(tmp_path, shape, inputs):
     x = np.random.default_rng(0).normal(size=(40, *shape))
-    assert planned(arrays(tmp_path, x, np.arange(40) % 2)).start.nodes[0].n_out == inputs
+    assert resolved(arrays(tmp_path, x, np.arange(40) % 2)).new_network().nodes[0].n_out == inputs
 
 
 @pytest.mark.parametrize("every, smoothing", [(2, 0.05), (100, 0.002)])
 def test_label_smoothing_does_not_drown_a_rare_class(tmp_path, every, smoothing):
     x, y = np.random.default_rng(0).normal(size=(1000, 2)), np.arange(1000) % every == 0
-    assert planned(arrays(tmp_path, x, y.astype(int))).config.training.label_smoothing == smoothing
+    assert resolved(arrays(tmp_path, x, y.astype(int))).config.training.label_smoothing == smoothing
 
 
 def test_pixels_get_no_embedding(tmp_path):
     x = np.random.default_rng(0).integers(256, size=(40, 8, 8), dtype=np.uint8)
-    assert planned(arrays(tmp_path, x, np.arange(40) % 2)).start.nodes[0].n_out == 64
+    assert resolved(arrays(tmp_path, x, np.arange(40) % 2)).new_network().nodes[0].n_out == 64
 
 
 @pytest.mark.parametrize("rows", [300, 5000, 80_000, 800_000, 2_000_000])
 def test_the_work_is_bounded_and_the_last_batch_is_not_short(rows):
-    small = planned()
+    small = resolved()
     small.dataset.train = range(rows)
-    plan = resolve(small.written, small.dataset)
-    visits = plan.config.model.ensemble * plan.epochs * rows
-    weights, _ = count_values(plan.config.model.place(plan.layout))
-    assert visits * weights < 1.1 * recipe.MOST_WORK
-    assert plan.epochs * plan.steps_per_epoch >= recipe.FEWEST_STEPS
-    assert rows % plan.batch_size > plan.batch_size / 2
+    experiment = resolve(small.written, small.dataset)
+    visits = experiment.config.model.ensemble * experiment.epochs * rows
+    weights, _ = count_values(experiment.config.model.place(experiment.layout))
+    assert visits * weights < 1.1 * default_model.MOST_WORK
+    assert experiment.epochs * experiment.steps_per_epoch >= default_model.FEWEST_STEPS
+    assert rows % experiment.batch_size > experiment.batch_size / 2
 
 
 @pytest.mark.parametrize(
@@ -118,11 +119,11 @@ def test_the_work_is_bounded_and_the_last_batch_is_not_short(rows):
 )
 def test_it_still_learns_when_one_key_is_written(sections):
     model = {"ensemble": 1, **sections.get("model", {})}
-    assert trained(planned(**sections | {"model": model}))["metrics"]["train"]["accuracy"] > 0.85
+    assert trained(resolved(**sections | {"model": model}))["metrics"]["train"]["accuracy"] > 0.85
 
 
 def test_written_keys_win_and_their_neighbours_stay():
-    config = planned(
+    config = resolved(
         model={"embeddings": {"numbers": {"bins": 5}}, "init": {"weights": "orthogonal"}},
         training={"optimizer": {"lr": 0.002}, "epochs": 7},
     ).config
@@ -133,5 +134,5 @@ def test_written_keys_win_and_their_neighbours_stay():
 
 
 def test_the_average_of_a_shortened_run_is_shorter_too():
-    short, usual = (planned(training=t).config.training for t in ({"epochs": 3}, {}))
+    short, usual = (resolved(training=t).config.training for t in ({"epochs": 3}, {}))
     assert short.averaging.decay < usual.averaging.decay

@@ -13,8 +13,8 @@ from safetensors.numpy import load_file, save_file
 from nncli.config.loading import config_from
 from nncli.errors import InputError, ModelFileError
 from nncli.model.file import load_model
-from nncli.workflows import predict as apply
-from nncli.workflows.train import Request, train
+from nncli.workflows import predict
+from nncli.workflows.train import TrainRequest, train
 
 ROWS = {"size": [1.0, None], "colour": ["red", "blue"]}
 
@@ -27,7 +27,7 @@ def original(tmp_path_factory):
     layers = [{"units": 4}, {"type": "residual", "layers": ["batchnorm"]}]
     data = {"path": folder / "rows.csv", "target": "kind"}
     config = config_from({"data": data, "model": {"layers": layers}, "training": {"epochs": 1}})
-    train(Request(config, out=folder))
+    train(TrainRequest(config, out=folder))
     return folder / "model.safetensors"
 
 
@@ -111,7 +111,7 @@ def test_any_header_gives_predictions_or_a_clear_error(original, data):
     with contextlib.suppress(InputError):
         model = load_model(rewritten(original, header))
         assert len(model.layers()) == 2
-        ((_, prediction, _),) = apply.predict(model, ROWS, lambda warning: None)
+        ((_, prediction, _),) = predict.predictions(model, ROWS, lambda warning: None)
         assert len(prediction) == 2
 
 
@@ -121,7 +121,7 @@ def test_the_header_does_not_grow_with_the_features(tmp_path, task):
     np.savez(tmp_path / "rows.npz", x=x, y=np.arange(6) / 7)
     data = {"path": tmp_path / "rows.npz", "task": task, "validation": 0}
     config = config_from({"data": data, "model": {"layers": [1]}, "training": {"epochs": 0}})
-    train(Request(config, out=tmp_path / "run"))
+    train(TrainRequest(config, out=tmp_path / "run"))
     path = tmp_path / "run" / "model.safetensors"
     assert len(json.dumps(header_of(path))) < 10_000
     encoding = load_model(path).encoding

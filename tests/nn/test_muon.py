@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from networks import plan
+from networks import experiment
 
 from nncli.nn.optimizers.muon import orthogonaliser
-from nncli.training.trainer import Trainer
+from nncli.training.ensemble import new_trainer
 
 
 def by_svd(matrix, iterations):
@@ -35,7 +35,7 @@ def test_hidden_weights_follow_the_formula_and_the_rest_follows_adamw():
     layers = ["scale", {"units": 20}, {"units": 6, "lr_scale": 0.5}]
     shared = {"betas": [0.8, 0.9], "weight_decay": 0.3}
     muon, adamw = (
-        Trainer(plan(layers=layers, optimizer=shared | own, dtype="float64"))
+        new_trainer(experiment(layers=layers, optimizer=shared | own, dtype="float64"))
         for own in ({"type": "muon", "gain": 4}, {"type": "adamw"})
     )
     adamw.network.values[...] = muon.network.values

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from networks import plan
+from networks import experiment
 
-from nncli.training.trainer import Trainer
+from nncli.training.ensemble import new_trainer
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -32,7 +32,7 @@ def plain_reference():
 
 
 def compare(ours, reference, make_optimizer, clip_norm=None, **loss_options):
-    start = {name: torch.tensor(array) for name, array in ours.start.tensors().items()}
+    start = {name: torch.tensor(array) for name, array in ours.new_network().tensors().items()}
     assert not reference.load_state_dict(start, strict=False).unexpected_keys
     optimizer = make_optimizer(reference)
     (block,) = ours.dataset.train.blocks()
@@ -48,11 +48,11 @@ def compare(ours, reference, make_optimizer, clip_norm=None, **loss_options):
                 nn.utils.clip_grad_norm_(reference.parameters(), clip_norm)
             optimizer.step()
             epoch_losses[-1] += loss.item() * len(batch) / len(x)
-    trainer = Trainer(ours)
+    trainer = new_trainer(ours)
     trainer.run()
     for name, array in trainer.network.tensors().items():
         np.testing.assert_allclose(array, reference.state_dict()[name], atol=1e-4, err_msg=name)
-    assert np.abs(trainer.network.values - ours.start.values).max() > 1e-2
+    assert np.abs(trainer.network.values - ours.new_network().values).max() > 1e-2
     # The short last batch counts for its rows only.
     assert [row["train_loss"] for row in trainer.progress.history] == pytest.approx(
         epoch_losses, rel=1e-4
@@ -62,7 +62,9 @@ def compare(ours, reference, make_optimizer, clip_norm=None, **loss_options):
 
 def in_order(layers=LAYERS, **training):
     settings = {"epochs": 3, "batch_size": 13, "shuffle": False, "schedule": "constant"}
-    return plan(layers=layers, model={"init": {"weights": "he_normal"}}, **settings | training)
+    return experiment(
+        layers=layers, model={"init": {"weights": "he_normal"}}, **settings | training
+    )
 
 
 @pytest.mark.parametrize(

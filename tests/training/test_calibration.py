@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from networks import plan
+from networks import experiment
 
 from nncli.model.model import Model
 from nncli.training.calibration import calibrate
@@ -10,8 +10,8 @@ def model_with_slope(tmp_path, x, y, slope, members=1, **data):
     """A model whose logit for class 1 is slope·x, and its data."""
     np.savez(tmp_path / "rows.npz", x=x[:, None], y=y)
     data = {"path": tmp_path / "rows.npz", "preprocess": "none", **data}
-    planned = plan(data, layers=[], model={"output": {"units": 1, "activation": "sigmoid"}})
-    networks = [planned.start.with_values(np.array([slope, 0])) for _ in range(members)]
+    planned = experiment(data, layers=[], model={"output": {"units": 1, "activation": "sigmoid"}})
+    networks = [planned.new_network().with_values(np.array([slope, 0])) for _ in range(members)]
     return Model(planned.dataset.encoding, networks), planned.dataset
 
 

@@ -15,10 +15,10 @@ from nncli.nn.layers.entry import InputStage
 from nncli.nn.layers.norms import BatchNorm, LayerNorm
 from nncli.nn.layers.residual import Residual
 from nncli.nn.layers.scale import LearntScale
-from nncli.nn.network import Network
+from nncli.nn.network import NeuralNetwork
 
 
-def logits(graph: Graph, network: Network, rows: Encoded) -> Value:
+def logits(graph: Graph, network: NeuralNetwork, rows: Encoded) -> Value:
     return _through(graph, network.nodes[1:], _entry(graph, network.nodes[0], rows))
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from typing import Any, NamedTuple, get_args
+from collections.abc import Mapping
+from typing import NamedTuple, get_args
 
 from nncli.config.hints import metric_hint
 from nncli.errors import InputError
-from nncli.experiment.resolving import Plan
+from nncli.experiment.experiment import Experiment
 from nncli.nn.metrics import BY_TASK, LOWER_IS_BETTER, MetricName
+from nncli.runs.record import StoredMetrics
 
 
 class Criterion(NamedTuple):
@@ -17,7 +19,7 @@ class Criterion(NamedTuple):
     second: str
     """Is shown beside the metric, and breaks its ties."""
 
-    def score(self, metrics: dict[str, Any], metric: str) -> float:
+    def score(self, metrics: Mapping[str, StoredMetrics], metric: str) -> float:
         value = metrics[self.part].get(metric)
         return math.nan if value is None else float(value)
 
@@ -27,8 +29,8 @@ def cost(metric: str, score: float) -> float:
     return math.inf if math.isnan(score) else score if metric in LOWER_IS_BETTER else -score
 
 
-def choose_criterion(wanted: str, plans: list[Plan]) -> Criterion:
-    datasets = [plan.data for plan in plans]
+def choose_criterion(wanted: str, experiments: list[Experiment]) -> Criterion:
+    datasets = [experiment.data for experiment in experiments]
     part, _, metric = wanted.strip().lower().rpartition(".")
     if part not in ("", "validation", "train"):
         raise InputError(
@@ -45,7 +47,7 @@ def choose_criterion(wanted: str, plans: list[Plan]) -> Criterion:
             "A sweep ranks on validation rows, and there are none. Add --set data.validation=0.2, "
             "or rank on the training rows with --metric train.loss."
         )
-    sizes = {plan.config.model.ensemble for plan in plans}
+    sizes = {experiment.config.model.ensemble for experiment in experiments}
     if part == "validation" and len(sizes) > 1 and any(dataset.rotates for dataset in datasets):
         raise InputError(
             "These settings differ in model.ensemble, but only an ensemble's first member can be "
@@ -57,7 +59,7 @@ def choose_criterion(wanted: str, plans: list[Plan]) -> Criterion:
         raise InputError(f"No metric compares a {' with a '.join(tasks)}. Set one data.task.")
     has_labels = tasks[0] in ("classification", "multilabel")
     usual, finer = ("accuracy", "log_loss") if has_labels else ("rmse", "r2")
-    is_one_loss = len({_meaning_of_loss(plan) for plan in plans}) == 1
+    is_one_loss = len({_meaning_of_loss(experiment) for experiment in experiments}) == 1
     if metric == "auto":
         metric = "loss" if is_one_loss else usual
     if metric not in (valid := BY_TASK[tasks[0]]):
@@ -73,6 +75,6 @@ def choose_criterion(wanted: str, plans: list[Plan]) -> Criterion:
     return Criterion(part, metric, second)
 
 
-def _meaning_of_loss(plan: Plan) -> str:
-    objective, scale = plan.config.model.objective(), plan.data.encoding.target_scale
+def _meaning_of_loss(experiment: Experiment) -> str:
+    objective, scale = experiment.config.model.objective(), experiment.data.encoding.target_scale
     return repr((objective.loss.plain(), objective.units, scale))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nncli.base.text import counted
-from nncli.experiment.resolving import Plan
+from nncli.experiment.experiment import Experiment
 from nncli.runs.stored import HISTORY, open_run
 from nncli.workflows.sweep.ranking import Standing
 from nncli.workflows.sweep.report import caption, short_names, trouble
@@ -40,7 +40,7 @@ def learning_curves(sweep: Sweep) -> dict[str, Any]:
 def _title(standings: list[Standing]) -> str:
     keys, seeds = list(standings[0].setting.values), len(standings[0].trials)
     title = f"Comparing {', '.join(short_names(keys)) or 'seeds'}"
-    networks = {_network(standing.setting.plan) for standing in standings[:MOST_CURVES]}
+    networks = {_network(standing.setting.experiment) for standing in standings[:MOST_CURVES]}
     if len(networks) == 1:
         title += networks.pop()
     title += f": mean and range of {seeds} seeds" if seeds > 1 else ": one seed"
@@ -49,9 +49,9 @@ def _title(standings: list[Standing]) -> str:
     return title
 
 
-def _network(plan: Plan) -> str:
+def _network(experiment: Experiment) -> str:
     """Says nothing of a network whose layers differ."""
-    *hidden, _ = (layer.label() for layer in plan.config.model.weighted_layers())
+    *hidden, _ = (layer.label() for layer in experiment.config.model.weighted_layers())
     if len(set(hidden)) != 1:
         return ""
     return f" on {counted(len(hidden), 'layer')} of {hidden[0]}"

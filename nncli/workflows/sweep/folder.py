@@ -1,31 +1,29 @@
-"""A sweep's folder. Each trial in it is a run like any other, with a record of its legs beside."""
+"""A sweep's folder. Each trial in it is a run like any other, with a record of its rungs beside."""
 
 from __future__ import annotations
 
 import itertools
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from nncli.base.files import check_output, remove_partials, to_json, write_text
-from nncli.config.sections import Config
 from nncli.errors import InputError
-from nncli.runs.checkpoints import Checkpoint, load_checkpoint, save_checkpoint
+from nncli.experiment.experiment import Experiment
+from nncli.runs.checkpoints import Checkpoint, save_checkpoint
 from nncli.runs.folder import RunFolder, refuse_foreign
 from nncli.runs.stored import holds_run
-from nncli.training import results
+from nncli.training.saving import new_record, save_run
 from nncli.workflows.sweep.criterion import Criterion
 from nncli.workflows.sweep.manifest import changed, describe
-from nncli.workflows.sweep.records import Manifest, as_leg, read_legs, read_manifest
+from nncli.workflows.sweep.records import Manifest, as_rung, read_manifest, read_rungs, write_rungs
 from nncli.workflows.sweep.trials import Trial
-from nncli.workflows.sweep.worker import Trained
+from nncli.workflows.sweep.worker import TrialResult
 
 MANIFEST, BEST, RESULTS, CURVES = "sweep.json", "best.yaml", "results.csv", "curves.png"
 REPORTS = (BEST, RESULTS, CURVES)
-TRIALS, LEGS = "trials", "trial.json"
+TRIALS, RUNGS = "trials", "trial.json"
 _SETTING = re.compile(rb'"((?:[\w.-]+-)?[0-9a-f]{8})":')
 
 
@@ -38,7 +36,7 @@ class SweepFolder:
         if self.path.exists() and not self.path.is_dir():
             raise InputError(f"{self.path} is a file. Name a folder for --out.")
         is_ours = self._holds_sweep()
-        if is_ours and not (resume or force) and self._manifest()["finished"]:
+        if is_ours and not (resume or force) and self._manifest().finished:
             raise InputError(
                 f"{self.path} already holds a sweep. Pass --resume to show or extend it, --force "
                 "to replace it, or name another folder."
@@ -48,19 +46,19 @@ class SweepFolder:
             check_output(self.path / name, True, inputs)
             if name not in own:
                 refuse_foreign(self.path / name, "sweep")
-        check_output(self.path / TRIALS / LEGS, force=True)
+        check_output(self.path / TRIALS / RUNGS, force=True)
         trials = (self.path / TRIALS).resolve()
         for source in inputs if force and not resume else ():
             if source.resolve().is_relative_to(trials):
                 raise InputError(f"{source} is an input of this sweep. Name another folder.")
 
     def has_auto_time(self) -> bool:
-        return not self._holds_sweep() or self._manifest().get("auto_time", False)
+        return not self._holds_sweep() or self._manifest().auto_time
 
     def begin(
         self,
         groups: list[list[Trial]],
-        shares: tuple[float, ...],
+        fractions: tuple[float, ...],
         criterion: Criterion,
         afresh: bool,
     ) -> None:
@@ -69,17 +67,17 @@ class SweepFolder:
         if afresh:
             self._clear(trials)
         earlier = self._manifest() if is_taken and not afresh else None
-        if change := (earlier and changed(earlier, groups, shares)) or self._other_base(trials):
+        if change := (earlier and changed(earlier, groups, fractions)) or self._other_base(trials):
             raise InputError(
                 f"Cannot resume {self.path}: {change}. Undo the change, name another folder, or "
                 "start afresh with --force alone."
             )
         for trial in trials:
-            if (path := self.run(trial) / LEGS).exists():
-                trial.legs = read_legs(path, len(shares), criterion)
+            if (path := self.run(trial) / RUNGS).exists():
+                trial.rungs = read_rungs(path, len(fractions), criterion)
         kept = {"auto_time": afresh or self.has_auto_time(), "reports": self._present_reports()}
         remove_partials(self.path)
-        self._write_manifest(describe(groups, shares) | kept)
+        self._write_manifest(describe(groups, fractions).replace(**kept))
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -87,44 +85,38 @@ class SweepFolder:
         manifest = self._manifest()
         for name in {*REPORTS} - {*self._own_reports()}:
             refuse_foreign(self.path / name, "sweep")
-        self._write_manifest(manifest | {"reports": REPORTS})
+        self._write_manifest(manifest.replace(reports=[*REPORTS]))
         yield
-        self._write_manifest(manifest | {"finished": True, "reports": self._present_reports()})
+        self._write_manifest(manifest.replace(finished=True, reports=self._present_reports()))
 
     def run(self, trial: Trial) -> Path:
         return self.path / TRIALS / trial.setting.name / f"seed-{trial.seed}"
 
     def checkpoints(self, trial: Trial) -> tuple[Checkpoint, ...]:
         """Those of the trial's last pause. Without them it starts over, to the same numbers."""
-        members = range(trial.setting.plan.config.model.ensemble)
-        paths = [self._checkpoint(trial, member) for member in members]
-        usable = trial.legs and all(path.exists() for path in paths)
-        return tuple(map(load_checkpoint, paths)) if usable else ()
+        members = range(trial.setting.experiment.config.model.ensemble if trial.rungs else 0)
+        found = tuple(filter(None, map(RunFolder(self.run(trial)).last_checkpoint, members)))
+        return found if len(found) == len(members) else ()
 
-    def save(self, trial: Trial, config: Config, trained: Trained) -> None:
-        """The record of legs is written last, so a leg counts only once all of it is on disk."""
-        path, plan, report = self.run(trial), trial.setting.plan, trained.report
-        if trained.model:
-            status = "stopped" if trained.status == "paused" else trained.status
-            record = results.record(plan, status) | report
-            for member, checkpoint in enumerate(trained.checkpoints):
-                save_checkpoint(checkpoint, self._checkpoint(trial, member))
-            rows = plan.data.trained_rows(len(trained.model.members))
-            RunFolder(path).publish(config, record, trained.model, list(trained.history), rows)
-        # Through JSON, so that a leg is the same whether it is fresh or read back.
-        trial.legs.append(json.loads(to_json(as_leg(trained, len(trial.legs)))))
-        write_text(path / LEGS, to_json({"legs": trial.legs}))
-        if trained.status == "finished":
-            RunFolder(path).remove_checkpoints()
-
-    def _checkpoint(self, trial: Trial, member: int) -> Path:
-        return RunFolder(self.run(trial)).checkpoint_path(member)
+    def save(self, trial: Trial, experiment: Experiment, result: TrialResult) -> None:
+        """The rungs are written last, so one counts only once all of it is on disk."""
+        run = RunFolder(self.run(trial))
+        for member, checkpoint in enumerate(result.checkpoints):
+            save_checkpoint(checkpoint, run.checkpoint_path(member))
+        if result.outcome:
+            status = "stopped" if result.status == "paused" else result.status
+            record = new_record(experiment).replace(status=status, message=result.reason)
+            save_run(run, experiment, record, result.outcome)
+        trial.rungs.append(as_rung(result, len(trial.rungs)))
+        write_rungs(run.path / RUNGS, trial.rungs)
+        if result.status == "finished":
+            run.remove_checkpoints()
 
     def _other_base(self, trials: list[Trial]) -> str | None:
         """A setting's name covers its config and data, but not the model that it starts from."""
         for trial in trials:
-            base, run = trial.setting.plan.base_fingerprint, RunFolder(self.run(trial))
-            if base and run.holds_run() and run.record().get("weights_from") != base:
+            base, run = trial.setting.experiment.pretrained, RunFolder(self.run(trial))
+            if base and run.holds_run() and run.record().weights_from != base.fingerprint:
                 return "model.weights_from is another model than its trials started from"
         return None
 
@@ -134,7 +126,7 @@ class SweepFolder:
         paths = {path for name in listed for path in (self.path / TRIALS / name).glob("seed-*")}
         for path in paths.union(map(self.run, coming)):
             if re.fullmatch("seed-[0-9]+", path.name) and path.is_dir():
-                (path / LEGS).unlink(missing_ok=True)
+                (path / RUNGS).unlink(missing_ok=True)
                 RunFolder(path).remove()
                 with suppress(OSError):
                     path.parent.rmdir()
@@ -146,12 +138,12 @@ class SweepFolder:
         raw = self._manifest_bytes()
         keys = sum(f'"{key}":'.encode() in raw for key in Manifest.model_fields)
         # With too little of it left to tell, the trials beside it answer.
-        runs = (path.parent for path in self.path.glob(f"{TRIALS}/*/seed-*/{LEGS}"))
+        runs = (path.parent for path in self.path.glob(f"{TRIALS}/*/seed-*/{RUNGS}"))
         return keys >= 4 or ((self.path / MANIFEST).is_file() and any(map(holds_run, runs)))
 
     def _own_reports(self) -> list[str]:
         with suppress(OSError, InputError):
-            if (claimed := self._manifest().get("reports")) is not None:
+            if (claimed := self._manifest().reports) is not None:
                 return [name for name in REPORTS if name in claimed]
         return [*REPORTS]
 
@@ -162,8 +154,8 @@ class SweepFolder:
         path = self.path / MANIFEST
         return path.read_bytes() if path.is_file() else b""
 
-    def _manifest(self) -> dict[str, Any]:
+    def _manifest(self) -> Manifest:
         return read_manifest(self.path / MANIFEST)
 
-    def _write_manifest(self, manifest: dict[str, Any]) -> None:
+    def _write_manifest(self, manifest: Manifest) -> None:
         write_text(self.path / MANIFEST, to_json(manifest, indent=2) + "\n")

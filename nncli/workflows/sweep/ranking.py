@@ -22,7 +22,7 @@ class Standing:
     """Whether neither it nor any setting above it can be told apart from the leader."""
 
     def scores(self, metric: str) -> list[float]:
-        scored = (trial.now["metrics"] for trial in self.trials if trial.now["metrics"])
+        scored = (trial.now.metrics for trial in self.trials if trial.now.metrics)
         return [self.criterion.score(metrics, metric) for metrics in scored]
 
     def costs(self) -> list[float]:
@@ -37,13 +37,13 @@ class Standing:
         return math.sqrt(variance(scores)) if len(scores) > 1 else math.nan
 
     @property
-    def share_standing(self) -> float:
+    def still_standing(self) -> float:
         """The share of its seeds that have finished, or still may."""
         return sum(t.status in ("finished", "paused") for t in self.trials) / len(self.trials)
 
     def may_equal(self, other: Standing) -> bool:
         """Whether the seeds' luck could explain the gap between the two."""
-        if len(self.trials) < 2 or min(self.share_standing, other.share_standing) < 1:
+        if len(self.trials) < 2 or min(self.still_standing, other.still_standing) < 1:
             return False
         metric = self.criterion.metric
         scores = [self.scores(metric), other.scores(metric)]
@@ -64,9 +64,9 @@ def rank(groups: list[list[Trial]], criterion: Criterion) -> list[Standing]:
 def _order(standing: Standing) -> tuple[float, ...]:
     """A mean over the surviving seeds alone would flatter, so losing a seed costs the lead."""
     _, *metrics = standing.criterion
-    stopped_in = [trial.now["leg"] for trial in standing.trials if trial.status == "stopped"]
+    stopped_in = [trial.now.index for trial in standing.trials if trial.status == "stopped"]
     return (
-        -standing.share_standing,
+        -standing.still_standing,
         -max(stopped_in, default=-1),
         *(cost(metric, standing.mean(metric)) for metric in metrics),
     )
@@ -74,7 +74,7 @@ def _order(standing: Standing) -> tuple[float, ...]:
 
 def hopeless(groups: list[list[Trial]], criterion: Criterion) -> list[Trial]:
     """The paused trials of those in the worse half whose best seed trails the leader's worst."""
-    running = [standing for standing in rank(groups, criterion) if standing.share_standing]
+    running = [standing for standing in rank(groups, criterion) if standing.still_standing]
     worse = running[math.ceil(len(running) / 2) :]
     behind = [standing for standing in worse if min(standing.costs()) > max(running[0].costs())]
     return [trial for standing in behind for trial in standing.trials if trial.status == "paused"]

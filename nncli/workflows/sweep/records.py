@@ -4,16 +4,21 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, TypeVar
 
+from pydantic import ValidationError
+
+from nncli.base.files import to_json, write_text
 from nncli.errors import InputError
-from nncli.runs.stored import Scores, Stored
+from nncli.runs.record import Stored, fault_of
 from nncli.workflows.sweep.criterion import Criterion
-from nncli.workflows.sweep.trials import Leg
-from nncli.workflows.sweep.worker import Trained
+from nncli.workflows.sweep.trials import Rung
+from nncli.workflows.sweep.worker import TrialResult
+
+Document = TypeVar("Document", bound=Stored)
 
 
-class _Inputs(Stored):
+class SettingInputs(Stored):
     config: dict[str, Any]
     data: dict[str, str]
 
@@ -21,65 +26,60 @@ class _Inputs(Stored):
 class Manifest(Stored):
     finished: bool
     shares: list[float]
+    """The fraction of the epochs at each rung."""
     seeds: list[int]
     settings: dict[str, str]
-    first: _Inputs
+    first: SettingInputs
     auto_time: bool = False
     """Whether a config without `data.time` may be split by time. It once never was."""
     reports: list[str] | None = None
     """Which of the files beside the trials are the sweep's. Without this key, all are."""
 
 
-class _Leg(Stored):
-    leg: int
-    status: Literal["finished", "paused", "diverged", "failed"]
-    reason: str | None
-    metrics: dict[str, Scores]
-    epochs: int | None
-    best_epoch: int | None
-    seconds: float | None
+class _TrialRecord(Stored):
+    legs: list[Rung]
 
 
-class _Legs(Stored):
-    legs: list[_Leg]
+def as_rung(result: TrialResult, index: int) -> Rung:
+    rung = Rung(index=index, status=result.status, reason=result.reason)
+    if result.outcome is None:
+        return rung
+    summary, scores = result.outcome.summary, result.outcome.scores
+    metrics = {part: m for part, m in (scores.metrics if scores else {}).items() if part != "test"}
+    progress = summary.model_dump(include={"epochs", "best_epoch", "seconds"})
+    # Through JSON, so that it is the same whether it is fresh or read back.
+    return rung.replace(metrics=json.loads(to_json(metrics)), **progress)
 
 
-def as_leg(trained: Trained, number: int) -> Leg:
-    report = trained.report
-    return {
-        "leg": number,
-        "status": trained.status,
-        "reason": report.get("message"),
-        "metrics": {part: m for part, m in report.get("metrics", {}).items() if part != "test"},
-        **{key: report.get(key) for key in ("epochs", "best_epoch", "seconds")},
-    }
+def write_rungs(path: Path, rungs: list[Rung]) -> None:
+    write_text(path, to_json(_TrialRecord(legs=rungs)))
 
 
-def read_legs(path: Path, most: int, criterion: Criterion) -> list[Leg]:
+def read_rungs(path: Path, most: int, criterion: Criterion) -> list[Rung]:
     cure = "Remove it to train that trial again"
-    legs: list[Leg] = _read(path, _Legs, cure)["legs"]
-    for number, leg in enumerate(legs):
-        is_paused = leg["status"] == "paused"
-        needs_score = is_paused or leg["status"] == "finished" or leg["metrics"]
-        if needs_score and criterion.metric not in leg["metrics"].get(criterion.part, ()):
+    rungs = _read(path, _TrialRecord, cure).legs
+    for index, rung in enumerate(rungs):
+        is_paused = rung.status == "paused"
+        needs_score = is_paused or rung.status == "finished" or rung.metrics
+        if needs_score and criterion.metric not in rung.metrics.get(criterion.part, ()):
             raise _damaged(path, f"it has no {criterion.part} {criterion.metric}", cure)
-        if leg["leg"] != number or number + is_paused >= most or (is_paused and not leg["epochs"]):
+        is_known = rung.status in ("finished", "diverged", "failed") or (is_paused and rung.epochs)
+        if not is_known or rung.index != index or index + is_paused >= most:
             raise _damaged(path, "its `legs` do not fit the sweep", cure)
-    return legs
+    return rungs
 
 
-def read_manifest(path: Path) -> dict[str, Any]:
+def read_manifest(path: Path) -> Manifest:
     return _read(path, Manifest, "Start afresh with --force alone")
 
 
-def _read(path: Path, kind: type[Stored], cure: str) -> dict[str, Any]:
+def _read(path: Path, kind: type[Document], cure: str) -> Document:
     try:
-        document: dict[str, Any] = json.loads(path.read_bytes())
+        return kind.model_validate(json.loads(path.read_bytes()))
+    except ValidationError as error:
+        raise _damaged(path, fault_of(error), cure) from None
     except (ValueError, RecursionError):
         raise _damaged(path, "it is not JSON", cure) from None
-    if fault := kind.fault_in(document):
-        raise _damaged(path, fault, cure)
-    return document
 
 
 def _damaged(path: Path, reason: str, cure: str) -> InputError:

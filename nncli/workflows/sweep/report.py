@@ -30,8 +30,7 @@ def summarize(sweep: Sweep) -> Report:
         best["config"] = str(folder / BEST)
         best["tied_with"] = [each["settings"] for each in ranking if each["tied"]]
     part, metric, second = sweep.criterion
-    dataset = standings[0].setting.plan.dataset
-    assert dataset
+    dataset = standings[0].setting.experiment.data
     return {
         "folder": str(folder),
         "ranked_by": {
@@ -59,7 +58,7 @@ def save_results(sweep: Sweep) -> None:
     ]
     write_text(folder / RESULTS, _as_csv(rows))
     if winner := _winner(standings):
-        config = winner.setting.plan.config.replace(seed=winner.seed)
+        config = winner.experiment.config
         write_text(folder / BEST, to_yaml(config, folder))
 
 
@@ -74,7 +73,10 @@ def _trial(sweep: Sweep, trial: Trial) -> Report:
         "seed": trial.seed,
         "status": trial.status,
         "run": str(sweep.folder.run(trial)) if has_run else None,
-        **{k: trial.now.get(k) for k in ("metrics", "reason", "epochs", "best_epoch", "seconds")},
+        **{
+            k: getattr(trial.now, k)
+            for k in ("metrics", "reason", "epochs", "best_epoch", "seconds")
+        },
     }
 
 
@@ -86,7 +88,7 @@ def _standing(standing: Standing, place: int) -> Report:
         "settings": standing.setting.values,
         "formulas": standing.setting.formulas(),
         "statuses": [trial.status for trial in standing.trials],
-        "reason": unfinished[0].now["reason"] if unfinished else None,
+        "reason": unfinished[0].now.reason if unfinished else None,
         "mean": {metric: standing.mean(metric) for metric in metrics},
         "std": {metric: standing.std(metric) for metric in metrics},
         "tied": standing.is_tied,

@@ -9,24 +9,24 @@ from pathlib import Path
 
 from nncli.base import machine
 from nncli.errors import InputError
-from nncli.experiment.resolving import Plan
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.loading import input_files
 from nncli.runs.folder import RunFolder
-from nncli.runs.stored import MODEL
 from nncli.training.executors import Executor, open_executor
 from nncli.workflows.sweep import worker
 from nncli.workflows.sweep.criterion import Criterion, choose_criterion
 from nncli.workflows.sweep.folder import SweepFolder
 from nncli.workflows.sweep.ranking import Standing, hopeless, rank
-from nncli.workflows.sweep.settings import Setting, plan_settings
+from nncli.workflows.sweep.settings import Setting, resolve_settings
 from nncli.workflows.sweep.space import Space
 from nncli.workflows.sweep.trials import Trial
 
 PAUSES = (0.25, 0.5)
-"""The shares of their epochs at which trials are compared, if hopeless ones are to stop."""
-WORKER_BYTES, BYTES_PER_PARAMETER = 80e6, 60
+"""The fractions of their epochs at which trials are compared, if hopeless ones are to stop."""
+WORKER_BYTES = 80e6
 
 
-class Observer:
+class SweepObserver:
     """Hears how a sweep goes. This one keeps quiet."""
 
     def warn(self, text: str) -> None:
@@ -35,7 +35,7 @@ class Observer:
     def began(self, sweep: Sweep, workers: int) -> None:
         pass
 
-    def leg_began(self, sweep: Sweep) -> None:
+    def rung_began(self, sweep: Sweep) -> None:
         """The trials that are left now train on to their next pause, or to the end."""
 
     def advanced(self, sweep: Sweep, trial: Trial) -> None:
@@ -43,22 +43,18 @@ class Observer:
 
 
 @dataclass
-class Request:
+class SweepRequest:
     space: Space
     out: Path | None = None
     jobs: int | None = None
     scheduler: str | None = None
     resume: bool = False
     force: bool = False
-    observer: Observer = field(default_factory=Observer)
+    observer: SweepObserver = field(default_factory=SweepObserver)
 
     def inputs(self) -> list[Path]:
-        paths = {self.space.path}
-        for _, config in self.space.variants:
-            paths.update(config.data.files() if config.data else ())
-            if base := config.model.weights_from:
-                paths.update((base, base / MODEL))
-        return list(paths)
+        configs = (config for _, config in self.space.variants)
+        return list({path for config in configs for path in input_files(config, self.space.path)})
 
 
 @dataclass
@@ -67,7 +63,7 @@ class Sweep:
     criterion: Criterion
     groups: list[list[Trial]]
     """Each setting's trials, one per seed."""
-    shares: tuple[float, ...]
+    fractions: tuple[float, ...]
 
     @property
     def trials(self) -> list[Trial]:
@@ -76,7 +72,7 @@ class Sweep:
     @property
     def notes(self) -> list[str]:
         """What reading and splitting the data gave cause to say, such as rows left out."""
-        datasets = (group[0].setting.plan.data for group in self.groups)
+        datasets = (group[0].setting.experiment.data for group in self.groups)
         return list(
             dict.fromkeys(note for each in datasets for note in (*each.notes, *each.left_out))
         )
@@ -86,7 +82,7 @@ class Sweep:
 
 
 @contextmanager
-def run_sweep(request: Request) -> Iterator[Sweep]:
+def run_sweep(request: SweepRequest) -> Iterator[Sweep]:
     """Train, and keep the folder locked while the caller writes to it. Bad input writes nothing."""
     space, out, search = request.space, request.out, request.space.search
     if request.resume and out is None:
@@ -100,8 +96,8 @@ def run_sweep(request: Request) -> Iterator[Sweep]:
         jobs = min(jobs or machine.cores(), len(space.variants) * len(space.seeds))
     with ExitStack() as working:
         executor = working.enter_context(open_executor(jobs, request.scheduler))
-        settings, shared = plan_settings(space, request.observer.warn, auto_time)
-        criterion = choose_criterion(search.metric, [setting.plan for setting in settings])
+        settings, shared = resolve_settings(space, request.observer.warn, auto_time)
+        criterion = choose_criterion(search.metric, [setting.experiment for setting in settings])
         if executor.is_remote:
             _check_portable(shared)
         elif not request.jobs and (room := _jobs_that_fit(settings)) < executor.workers():
@@ -109,40 +105,39 @@ def run_sweep(request: Request) -> Iterator[Sweep]:
             executor = working.enter_context(open_executor(room))
         folder = RunFolder(out) if out else RunFolder.new(f"{space.path.stem}-sweep")
         groups = [[Trial(setting, seed) for seed in space.seeds] for setting in settings]
-        shares = (*PAUSES, 1.0) if search.stop_hopeless else (1.0,)
-        sweep = Sweep(SweepFolder(folder.path), criterion, groups, shares)
+        fractions = (*PAUSES, 1.0) if search.stop_hopeless else (1.0,)
+        sweep = Sweep(SweepFolder(folder.path), criterion, groups, fractions)
         with folder.locked():
             sweep.folder.check(request.resume, request.force, request.inputs())
-            sweep.folder.begin(groups, shares, criterion, afresh)
+            sweep.folder.begin(groups, fractions, criterion, afresh)
             request.observer.began(sweep, executor.workers())
             executor.share(shared)
             if search.skip_failing:
                 _skip_failing(sweep, executor)
-            for leg in range(len(shares)):
-                _run_leg(sweep, leg, executor, request.observer)
-                _stop_hopeless(sweep, leg)
+            for rung in range(len(fractions)):
+                _run_rung(sweep, rung, executor, request.observer)
+                _stop_hopeless(sweep, rung)
             working.close()
             with sweep.folder.reporting():
                 yield sweep
 
 
 def _jobs_that_fit(settings: list[Setting]) -> int:
-    largest = max(each.parameters * each.plan.config.model.ensemble for each in settings)
-    return max(1, int(machine.memory() // (WORKER_BYTES + BYTES_PER_PARAMETER * largest)))
+    largest = max(setting.training_bytes for setting in settings)
+    return max(1, int(machine.memory() // (WORKER_BYTES + 2 * largest)))  # and its copy, sent back
 
 
-def _check_portable(shared: list[Plan]) -> None:
-    if any(plan.dataset and plan.dataset.config.stream for plan in shared):
+def _check_portable(shared: list[Experiment]) -> None:
+    if any(experiment.dataset and experiment.dataset.config.stream for experiment in shared):
         raise InputError(
             "This data is streamed from this machine's disk, which a cluster's workers cannot "
             "read. Leave --scheduler out, or send it all with --set data.stream=false."
         )
 
 
-def _task(trial: Trial) -> worker.Task:
-    plan = trial.setting.plan
-    written, config = (each.replace(seed=trial.seed) for each in (plan.written, plan.config))
-    return worker.Task(trial.setting.data, written, config)
+def _task(trial: Trial) -> worker.TrialTask:
+    experiment = trial.experiment
+    return worker.TrialTask(trial.setting.data, experiment.written, experiment.config)
 
 
 def _skip_failing(sweep: Sweep, executor: Executor) -> None:
@@ -150,35 +145,37 @@ def _skip_failing(sweep: Sweep, executor: Executor) -> None:
     tasks = (_task(group[0]) for group in sweep.groups)
     for index, reason in executor.map(worker.why_failing, tasks):
         for trial in sweep.groups[index] if reason else ():
-            trial.now = trial.now | {"status": "skipped", "reason": reason}
+            trial.now = trial.now.replace(status="skipped", reason=reason)
 
 
-def _run_leg(sweep: Sweep, leg: int, executor: Executor, observer: Observer) -> None:
+def _run_rung(sweep: Sweep, rung: int, executor: Executor, observer: SweepObserver) -> None:
     due = []
     for trial in sweep.trials:
         if trial.status in ("waiting", "paused"):
-            if leg < len(trial.legs):
-                trial.now = trial.legs[leg]
+            if rung < len(trial.rungs):
+                trial.now = trial.rungs[rung]
             else:
                 due.append(trial)
-    observer.leg_began(sweep)
+    observer.rung_began(sweep)
     due.sort(key=lambda trial: -trial.setting.work)  # so that no long one is left running alone
     tasks = (
-        _task(trial)._replace(share=sweep.shares[leg], checkpoints=sweep.folder.checkpoints(trial))
+        _task(trial)._replace(
+            fraction=sweep.fractions[rung], checkpoints=sweep.folder.checkpoints(trial)
+        )
         for trial in due
     )
-    for index, trained in executor.map(worker.train, tasks):
+    for index, result in executor.map(worker.train, tasks):
         trial = due[index]
-        sweep.folder.save(trial, _task(trial).config, trained)
-        trial.now = trial.legs[leg]
+        sweep.folder.save(trial, trial.experiment, result)
+        trial.now = trial.rungs[rung]
         observer.advanced(sweep, trial)
 
 
-def _stop_hopeless(sweep: Sweep, leg: int) -> None:
+def _stop_hopeless(sweep: Sweep, rung: int) -> None:
     """Only once all have paused, so that no fate depends on which trials finished first."""
     # A setting that went on before the sweep was extended keeps what it has reached.
-    went_on = {trial.setting for trial in sweep.trials if len(trial.legs) > leg + 1}
-    reason = f"Scored after {sweep.shares[leg]:.0%} of the epochs, and in the worse half then."
+    went_on = {trial.setting for trial in sweep.trials if len(trial.rungs) > rung + 1}
+    reason = f"Scored after {sweep.fractions[rung]:.0%} of the epochs, and in the worse half then."
     for trial in hopeless(sweep.groups, sweep.criterion):
         if trial.setting not in went_on:
-            trial.now = trial.now | {"status": "stopped", "reason": reason}
+            trial.now = trial.now.replace(status="stopped", reason=reason)

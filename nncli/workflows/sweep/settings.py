@@ -1,22 +1,27 @@
-"""Planning every setting before any trains, with the data read once and split once."""
+"""Resolving every setting before any trains, with the data read once and split once."""
 
 from __future__ import annotations
 
 import hashlib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from nncli.base.files import to_json
 from nncli.config.sections import Config
 from nncli.config.writing import portable
-from nncli.data.dataset import Source
-from nncli.data.split.split import Split
+from nncli.data.dataset import Dataset
+from nncli.data.source import Source
+from nncli.data.split.split import validation_rows
 from nncli.errors import ConfigError
 from nncli.experiment.checks import check_without_data
-from nncli.experiment.resolving import Plan, make_plan, read_data, resolve
-from nncli.model.output_layer import target_scaling
+from nncli.experiment.experiment import Experiment
+from nncli.experiment.finetuning import Pretrained, load_pretrained
+from nncli.experiment.loading import DataRequest, prepare_data, read_data
+from nncli.experiment.resolving import resolve
+from nncli.experiment.resources import training_bytes
+from nncli.nn.layers import Node
 from nncli.nn.network import count_values
 from nncli.workflows.sweep.space import Space, refused
 from nncli.workflows.sweep.values import Values, spelled
@@ -25,32 +30,40 @@ from nncli.workflows.sweep.values import Values, spelled
 @dataclass(eq=False)
 class Setting:
     values: Values
-    plan: Plan
+    experiment: Experiment
     data: int
     """Which of the sweep's data sets it trains on."""
 
     @cached_property
     def name(self) -> str:
         """Its folder: readable, and the same only for the same training on the same data."""
-        identity = [self.values, portable(self.plan.config), self.plan.data.fingerprint]
+        identity = [self.values, portable(self.experiment.config), self.experiment.data.fingerprint]
         digest = hashlib.sha256(to_json(identity).encode()).hexdigest()[:8]
         words = re.findall(r"\w[\w.]*", " ".join(map(spelled, self.values.values())), re.ASCII)
         return f"{'-'.join(words)[:48]}-{digest}".lstrip("-")
 
+    @property
+    def nodes(self) -> list[Node]:
+        return self.experiment.config.model.place(self.experiment.layout)
+
     @cached_property
     def parameters(self) -> int:
-        return count_values(self.plan.config.model.place(self.plan.layout))[0]
+        return count_values(self.nodes)[0]
+
+    @property
+    def training_bytes(self) -> int:
+        return training_bytes(self.experiment.config, self.nodes, self.experiment.batch_size)
 
     @property
     def work(self) -> float:
         """Roughly the multiply-adds of one trial, counting each step's fixed cost as a million."""
-        plan = self.plan
-        steps = plan.config.model.ensemble * plan.epochs * plan.steps_per_epoch
-        return steps * (self.parameters * plan.batch_size + 1e6)
+        experiment = self.experiment
+        steps = experiment.config.model.ensemble * experiment.epochs * experiment.steps_per_epoch
+        return steps * (self.parameters * experiment.batch_size + 1e6)
 
     def formulas(self) -> dict[str, str]:
         """The formula of each initialisation method that a varied key names."""
-        model, found = self.plan.config.model, {}
+        model, found = self.experiment.config.model, {}
         for key in self.values:
             if re.search(r"\b(init|weights|biases)(\.type)?$", key):
                 named = spelled(self.values[key]).lower()
@@ -62,35 +75,34 @@ class Setting:
         return found
 
 
-def plan_settings(
+def resolve_settings(
     space: Space, warn: Callable[[str], None], auto_time: bool = True
-) -> tuple[list[Setting], list[Plan]]:
-    """The settings, and a plan for each different data set among them."""
+) -> tuple[list[Setting], list[Experiment]]:
+    """The settings, and an experiment for each different data set among them."""
     if space.config.data and space.config.data.folds:
         warn("data.folds is left aside: all trials share one split.")
-    sources: dict[str, Source] = {}
-    datasets: dict[str, tuple[int, Plan]] = {}
+    sources: dict[str, tuple[Source, Pretrained | None]] = {}
+    datasets: dict[str, tuple[int, Dataset]] = {}
     settings = []
     for values, written in space.variants:
         try:
             config = _for_trials(written, space.config.seed, auto_time)
-            assert config.data
-            read = repr((config.data.plain() | {"preprocess": None}, config.model.weights_from))
+            request = DataRequest.of(config)
+            read = repr((request.data.replace(preprocess="auto"), request.weights_from))
             if read not in sources:
-                sources[read] = read_data(config)
-            if (key := _dataset_key(config)) in datasets:
-                first = datasets[key][1]
-                plan = resolve(config, first.dataset, first.base)
-            else:
-                plan = make_plan(config, sources[read])
-                datasets[key] = len(datasets), replace(plan)
+                pretrained = load_pretrained(config)
+                sources[read] = read_data(config, pretrained), pretrained
+            source, pretrained = sources[read]
+            if (key := repr(request)) not in datasets:
+                datasets[key] = len(datasets), prepare_data(config, pretrained, source)
+            index, dataset = datasets[key]
+            settings.append(Setting(values, resolve(config, dataset, pretrained), index))
         except ConfigError as error:
             raise refused(values, str(error)) from None
-        settings.append(Setting(values, plan, datasets[key][0]))
     _check_reach(settings, warn)
-    if len(sources) > 1 and len(set(map(_validation_rows, sources.values()))) > 1:
+    if len(sources) > 1 and len({_validation_key(source) for source, _ in sources.values()}) > 1:
         warn("The varied data keys change the validation rows, so the scores are of other rows.")
-    return settings, [plan for _, plan in datasets.values()]
+    return settings, list({each.data: each.experiment for each in settings}.values())
 
 
 def _for_trials(config: Config, seed: int, auto_time: bool) -> Config:
@@ -107,17 +119,10 @@ def _for_trials(config: Config, seed: int, auto_time: bool) -> Config:
     )
 
 
-def _dataset_key(config: Config) -> str:
-    """All that `make_plan` hands on to the data."""
-    model = config.model
-    choices = model.layers is None, target_scaling(model), model.weights_from, config.training.dtype
-    return repr((config.plain()["data"], *choices))
-
-
-def _validation_rows(source: Source) -> tuple[str | None, bytes]:
+def _validation_key(source: Source) -> tuple[str | None, bytes]:
     if "validation" in source.held_out:
         return source.fingerprint.get("validation"), b""
-    rows = Split(source, source.config.split_seed or 0, None, []).parts()[1]
+    rows = validation_rows(source, source.config.split_seed or 0)
     digest = hashlib.sha256()
     for piece in rows.pieces(1 << 16) if rows else ():
         digest.update(piece.tobytes())
@@ -130,7 +135,7 @@ def _check_reach(settings: list[Setting], warn: Callable[[str], None]) -> None:
         key = f"model.init.{kind}"
         if not any(varied.startswith(key) for varied in settings[0].values):
             continue
-        model = settings[0].plan.written.model
+        model = settings[0].experiment.written.model
         if not model.layers:
             continue
         *hidden, output = (layer.methods()[kind] for layer in model.weighted_layers())

@@ -2,15 +2,17 @@ import numpy as np
 import pytest
 
 from nncli.config.loading import config_from
-from nncli.experiment.resolving import make_plan
+from nncli.experiment.loading import load_experiment
 
 
-def plan_of(layers, **model):
-    return make_plan(config_from({"model": {"input": 8, "layers": layers, "output": 3} | model}))
+def experiment_of(layers, **model):
+    return load_experiment(
+        config_from({"model": {"input": 8, "layers": layers, "output": 3} | model})
+    )
 
 
 def weights_of(layers):
-    tensors = plan_of(layers, init={"weights": "he_normal"}).start.tensors()
+    tensors = experiment_of(layers, init={"weights": "he_normal"}).new_network().tensors()
     return [tensor for name, tensor in tensors.items() if name.endswith("weight")]
 
 
@@ -28,8 +30,10 @@ def test_editing_a_layer_or_adding_dropout_leaves_the_other_draws():
 
 @pytest.mark.parametrize("biases", ["zeros", "xavier"])
 def test_lsuv_gives_every_layer_a_spread_of_one(biases):
-    plan = plan_of([{"units": 20, "repeat": 12}], init={"weights": "lsuv", "biases": biases})
-    tensors, values = plan.start.tensors(), plan.sample()
+    experiment = experiment_of(
+        [{"units": 20, "repeat": 12}], init={"weights": "lsuv", "biases": biases}
+    )
+    tensors, values = experiment.new_network().tensors(), experiment.sample()
     for layer in range(12):
         values = values @ tensors[f"layers.{layer}.weight"].T + tensors[f"layers.{layer}.bias"]
         assert values.std() == pytest.approx(1, abs=0.1)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from nncli.data.rows import Layout
 from nncli.nn.architecture import Architecture
 from nncli.nn.layers.embeddings import bin_edges
-from nncli.nn.network import Network
+from nncli.nn.network import NeuralNetwork
 
 BOTH = {"numbers": {"bins": 4, "units": 2}, "categories": {"above": 3, "units": 3}}
 MIXED = Layout(numbers=2, flags=1, levels=(5, 2, 4))
@@ -28,7 +28,7 @@ def embedding_network(layout, embeddings=BOTH, activation="none", sample=None, m
         "output": {"units": 3, "activation": "softmax", **methods},
         "loss": "crossentropy",
     }
-    net = Network(Architecture.model_validate(model), layout, np.float64)
+    net = NeuralNetwork(Architecture.model_validate(model), layout, np.float64)
     net.initialize(0, lambda: rows(layout, 200, seed=1) if sample is None else sample, member)
     net.parameters += np.random.default_rng(2).normal(0, 0.3, net.parameters.size)
     return net

@@ -2,13 +2,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from networks import check_gradients, example_layer, network, plan
+from networks import check_gradients, example_layer, experiment, network
 
 from nncli.diagnosis import diagnose
 from nncli.errors import ConfigError
 from nncli.nn.activations import Activation
 from nncli.nn.layers import Layer
-from nncli.training.trainer import Trainer
+from nncli.training.ensemble import new_trainer
 
 TANH = {"units": 5, "activation": "tanh"}
 EXAMPLES = {name: example_layer(name) for name in Layer.members()} | {
@@ -68,7 +68,7 @@ def test_a_residual_block_of_another_width_is_refused_with_both():
 @pytest.mark.parametrize("between", [[], ["dropout"], ["scale"]], ids=str)
 def test_auto_and_the_probe_see_the_activation_of_a_later_norm(between):
     norm = {"type": "batchnorm", "activation": "relu"}
-    planned = plan(layers=[{"units": 8, "activation": "none"}, *between, norm])
+    planned = experiment(layers=[{"units": 8, "activation": "none"}, *between, norm])
     assert planned.config.model.layers[0].weights.type == "he_normal"
     assert diagnose(planned).measurements.layers[0].activation == "relu"
 
@@ -76,7 +76,7 @@ def test_auto_and_the_probe_see_the_activation_of_a_later_norm(between):
 def test_editing_a_layer_or_adding_dropout_leaves_the_other_draws():
     def weights(*layers):
         model = {"init": {"weights": "he_normal"}}
-        tensors = plan(layers=layers, model=model).start.tensors()
+        tensors = experiment(layers=layers, model=model).new_network().tensors()
         return [tensor for name, tensor in tensors.items() if name.endswith("weight")]
 
     same = {"units": 8}
@@ -98,7 +98,7 @@ def test_a_step_allocates_no_array_as_large_as_a_layer(optimizer):
         "layernorm",
         {"type": "residual", "layers": [{"units": 256}]},
     ]
-    trainer = Trainer(plan(layers=layers, optimizer=optimizer, clip_norm=1))
+    trainer = new_trainer(experiment(layers=layers, optimizer=optimizer, clip_norm=1))
     run = trainer.network.bind(256, np.random.default_rng(0))
     batch_loss = trainer.network.objective.bind(run.logits.value, run.logits.grad)
     x, y = np.ones((256, 8), np.float32), np.full((256, 3), 1 / 3, np.float32)

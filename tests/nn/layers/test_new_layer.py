@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 import pytest
-from networks import check_gradients, example_layer, network, plan
+from networks import check_gradients, example_layer, experiment, network
 
 import nncli
 from nncli.base.options import Count
@@ -14,7 +14,7 @@ from nncli.diagnosis.report import report
 from nncli.model.file import load_model
 from nncli.nn.layers import Layer, Step
 from nncli.nn.layers.weighted import WeightedLayer
-from nncli.training.trainer import Trainer
+from nncli.training.ensemble import new_trainer
 
 
 class Ring(WeightedLayer):
@@ -75,7 +75,7 @@ def registered(monkeypatch):
 
 
 def accuracy(planned):
-    (trainer := Trainer(planned)).run()
+    (trainer := new_trainer(planned)).run()
     return trainer.progress.history[-1]["validation_accuracy"]
 
 
@@ -88,28 +88,32 @@ def test_the_discovery_tests_find_an_example_with_the_right_gradient():
 @pytest.mark.parametrize(("mode", "fan"), [("fan_in", 20 * 3), ("fan_out", 80 * 3)])
 def test_initialisers_and_statistics_use_its_fans(mode, fan):
     method = {"type": "variance_scaling", "mode": mode}
-    planned = plan(layers=[RING | {"channels": 20}, RING | {"channels": 80, "weights": method}])
+    planned = experiment(
+        layers=[RING | {"channels": 20}, RING | {"channels": 80, "weights": method}]
+    )
     weights = report(diagnose(planned, detailed=True))["layers"][1]["weights"]
     assert weights["expected_std"] == pytest.approx(fan**-0.5)
     assert weights["std"] == pytest.approx(fan**-0.5, rel=0.05)
 
 
 def test_lsuv_fits_it_to_the_data():
-    planned = plan(layers=[RING | {"weights": {"type": "lsuv", "std": 3}, "activation": "none"}])
+    planned = experiment(
+        layers=[RING | {"weights": {"type": "lsuv", "std": 3}, "activation": "none"}]
+    )
     layer = report(diagnose(planned, detailed=True))["layers"][0]
     assert layer["activations"]["std"] == pytest.approx(3, rel=0.02)
 
 
 def test_auto_chooses_its_weights_and_its_rate():
-    shallow = plan(layers=[RING]).config.model.layers[0]
+    shallow = experiment(layers=[RING]).config.model.layers[0]
     assert (shallow.weights.type, shallow.biases.type) == ("he_normal", "zeros")
-    deep = plan(layers=[RING | {"activation": "tanh", "repeat": 12}], epochs=30)
+    deep = experiment(layers=[RING | {"activation": "tanh", "repeat": 12}], epochs=30)
     assert deep.config.model.layers[-1].lr_scale < 1
     assert accuracy(deep) > 0.9
 
 
 def test_the_probe_blames_it_and_the_fix_redraws_it():
-    planned = plan(layers=[RING, RING | {"weights": "zeros"}, {"units": 8}], epochs=30)
+    planned = experiment(layers=[RING, RING | {"weights": "zeros"}, {"units": 8}], epochs=30)
     diagnosis = diagnose(planned)
     assert ("symmetry", ["layers.1"]) in [(each.kind, each.layers) for each in diagnosis.findings]
     fixed, after = fix(planned, diagnosis)
@@ -119,7 +123,7 @@ def test_the_probe_blames_it_and_the_fix_redraws_it():
 
 def test_muon_orthogonalises_its_steps():
     optimizer = {"type": "muon", "lr": 1, "gain": 1, "weight_decay": 0, "iterations": 6}
-    trainer = Trainer(plan(layers=[RING, RING], optimizer=optimizer))
+    trainer = new_trainer(experiment(layers=[RING, RING], optimizer=optimizer))
     weights, _ = trainer.network.sites[1].values
     before, gradients = weights.copy(), trainer.network.gradients
     gradients[...] = np.random.default_rng(0).normal(size=gradients.shape)

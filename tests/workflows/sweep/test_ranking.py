@@ -4,24 +4,20 @@ import pytest
 from nncli.workflows.sweep.criterion import Criterion
 from nncli.workflows.sweep.ranking import hopeless, rank
 from nncli.workflows.sweep.significance import p_value
-from nncli.workflows.sweep.trials import Trial
+from nncli.workflows.sweep.trials import Rung, Trial
 
 ACCURACY = Criterion("validation", "accuracy", "loss")
 
 
 def group(name, *scores, status="finished", loss=1.0):
     """A score of None is a trial that diverged."""
-    legs = [
-        {"status": "diverged", "metrics": {}}
+    rungs = [
+        Rung(index=0, status="diverged")
         if score is None
-        else {
-            "status": status,
-            "leg": 0,
-            "metrics": {"validation": {"accuracy": score, "loss": loss}},
-        }
+        else Rung(index=0, status=status, metrics={"validation": {"accuracy": score, "loss": loss}})
         for score in scores
     ]
-    return [Trial(name, seed, leg) for seed, leg in enumerate(legs)]
+    return [Trial(name, seed, rung) for seed, rung in enumerate(rungs)]
 
 
 def test_the_p_value_is_welchs():

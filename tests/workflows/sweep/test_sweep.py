@@ -111,7 +111,7 @@ def test_seeds_share_the_split_of_train_but_not_the_weights(sweep, cli):
 
 def test_the_data_is_read_once(sweep, monkeypatch):
     reads, real = [], settings.read_data
-    monkeypatch.setattr(settings, "read_data", lambda data: reads.append(data) or real(data))
+    monkeypatch.setattr(settings, "read_data", lambda *given: reads.append(given) or real(*given))
     report = sweep("--vary", "data.preprocess=none,standard", "--seeds", 1, "--json").json
     assert len(reads) == 1
     assert report["trials"][0]["metrics"] != report["trials"][1]["metrics"]

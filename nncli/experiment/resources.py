@@ -17,15 +17,19 @@ def useful_threads(nodes: list[Node], batch_size: int) -> int:
     return max(1, min(machine.threads(), 2 * product // THREADED_PRODUCT))
 
 
-def check_memory(config: Config, nodes: list[Node], batch_size: int) -> None:
+def training_bytes(config: Config, nodes: list[Node], batch_size: int) -> int:
     _, values = count_values(nodes)
     # The first values, the current ones, their gradients, the best so far and the saved file's.
     copies = 5 + config.training.optimizer.slots + bool(config.training.averaging)
     copies += 2 * (config.model.ensemble - 1)
     # Each unit has a value, a slope and a gradient, in the full batches and in the last.
     signals = 6 * batch_size * sum(node.spec.floats_per_row(node) + 1 for node in walk(nodes))
-    needed = (copies * values + signals) * np.dtype(config.training.dtype).itemsize
-    if needed > (limit := machine.memory()):
+    return (copies * values + signals) * np.dtype(config.training.dtype).itemsize
+
+
+def check_memory(config: Config, nodes: list[Node], batch_size: int) -> None:
+    if (needed := training_bytes(config, nodes, batch_size)) > (limit := machine.memory()):
+        _, values = count_values(nodes)
         raise ConfigError(
             f"This network ({values:,} parameters, batches of {batch_size:,}) needs about "
             f"{machine.in_bytes(needed)} of memory, over this machine's limit of "

@@ -1,0 +1,102 @@
+"""What is to be trained, with nothing left to choose."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nncli.base.arrays import Array, stream
+from nncli.config.sections import Config
+from nncli.data.dataset import Dataset
+from nncli.data.rows import Layout
+from nncli.errors import ConfigError
+from nncli.experiment.finetuning import Pretrained
+from nncli.nn.network import NeuralNetwork
+
+SAMPLE_ROWS = 2048
+ROWS_WITHOUT_DATA = 10_000
+"""The size assumed of a data set that the config does not name."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    config: Config
+    """With every default and `auto` written out."""
+    written: Config
+    """As the user wrote it, for messages and for fixes."""
+    dataset: Dataset | None
+    pretrained: Pretrained | None = None
+
+    @property
+    def data(self) -> Dataset:
+        """The data of an experiment that trains; one that is only inspected may have none."""
+        assert self.dataset
+        return self.dataset
+
+    @property
+    def layout(self) -> Layout:
+        if self.dataset:
+            return self.dataset.encoding.layout
+        return Layout(self.config.model.input.units or 0)
+
+    @property
+    def rows(self) -> int:
+        return len(self.dataset.train) if self.dataset else ROWS_WITHOUT_DATA
+
+    @property
+    def batch_size(self) -> int:
+        return self.config.training.rows_per_step(self.rows)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return self.config.training.steps_per_epoch(self.rows)
+
+    @property
+    def epochs(self) -> int:
+        return int(self.config.training.epochs)
+
+    @property
+    def lr(self) -> float:
+        return float(self.config.training.optimizer.lr)
+
+    def new_network(self, member: int = 0) -> NeuralNetwork:
+        """The caller's own copy of the network that a member's training starts from."""
+        return self._draw(member) if member else self.network_with(self.initial_values)
+
+    def network_with(self, values: Array) -> NeuralNetwork:
+        return NeuralNetwork.holding(values, self.config.model, self.layout)
+
+    @cached_property
+    def initial_values(self) -> Array:
+        """Member 0's, which are drawn once since several steps need them. They are read-only."""
+        values = self._draw(0).values
+        values.flags.writeable = False
+        return values
+
+    def _draw(self, member: int) -> NeuralNetwork:
+        settings = self.config.training
+        network = NeuralNetwork(self.config.model, self.layout, settings.dtype)
+        with settings.thread_limit(), np.errstate(all="ignore"):
+            network.initialize(self.config.seed, self.sample, member)
+        if self.pretrained and self.dataset:
+            self.pretrained.copy_into(network, self.dataset.encoding, member)
+        if not np.isfinite(network.values).all():
+            raise ConfigError(
+                f"The first weights overflow {network.values.dtype}. Lower the `std`, `gain` or "
+                "`value` of their method."
+            )
+        return network
+
+    def sample(self) -> Array:
+        """Some training rows, or standard normal ones if there is no data."""
+        rng = stream(self.config.seed, "sample")
+        if self.dataset:
+            return self.dataset.train.sample(SAMPLE_ROWS, rng).x
+        return rng.standard_normal((SAMPLE_ROWS // 8, self.layout.columns), np.float32)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker draws the initial values again, sooner than they could be sent."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}

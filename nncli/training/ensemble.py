@@ -1,0 +1,136 @@
+"""The one way to train an experiment: each member in turn, then calibration, then the scores.
+
+`train`, folds, sweeps and `Network.fit` differ only in how they run each member's `Trainer`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from nncli.base.arrays import Array
+from nncli.data.rows import PARTS
+from nncli.errors import DivergedError
+from nncli.experiment.experiment import Experiment
+from nncli.model.evaluation import score, score_part, validated_by
+from nncli.model.model import Model, Origin
+from nncli.model.statistics import describe_initial
+from nncli.nn.metrics import Metrics
+from nncli.nn.network import NeuralNetwork
+from nncli.runs.checkpoints import Progress
+from nncli.runs.record import RunScores, TrainingSummary
+from nncli.training.calibration import calibrate
+from nncli.training.trainer import Trainer
+from nncli.training.weighting import with_class_weights
+
+
+class Outcome(NamedTuple):
+    """After a failure, the model is the last good one and has no scores."""
+
+    model: Model
+    history: list[dict[str, Any]]
+    summary: TrainingSummary
+    scores: RunScores | None
+    failure: DivergedError | KeyboardInterrupt | None
+    kept_epoch: int
+    """That of the member which trained last."""
+
+    def scores_or_raise(self) -> RunScores:
+        if self.failure:
+            raise self.failure
+        assert self.scores
+        return self.scores
+
+
+class _Member(NamedTuple):
+    progress: Progress
+    best: Array
+
+
+def new_trainer(
+    experiment: Experiment, member: int = 0, network: NeuralNetwork | None = None
+) -> Trainer:
+    """A trainer of one member: from its initial weights, or from those of `network`."""
+    settings, data = experiment.config.training, experiment.data
+    rows, held_out = data.rotation(member)
+    if settings.batch_size != "full":  # a member may have a row more than member 0
+        settings = settings.replace(batch_size=experiment.batch_size)
+    auc = settings.watched_metric == "roc_auc"
+
+    def validate(network: NeuralNetwork) -> Metrics:
+        if held_out is None:
+            return {}
+        blocks = with_class_weights(held_out, settings, data).blocks()
+        metrics = score(Model(data.encoding, [network]), blocks, auc=auc).metrics
+        return {name: value for name, value in metrics.items() if auc or name != "roc_auc"}
+
+    rows = with_class_weights(rows, settings, data)
+    network = network or experiment.new_network(member)
+    return Trainer(network, rows, settings, experiment.config.seed, member, validate)
+
+
+def train_ensemble(
+    experiment: Experiment,
+    run: Callable[[Trainer], None] = Trainer.run,
+    parts: Iterable[str] = (),
+    network: NeuralNetwork | None = None,
+) -> Outcome:
+    """Score the model on `parts`, or else on all. A lone member may start from `network`."""
+    members: list[_Member] = []
+    scores, failure = None, None
+    try:
+        for member in range(experiment.config.model.ensemble):
+            trainer = new_trainer(experiment, member, network)
+            try:
+                run(trainer)
+            finally:
+                members.append(_Member(trainer.progress, trainer.best))
+                del trainer  # its buffers make room for the next one's
+        model = _model(experiment, members)
+        scores = _calibrate_and_score(experiment, model, parts or experiment.data.parts())
+    except (DivergedError, KeyboardInterrupt) as error:
+        if not members:
+            raise
+        model, failure = _model(experiment, members), error
+    is_ensemble = experiment.config.model.ensemble > 1
+    history = [
+        ({"member": number} if is_ensemble else {}) | row
+        for number, member in enumerate(members)
+        for row in member.progress.history
+    ]
+    summary, kept_epoch = _summary(experiment, members), members[-1].progress.best_epoch
+    return Outcome(model, history, summary, scores, failure, kept_epoch)
+
+
+def _model(experiment: Experiment, members: list[_Member]) -> Model:
+    data, networks = experiment.data, [experiment.network_with(each.best) for each in members]
+    initial = describe_initial(experiment.new_network(), networks[0])
+    origin = Origin.of(data, experiment.config.seed)
+    return Model(data.encoding, networks, initial, data.target_mean, origin)
+
+
+def _calibrate_and_score(experiment: Experiment, model: Model, parts: Iterable[str]) -> RunScores:
+    data = experiment.data
+    with experiment.config.training.thread_limit():
+        temperature = calibrate(model, data) if experiment.config.model.calibrate else None
+        scores = {part: score_part(model, data, part) for part in parts}
+    return RunScores(
+        metrics={part: each.metrics for part, each in scores.items()},
+        baseline={part: each.baseline or {} for part, each in scores.items()},
+        positive=data.encoding.positive_class,
+        temperature=temperature,
+        validated_by=validated_by(model, data),
+    )
+
+
+def _summary(experiment: Experiment, members: list[_Member]) -> TrainingSummary:
+    first, data = members[0].progress, experiment.data
+    return TrainingSummary(
+        task=data.encoding.task,
+        rows={part: len(getattr(data, part) or ()) for part in PARTS},
+        epochs=len(first.history),
+        best_epoch=first.best_epoch,
+        stopped_by=first.stopped,
+        seconds=sum(member.progress.seconds for member in members),
+        members=len(members),
+    )

@@ -1,0 +1,40 @@
+"""What a run's folder is told of a training."""
+
+from __future__ import annotations
+
+import platform
+
+import numpy as np
+
+from nncli import __version__
+from nncli.config.writing import portable
+from nncli.experiment.experiment import Experiment
+from nncli.runs.folder import RunFolder
+from nncli.runs.record import RunRecord
+from nncli.training.ensemble import Outcome
+
+
+def new_record(experiment: Experiment) -> RunRecord:
+    data, pretrained = experiment.data, experiment.pretrained
+    python = platform.python_version()
+    return RunRecord(
+        status="running",
+        versions={"nncli": __version__, "numpy": np.__version__, "python": python},
+        data=data.fingerprint,
+        weights_from=pretrained.fingerprint if pretrained else None,
+        leaks=data.leaks,
+        notes=[*data.notes, *data.left_out],
+        caveats=data.caveats,
+        written=portable(experiment.written, written_only=True),
+        config=portable(experiment.config),
+    )
+
+
+def save_run(
+    folder: RunFolder, experiment: Experiment, record: RunRecord, outcome: Outcome
+) -> RunRecord:
+    """`record` is that of the run as it began, with the status that it now has."""
+    record = record.replace(summary=outcome.summary, scores=outcome.scores)
+    rows = experiment.data.trained_rows(experiment.config.model.ensemble)
+    folder.publish(experiment.config, record, outcome.model, outcome.history, rows)
+    return record
