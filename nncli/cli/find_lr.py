@@ -36,6 +36,8 @@ def find_lr(
     if plot:
         check_picture(plot, force, input_files(written, config))
     report = workflow.find_lr(written, min_lr, max_lr, steps)
+    for note in report["notes"]:
+        output.note(note)
     if plot:
         plot_rates(report, plot)
     if report["curve"] and not as_json:

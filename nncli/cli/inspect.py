@@ -43,8 +43,6 @@ def inspect_init(
     as_json: AsJson = False,
 ) -> int:
     """Say before training whether a network will learn, why not, and how to cure it."""
-    from nncli.diagnosis.report import report as report_of
-
     inspection = _inspection(config, [layers, activation, weights, biases], settings or [])
     if write and not (fix and inspection.path):
         raise InputError("--write edits a config file with the cure. Pass the file, and --fix.")
@@ -59,7 +57,9 @@ def inspect_init(
         from nncli.plots.sheet import check_picture
 
         check_picture(plot, force, inspection.inputs())
-    report = report_of(inspection.diagnosis)
+    report = inspection.report()
+    for note in report["notes"]:
+        output.note(note)
     if compare is not None:
         report["comparison"] = inspection.compare(compare)
     if fix:

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+MAX_JOBS = 1024
+
 
 def path_option(metavar: str, text: str) -> Any:
     """A place to write to."""

@@ -7,14 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, ConfigFile, Force, Settings, path_option
+from nncli.cli.parameters import MAX_JOBS, AsJson, ConfigFile, Force, Settings, path_option
 from nncli.cli.stopping import with_resume_command
 from nncli.errors import InputError, NncliError, Resumable
 
 if TYPE_CHECKING:
     from nncli.workflows.sweep.running import Sweep
-
-MAX_JOBS = 1024
 
 
 def sweep(

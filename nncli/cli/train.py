@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, ConfigFile, Force, Require, Settings, path_option
+from nncli.cli.parameters import MAX_JOBS, AsJson, ConfigFile, Force, Require, Settings, path_option
 from nncli.cli.stopping import with_resume_command
 from nncli.errors import Resumable
 
@@ -23,7 +23,8 @@ def train(
     require: Require = None,
     settings: Settings = None,
     jobs: Annotated[
-        int | None, Option(min=1, help="Train this many folds or ensemble members at once.")
+        int | None,
+        Option(min=1, max=MAX_JOBS, help="Train this many folds or ensemble members at once."),
     ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Train them on this Dask cluster.")

@@ -37,6 +37,11 @@ class Experiment:
         return self.dataset
 
     @property
+    def notes(self) -> list[str]:
+        """What was noticed in the data, and what was left out of it."""
+        return [*self.dataset.notes, *self.dataset.left_out] if self.dataset else []
+
+    @property
     def layout(self) -> Layout:
         if self.dataset:
             return self.dataset.encoding.layout

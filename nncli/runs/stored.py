@@ -47,9 +47,7 @@ class StoredRun:
         return load_model(self.model_path)
 
     def trained_rows(self) -> TrainedRows:
-        if self.folder:
-            return load_trained_rows(self.model, self.folder / TRAINED_ROWS)
-        return TrainedRows(is_complete=False)
+        return load_trained_rows(self.model, self.model_path.with_name(TRAINED_ROWS))
 
     @cached_property
     def record(self) -> RunRecord:

@@ -23,7 +23,7 @@ def new_record(experiment: Experiment) -> RunRecord:
         data=data.fingerprint,
         weights_from=pretrained.fingerprint if pretrained else None,
         leaks=data.leaks,
-        notes=[*data.notes, *data.left_out],
+        notes=experiment.notes,
         caveats=data.caveats,
         written=portable(experiment.written, written_only=True),
         config=portable(experiment.config),

@@ -23,6 +23,11 @@ from nncli.workflows.requirements import Requirement
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset
 
+READ_DIFFERENTLY = (
+    "These scores may count rows that the model trained on: this version reads or splits its data "
+    "differently from the one that trained it. Score it on new rows, or train again."
+)
+
 
 def evaluate(
     run: StoredRun, rows: Any, require: Sequence[str] = (), threshold: float | None = None
@@ -113,7 +118,7 @@ def _held_out_report(
     if part == "train":
         caveats.append("None of these rows were held out: they are the training rows.")
     elif model.origin and not model.origin.is_split_like(dataset):
-        caveats.append(UNKNOWN)
+        caveats.append(READ_DIFFERENTLY)
     return _report(model, scores, part) | {
         "validated_by": validated_by(model, dataset),
         "notes": list(dataset.notes),

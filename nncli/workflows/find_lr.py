@@ -58,6 +58,7 @@ def find_lr(config: Config, low: float, high: float, steps: int) -> dict[str, An
         "first_loss": first,
         "lowest_at": lowest,
         "steps": steps,
+        "notes": experiment.notes,
         "curve": [{"lr": lr, "loss": loss} for lr, loss in zip(rates, losses, strict=True)],
         "tried": [{"lr": lr, "loss": loss} for lr, loss in tried.items()],
     }

@@ -43,7 +43,12 @@ MOST_COMPARED = 12
 
 def inspect_init(config: Config | None = None) -> Report:
     """What `inspect-init --json` prints; without a config, of the example."""
-    return report(diagnose(load_experiment(config or Inspection(EXAMPLE).config), detailed=True))
+    experiment = load_experiment(config or Inspection(EXAMPLE).config)
+    return _report(experiment, diagnose(experiment, detailed=True))
+
+
+def _report(experiment: Experiment, diagnosis: Diagnosis) -> Report:
+    return report(diagnosis) | {"notes": experiment.notes}
 
 
 def described(layers: str, activation: str, weights: str, biases: str) -> str:
@@ -95,6 +100,9 @@ class Inspection:
     @cached_property
     def diagnosis(self) -> Diagnosis:
         return diagnose(self.experiment, detailed=True)
+
+    def report(self) -> Report:
+        return _report(self.experiment, self.diagnosis)
 
     def inputs(self) -> list[Path]:
         return input_files(self.config, self.path)

@@ -163,7 +163,8 @@ def test_a_model_file_holds_no_trace_of_the_rows_and_says_that_it_cannot_tell(cl
         assert len(file.metadata()["nncli"]) < 6000 and len(file.keys()) == 4
     shutil.copy("run/model.safetensors", "bare.safetensors")
     noise(50, 1).write_csv("new.csv")
-    assert cli("evaluate", "run", "new.csv", "--json").json["caveats"] == []
+    for model in ("run", "run/model.safetensors"):
+        assert cli("evaluate", model, "new.csv", "--json").json["caveats"] == []
     assert "may count rows" in cli("evaluate", "bare.safetensors", "new.csv").err
     tuned = train(noise(50, 1), "tuned", {"weights_from": "bare.safetensors"})
     assert "may count rows" in tuned.err and "may count rows" in cli("evaluate", "tuned").err
@@ -185,7 +186,10 @@ def test_leaks_and_notes_reach_every_interface(cli, train):
     assert result.json["notes"] == json.loads(Path("run/run.json").read_text())["notes"]
     with pytest.warns(UserWarning, match="too good to be true"):
         assert nncli.train("run.yaml", "run", resume=True).notes == result.json["notes"]
-    assert lacking in cli("evaluate", "run", "--json").json["notes"]
+    assert lacking in nncli.inspect_init("run.yaml")["notes"]
+    for command in ("evaluate run", "inspect-init run.yaml", "find-lr run.yaml --steps 30"):
+        said = cli(*command.split(), "--json")
+        assert lacking in said.json["notes"] and lacking in said.err
     shutil.copy("run/model.safetensors", "bare.safetensors")
     noise(50, 1).with_columns(copy=pl.col("y")).write_csv("new.csv")
     for arguments in (["run"], ["run", "new.csv"], ["bare.safetensors", "new.csv"]):

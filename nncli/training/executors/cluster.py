@@ -33,7 +33,8 @@ class Cluster(Executor):
     def __init__(self, address: str, jobs: int | None) -> None:
         self._dask = import_extra("distributed", "cluster")
         self._address, self._jobs, self._data = address, jobs, None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # failures are told below
+        for name in ("distributed", "distributed.client"):  # failures are told below
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         self._client = self._connect()
 
     def _connect(self) -> Any:

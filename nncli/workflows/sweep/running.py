@@ -72,10 +72,8 @@ class Sweep:
     @property
     def notes(self) -> list[str]:
         """What reading and splitting the data gave cause to say, such as rows left out."""
-        datasets = (group[0].setting.experiment.data for group in self.groups)
-        return list(
-            dict.fromkeys(note for each in datasets for note in (*each.notes, *each.left_out))
-        )
+        notes = (note for group in self.groups for note in group[0].setting.experiment.notes)
+        return list(dict.fromkeys(notes))
 
     def standings(self) -> list[Standing]:
         return rank(self.groups, self.criterion)

@@ -64,5 +64,5 @@ def test_a_huge_and_erratic_loss_is_no_tie():
     groups = [group(name, 0.5, 0.5, 0.5) for name in ("good", "huge")]
     for trials, losses in zip(groups, [(0.45, 0.5, 0.46), (1403, 2680, 1120)], strict=True):
         for trial, loss in zip(trials, losses, strict=True):
-            trial.now["metrics"]["validation"]["loss"] = loss
+            trial.now.metrics["validation"]["loss"] = loss
     assert not rank(groups, Criterion("validation", "loss", "accuracy"))[1].is_tied
