@@ -71,7 +71,7 @@ def peak_mb() -> float:
 def measured(job: Callable[[Path], object], path: Path) -> tuple[float, float, float]:
     """Seconds, processor seconds, and the peak megabytes beyond those of the libraries."""
     import nncli.data.dataset
-    import nncli.data.tables.table_source  # noqa: F401
+    import nncli.data.tables.source  # noqa: F401
 
     before, start, used = peak_mb(), time.perf_counter(), time.process_time()
     job(path)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -12,10 +10,11 @@ from nncli.api.columns import Columns
 from nncli.base.arrays import Array
 from nncli.base.text import listed
 from nncli.data.config import DataConfig
-from nncli.data.encoding.schema import Column, Encoding, Scaling, numbered
+from nncli.data.encoding.schema import Encoding, Scaling, array_columns, array_targets
 from nncli.data.rows import Task
-from nncli.data.source import Records, Source, spelled
-from nncli.data.spelling import in_class_order
+from nncli.data.source import FeatureSchema, Records, Source, TargetSchema
+from nncli.data.spelling import in_class_order, spelled
+from nncli.data.tasks import are_flags, is_one_hot
 from nncli.errors import InputError
 from nncli.nn.objective import Objective
 
@@ -51,8 +50,8 @@ class Targets:
         values = as_numbers(array, "y").reshape(rows, self.units)
         self._columns.learn(self._columns.names_of(y) if has_several else ())
         if self._activation != "softmax":
-            are_flags = self._activation == "sigmoid" and np.isin(values, (0, 1)).all()
-            self.task = "multilabel" if are_flags else "regression"
+            is_multilabel = self._activation == "sigmoid" and are_flags(values)
+            self.task = "multilabel" if is_multilabel else "regression"
         return values
 
     def _are_two_classes(self, y: Array) -> bool:
@@ -85,20 +84,14 @@ class Targets:
                 )
             self.task, values = "reconstruction", None
         elif (values := self.read(y, len(x))).ndim > 1 and self.task != "regression":
-            if np.isin(values, (0, 1)).all() and np.all(values.sum(axis=1) == 1):
+            if is_one_hot(values):
                 self.task, values = "classification", values.argmax(axis=1)
             elif self.task == "classification":
                 raise InputError("A softmax output needs one label per row, or one-hot rows, in y.")
         encoding = self._encoding(x.shape[1])
-        return Source(
-            config,
-            self.task,
-            Records(x, y=values),
-            encoding.targets,
-            labels=list(encoding.classes),
-            shape=encoding.shape,
-            fingerprint={"path": ""},
-        )
+        features = FeatureSchema(encoding.shape)
+        target = TargetSchema(self.task, encoding.targets, encoding.classes)
+        return Source(config, features, target, Records(x, y=values), fingerprint={"path": ""})
 
     def described(self, inputs: int) -> tuple[Encoding, Array | None]:
         """A model's encoding and baseline: those of the last fit, if the task is still that."""
@@ -119,25 +112,18 @@ class Targets:
             targets = tuple(f"{name}_true" if name in inputs else name for name in encoding.targets)
         if not inputs:
             return encoding.replace(targets=targets)
-        kind: Any = {"classification": "category", "multilabel": "boolean"}.get(self.task, "number")
-        read = () if self.task == "reconstruction" else targets
-        return encoding.replace(
-            columns=tuple(Column(name=name, type="number") for name in inputs),
-            shape=(),
-            targets=targets,
-            target_columns=tuple(Column(name=name, type=kind) for name in read),
-        )
+        columns, read = array_columns(self.task, inputs, targets)
+        return encoding.replace(columns=columns, shape=(), targets=targets, target_columns=read)
 
     def _encoding(self, inputs: int) -> Encoding:
         """Preprocessing that leaves inputs and outputs as they are."""
         classes = self.classes if self.task == "classification" else ()
         outputs = 0 if classes else self.units
-        targets = numbered("y", outputs) if outputs > 1 else ("y",)
         return Encoding(
             task=self.task,
             shape=(inputs,),
             scaling=Scaling(fill=(0,) * inputs, center=(0,) * inputs, scale=(1,) * inputs),
-            targets=numbered("x", inputs) if self.task == "reconstruction" else targets,
+            targets=array_targets(self.task, inputs, outputs),
             classes=classes,
             positive=1 if len(classes) == 2 else None,
             target_center=(0,) * outputs,

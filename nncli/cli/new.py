@@ -70,10 +70,10 @@ def new(
 def _report(found: Scaffold) -> dict[str, object]:
     dataset = found.dataset
     return {
-        "rows": found.rows,
+        "rows": dataset.rows,
         "task": dataset.encoding.task,
         "classes": dataset.encoding.classes,
-        "columns": [finding._asdict() for finding in found.findings],
+        "columns": [profile._asdict() for profile in found.profiles],
         "leaks": dataset.leaks,
         "notes": dataset.notes,
     }
@@ -84,13 +84,13 @@ def _show(found: Scaffold) -> None:
 
     grid = table("column", "type", "role", "missing", "found", left=5)
     grid.columns[3].justify = "right"
-    names = max((len(label(finding.name)) for finding in found.findings), default=0)
+    names = max((len(label(profile.name)) for profile in found.profiles), default=0)
     room = max(24, output.console(sys.stdout).width - max(6, names) - _FIXED_WIDTH)
-    for finding in folded(found.findings, most=90):
-        if isinstance(finding, int):
-            grid.add_row("⋮", "", "", "", f"{finding:,} more", style="dim")
+    for profile in folded(found.profiles, most=90):
+        if isinstance(profile, int):
+            grid.add_row("⋮", "", "", "", f"{profile:,} more", style="dim")
             continue
-        name, kind, role, missing, detail = finding
+        name, kind, role, missing, detail = profile
         style = {"target": "bold", "ignored": "yellow", "left out": "dim"}.get(role)
         grid.add_row(
             label(name),
@@ -101,7 +101,7 @@ def _show(found: Scaffold) -> None:
             style=style,
         )
     dataset = found.dataset
-    output.show(*([grid, ""] if found.findings else []))
-    output.show(f"{found.rows:,} usable rows, for {dataset.encoding.task}.", *dataset.notes)
+    output.show(*([grid, ""] if found.profiles else []))
+    output.show(f"{dataset.rows:,} usable rows, for {dataset.encoding.task}.", *dataset.notes)
     for leak in dataset.leaks:
         output.warn(leak)

@@ -10,16 +10,18 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_THREADS = 4
-_FEWEST_PIECES = 16
+_FEWEST_PIECES, _MOST_WAITING = 16, 64
 
 
-def in_parallel(work: Callable[[T], R], pieces: Iterable[T]) -> list[R]:
+def in_parallel(work: Callable[[T], R], pieces: Iterable[T]) -> Iterator[R]:
     pieces = list(pieces)
     if len(pieces) < _FEWEST_PIECES or (threads := min(_MOST_THREADS, machine.threads())) < 2:
-        return list(map(work, pieces))
+        yield from map(work, pieces)
+        return
     pool = ThreadPoolExecutor(threads)
     try:
-        return list(pool.map(work, pieces))
+        for start in range(0, len(pieces), _MOST_WAITING):  # so that memory stays flat
+            yield from pool.map(work, pieces[start : start + _MOST_WAITING])
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -18,6 +18,7 @@ from nncli.data.encoding.schema import Encoding
 from nncli.data.fingerprint import check_readable
 from nncli.data.matrix import spans
 from nncli.data.parts import class_indices
+from nncli.data.source import TargetSchema
 from nncli.data.split.trained_rows import RawRows
 from nncli.errors import DataError
 
@@ -50,26 +51,25 @@ def read_inputs(
 
     There is always a chunk, if only an empty one. Warnings come after the last.
     """
-    encoder = Encoder(encoding, dtype)
+    encoder, origin = Encoder(encoding, dtype), "The array"
     if isinstance(source, np.ndarray) and hasattr(source, "mask"):
         source = _unmasked(source)
     if isinstance(source, str | os.PathLike):
-        source = Path(source)
-        check_readable(source)
+        check_readable(source := Path(source))
         if holds_arrays(source):
-            arrays = read_arrays(source, test=True, on_disk=True)
-            return _array_chunks(encoding, encoder, arrays, str(source), labelled, keep, warn)
-    elif isinstance(source, Arrays):
-        return _array_chunks(encoding, encoder, source, "The array", labelled, keep, warn)
-    elif (array := _as_numbers(source, encoding)) is not None:
-        arrays = as_arrays(array, None, "The array")
-        return _array_chunks(encoding, encoder, arrays, "The array", labelled, keep, warn)
-    from nncli.data.tables.table_inputs import table_chunks
+            origin, source = str(source), read_arrays(source, test=True, on_disk=True)
+    elif not isinstance(source, Arrays) and (array := _as_numbers(source, encoding)) is not None:
+        source = as_arrays(array, None, origin)
+    if isinstance(source, Arrays):
+        parts = _array_chunks(encoding, source, origin, labelled, keep, warn)
+    else:
+        from nncli.data.tables.inputs import table_chunks
 
-    return (_chunk(encoder, *part) for part in table_chunks(encoding, source, labelled, keep, warn))
+        parts = table_chunks(encoding, source, labelled, keep, warn)
+    return (_encoded(encoder, *part) for part in parts)
 
 
-def _chunk(
+def _encoded(
     encoder: Encoder,
     numbers: Array,
     codes: Array | None,
@@ -108,13 +108,12 @@ def _as_numbers(source: Any, encoding: Encoding) -> Array | None:
 
 def _array_chunks(
     encoding: Encoding,
-    encoder: Encoder,
     arrays: Arrays,
     origin: str,
     labelled: bool,
     keep: Sequence[str],
     warn: Callable[[str], None],
-) -> Iterator[Chunk]:
+) -> Iterator[tuple[Array, Array | None, Array | None, dict[str, pl.Series]]]:
     rows, width = arrays.x.shape
     if keep:
         raise DataError(f"{origin} has no named columns to keep. Leave out --keep.")
@@ -128,16 +127,15 @@ def _array_chunks(
     reconstructs = encoding.task == "reconstruction"
     if labelled and arrays.y is None and not reconstructs:
         raise DataError(f"{origin} has no targets (y) to score against.")
-    unlabelled = 0
+    unlabelled, target = 0, TargetSchema(encoding.task, encoding.targets)
     for span in spans(rows, max(8, width), _CHUNK_CELLS):
         numbers, y = arrays.x[span], None
         if labelled and reconstructs:
             y = numbers
         elif labelled and arrays.y is not None:
-            labels: list[str] = []
-            y, present = targets_of(arrays.y[span], encoding.task, encoding.targets, labels, origin)
-            y = class_indices(labels, encoding)[y] if labels else y
+            y, present, found = targets_of(arrays.y[span], target, origin)
+            y = class_indices(found.labels, encoding)[y] if found.labels else y
             numbers, unlabelled = numbers[present], unlabelled + int((~present).sum())
-        yield _chunk(encoder, numbers, None, y, {})
+        yield numbers, None, y, {}
     if unlabelled:
         warn(f"Left out {counted(unlabelled, 'row')} without a target.")

@@ -7,7 +7,7 @@ import math
 import os
 import tempfile
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Protocol
@@ -41,6 +41,11 @@ def spans(rows: int, width: int, cells: int = CACHE_CELLS) -> Iterator[slice]:
     """Consecutive slices of `rows` rows, with about `cells` cells in each."""
     step = max(1, cells // max(1, width))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def distinct(values: Array) -> Array:
+    """`np.unique`, which without an option would spend 20 ms importing `numpy.ma`."""
+    return np.unique(values, return_counts=True)[0]
 
 
 class DiskMatrix:
@@ -124,6 +129,16 @@ class Spool:
         self._remove.detach()
         weakref.finalize(matrix, self._path.unlink, missing_ok=True)
         return matrix
+
+
+def stacked(blocks: Iterable[Array], on_disk: bool, expected_rows: int) -> Matrix:
+    """One or more blocks of rows as one matrix."""
+    spool = Spool(on_disk, expected_rows)
+    for block in blocks:
+        spool.add(block)
+    matrix = spool.matrix()
+    assert matrix is not None
+    return matrix
 
 
 def exceeds_memory(size: float) -> bool:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,6 @@ from nncli.data.encoding.schema import Column
 from nncli.data.matrix import Matrix
 from nncli.data.rows import Task
 from nncli.errors import DataError
-
-MOST_WHOLE_NUMBER_CLASSES = 20
-MOST_CLASSES = 10_000
 
 
 class ColumnError(DataError):
@@ -28,9 +26,9 @@ class Records(NamedTuple):
     numbers: Matrix
     """(rows, numbers and dates), NaN where missing."""
     codes: Matrix | None = None
-    """(rows, categories): positions in `Source.values`, or -1."""
+    """(rows, categories): positions in `FeatureSchema.values`, or -1."""
     y: Matrix | None = None
-    """(rows,) positions in `Source.labels`, or (rows, targets); None for reconstruction."""
+    """(rows,) positions in `TargetSchema.labels`, or (rows, targets). None to reconstruct."""
     weight: Matrix | None = None
     keys: Matrix | None = None
     """(rows, `Source.keys`): what the split goes by, NaN where missing."""
@@ -48,8 +46,19 @@ class Records(NamedTuple):
         numbers = self.numbers[rows]
         return numbers if self.codes is None else np.hstack([numbers, self.codes[rows]])
 
+    def recoded(self, rows: slice | Array, tables: Sequence[Array]) -> Array | None:
+        """The codes, each looked up in its column's table."""
+        if self.codes is None:
+            return None
+        columns = zip(tables, self.codes[rows].T, strict=True)
+        return np.array([table.take(column) for table, column in columns]).T
 
-class Finding(NamedTuple):
+
+FileContent = tuple[Records, Sequence[str], Sequence[str]]
+"""A file's rows, the class labels known after reading it, and notes."""
+
+
+class ColumnProfile(NamedTuple):
     """What a column of a table turned out to be."""
 
     name: str
@@ -60,46 +69,48 @@ class Finding(NamedTuple):
     detail: str
 
 
-@dataclass
-class Source:
-    config: DataConfig
-    task: Task
-    main: Records
-    targets: tuple[str, ...]
-    held_out: dict[str, Records] = field(default_factory=dict)
-    """The `validation` and `test` rows that came as files."""
-    labels: list[str] = field(default_factory=list)
-    """The classes, in the order that `Records.y` counts them."""
+class FeatureSchema(NamedTuple):
+    """An array's features have a shape, and a table's have columns."""
+
     shape: tuple[int, ...] = ()
-    """The shape of one row of an array; empty for a table."""
     is_image: bool = False
-    on_disk: bool = False
     columns: tuple[Column, ...] = ()
-    target_columns: tuple[Column, ...] = ()
-    values: list[list[str]] = field(default_factory=list)
+    values: Sequence[list[str]] = ()
     """Each category's values, in the order that `Records.codes` counts them."""
-    keys: tuple[str, ...] = ()
-    """The time column, or else the group column and the ids that repeat."""
     ids: tuple[str, ...] = ()
     dialect: Dialect | None = None
-    findings: list[Finding] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+
+
+class TargetSchema(NamedTuple):
+    task: Task
+    names: tuple[str, ...]
+    labels: Sequence[str] = ()
+    """The classes, in the order that `Records.y` counts them."""
+    columns: tuple[Column, ...] = ()
+
+
+@dataclass(frozen=True)
+class Source:
+    config: DataConfig
+    features: FeatureSchema
+    target: TargetSchema
+    main: Records
+    held_out: Mapping[str, Records] = field(default_factory=dict)
+    """The `validation` and `test` rows that came as files."""
+    keys: tuple[str, ...] = ()
+    """The time column, or else the group column and the ids that repeat."""
+    on_disk: bool = False
+    profiles: Sequence[ColumnProfile] = ()
+    notes: Sequence[str] = ()
     fingerprint: dict[str, str] = field(default_factory=dict)
 
-
-def distinct(values: Array) -> Array:
-    """`np.unique`, which without an option would spend 20 ms importing `numpy.ma`."""
-    return np.unique(values, return_counts=True)[0]
-
-
-def are_classes(values: Array, rows: int) -> bool:
-    """Whether a numeric target with these distinct values names classes, not amounts."""
-    few = len(values) <= max(2, min(MOST_WHOLE_NUMBER_CLASSES, rows // 3))
-    return few and bool(np.all(values == np.round(values)))
-
-
-def spelled(value: object) -> str:
-    """An array's value as a label."""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    def with_held_out(
+        self, role: str, records: Records, labels: Sequence[str], notes: Sequence[str]
+    ) -> Source:
+        """With a further file's rows. Its `labels` are ours, and then any new ones."""
+        return replace(
+            self,
+            target=self.target._replace(labels=labels),
+            held_out={**self.held_out, role: records},
+            notes=[*self.notes, *notes],
+        )

@@ -104,3 +104,10 @@ def spreadsheet_safe(text: str) -> str:
     """`text` so that a spreadsheet shows it and does not run it. Numbers stay as they are."""
     is_formula = FORMULA.match(text) and len(text.strip()) > 1
     return f"'{text}" if is_formula and not NUMERAL.fullmatch(text.strip()) else text
+
+
+def spelled(value: object) -> str:
+    """An array's value as a label."""
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

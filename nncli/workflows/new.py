@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from nncli.config.loading import config_from
 from nncli.config.writing import inline, rebased
 from nncli.data.config import DataConfig
 from nncli.data.dataset import Dataset, load_dataset, read_source
-from nncli.data.source import ColumnError, Finding, Source
+from nncli.data.source import ColumnError, ColumnProfile, Source
 from nncli.data.spelling import numeric
 from nncli.errors import DataError, InputError
 
@@ -22,8 +23,7 @@ TEST_SHARE = 0.2
 class Scaffold(NamedTuple):
     text: str
     dataset: Dataset
-    rows: int
-    findings: list[Finding]
+    profiles: list[ColumnProfile]
     """Empty for arrays."""
 
 
@@ -35,31 +35,32 @@ def scaffold(data: Path, targets: Sequence[str], settings: Sequence[str], folder
     config = config_from({"data": {"path": str(data), "target": list(targets)}}, settings).data
     assert config is not None
     source, comments = _read(config), {}
-    if source.columns and "missing" not in config.model_fields_set:
+    if source.features.columns and "missing" not in config.model_fields_set:
         from nncli.data.tables.sentinels import sentinels
 
         if markers := sentinels(source):
             source = _read(config.replace(missing=markers))
             comments["missing"] = "far from the other numbers, in many cells"
-            source.notes.append(
+            note = (
                 f"Read {', '.join(markers)} as missing, being far from the other numbers in many "
                 "cells. If that is wrong, remove `missing` from the config."
             )
+            source = replace(source, notes=[*source.notes, note])
     if source.config.time != config.time:
         comments["time"] = "one row per date, so the latest are held out; false splits at random"
     if "test" not in config.model_fields_set and "test" not in source.held_out:
-        source.config = source.config.replace(test=TEST_SHARE)
+        source = replace(source, config=source.config.replace(test=TEST_SHARE))
     dataset = load_dataset(source.config, seed=0, source=source)
     # With every column left out, there would be nothing to train on.
-    leaks = dataset.leaks_by_column if len(dataset.leaks) < len(source.columns) else {}
-    findings = [
+    leaks = dataset.leaks_by_column if len(dataset.leaks) < len(source.features.columns) else {}
+    profiles = [
         found._replace(role="ignored", detail="gives the target away")
         if found.name in leaks
         else found
-        for found in source.findings
+        for found in source.profiles
     ]
     lines = _lines(source, dataset, leaks, comments, folder.resolve())
-    return Scaffold("\n".join(lines) + "\n", dataset, source.main.rows, findings)
+    return Scaffold("\n".join(lines) + "\n", dataset, profiles)
 
 
 def _read(config: DataConfig) -> Source:
@@ -92,7 +93,7 @@ def _lines(
     )
     if config.target:
         add("target", config.target[0] if len(config.target) == 1 else list(config.target))
-    add("task", source.task, _about(classes))
+    add("task", source.target.task, _about(classes))
     add("validation", written.get("validation", config.validation), "these rows choose the epoch")
     if "test" in written:
         add("test", written["test"], "these rows give the final score, and nothing else")
@@ -104,13 +105,12 @@ def _lines(
         written["missing"] = [float(text) if "." in text else int(text) for text in config.missing]
     for key, value in list(written.items()):
         add(key, value, comments.get(key, ""))
-    dates = [column.name for column in source.columns if column.type == "date"]
+    dates = [column.name for column in source.features.columns if column.type == "date"]
     dates = [name for name in dates if name not in leaks]
     if dates and not (config.time_column or config.group or config.folds):
         lines.append(f"  # time: {inline(dates[0])}  # to forecast, hold out the latest rows")
-    if left_out := [
-        f.name for f in source.findings if f.role == "left out" and f.detail != "ignored"
-    ]:
+    unused = [each for each in source.profiles if each.role == "left out"]
+    if left_out := [each.name for each in unused if each.detail != "ignored"]:
         note = (
             f"Left out {counted(len(left_out), 'column')} with nothing to learn from: "
             f"{listed(left_out, 10)}. To keep one, give it a type: types: {{NAME: category}}"

@@ -195,7 +195,7 @@ def test_blocks_hold_every_row_once_and_mix_a_sorted_file(
 def test_data_too_large_for_memory_goes_to_disk_and_is_cleaned_up(
     load, people, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr("nncli.data.tables.table_source.exceeds_memory", lambda size: True)
+    monkeypatch.setattr("nncli.data.tables.source.exceeds_memory", lambda size: True)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     dataset = load(people)
     assert dataset.config.stream is True

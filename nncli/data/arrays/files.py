@@ -6,18 +6,18 @@ import gzip
 import math
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+from numpy.lib import format as npy
 
 from nncli.base.arrays import Array
 from nncli.base.text import listed
-from nncli.data.matrix import DiskMatrix, Matrix, Spool, spans
+from nncli.data.failures import reading
+from nncli.data.matrix import DiskMatrix, Matrix, spans, stacked
 from nncli.errors import DataError
 
 _IDX_NAME = re.compile(r"(train|t10k|test)[-_](images|labels)[-_.]idx\d[-_.]\w+(\.gz)?$", re.I)
@@ -54,9 +54,8 @@ def array_files(path: Path) -> dict[str, Path]:
         elif match := _IDX_NAME.search(file.name):
             part = "" if match[1].lower() == "train" else "test_"
             key = part + ("x" if match[2].lower() == "images" else "y")
-            if found.setdefault(key, file).name.removesuffix(".gz") != file.name.removesuffix(
-                ".gz"
-            ):
+            first = found.setdefault(key, file)
+            if first.name.removesuffix(".gz") != file.name.removesuffix(".gz"):
                 raise DataError(f"{path} holds several data sets. Give each a folder of its own.")
     if "x" not in found and "test_x" not in found:
         raise DataError(
@@ -105,82 +104,75 @@ def _is_idx(path: Path) -> bool:
     return _IDX_NAME.search(path.name) is not None
 
 
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except DataError:
-        raise
-    except (OSError, ValueError, EOFError, zlib.error, zipfile.BadZipFile) as error:
-        pickled = "pickle" in str(error).lower() or "Python objects" in str(error)
-        cause = "it is no plain array, and Python objects are never loaded" if pickled else error
-        raise DataError(f"Cannot read {path}: {cause}. Save or fetch it again.") from None
-
-
 def _read(path: Path, on_disk: bool) -> Matrix:
-    with _reading(path):
+    with reading(path, ValueError), path.open("rb") as file:
         if _is_idx(path):
-            return _read_idx(path)
-        with path.open("rb") as file:
-            formats = np.lib.format
-            is_first_version = formats.read_magic(file) == (1, 0)
-            read = (
-                formats.read_array_header_1_0 if is_first_version else formats.read_array_header_2_0
-            )
-            shape, by_column, dtype = read(file)
-            if dtype.hasobject:
-                raise ValueError("Python objects")
-            if file.tell() + math.prod(shape) * dtype.itemsize > path.stat().st_size:
-                raise ValueError("it is cut short")
-            if on_disk and shape and not by_column:
-                return DiskMatrix(path, file.tell(), shape, dtype)
-            if on_disk and math.prod(shape) > _BLOCK_CELLS:
-                return _in_row_order(file, shape, dtype)
+            return _read_idx(file, path.stat().st_size)
+        shape, by_column, dtype = _npy_header(file)
+        if file.tell() + math.prod(shape) * dtype.itemsize > path.stat().st_size:
+            raise ValueError("it is cut short")
+        if on_disk and shape and not by_column:
+            return DiskMatrix(path, file.tell(), shape, dtype)
+        if on_disk and math.prod(shape) > _BLOCK_CELLS:
+            return stacked(_in_row_order(file, shape, dtype), on_disk, shape[0])
         array: Array = np.load(path)
         return array
 
 
-def _in_row_order(file: BufferedReader, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Matrix:
-    """A temporary copy of a Fortran-ordered array, in which each row is one read."""
+def _npy_header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    """The shape, whether it is stored by column, and the type."""
+    is_first_version = npy.read_magic(file) == (1, 0)
+    header = (npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0)(file)
+    if header[2].hasobject:
+        raise ValueError("it is no plain array, and Python objects are never loaded")
+    return header
+
+
+def _in_row_order(
+    file: BufferedReader, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> Iterator[Array]:
+    """The blocks of a Fortran-ordered array, for a copy in which each row is one read."""
     rows, width, offset = shape[0], math.prod(shape[1:]), file.tell()
-    spool = Spool(on_disk=True, expected_rows=rows)
     for span in spans(rows, width, _BLOCK_CELLS):
         columns = np.empty((width, span.stop - span.start), dtype)
         for at, column in enumerate(columns):
             file.seek(offset + (at * rows + span.start) * dtype.itemsize)
             file.readinto(column.data)
-        spool.add(columns.reshape(*shape[:0:-1], -1).T)
-    matrix = spool.matrix()
-    assert matrix is not None
-    return matrix
+        yield columns.reshape(*shape[:0:-1], -1).T
 
 
 def _read_npz(path: Path) -> tuple[Array, Array | None]:
-    with _reading(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-        names = {name.lower(): name for name in archive.files}
-        if "x" not in names:
+    with reading(path, ValueError), zipfile.ZipFile(path) as archive:
+        names = {member: member.removesuffix(".npy") for member in archive.namelist()}
+        members = {name.lower(): member for member, name in names.items()}
+        if "x" not in members:
             raise DataError(
-                f"{path} holds {listed(archive.files) or 'nothing'}, and no array named x. "
+                f"{path} holds {listed(names.values()) or 'nothing'}, and no array named x. "
                 "Save it with numpy.savez(path, x=features, y=targets)."
             )
-        return archive[names["x"]], archive[names["y"]] if "y" in names else None
+        arrays = {}
+        for key in filter(members.__contains__, "xy"):
+            with archive.open(members[key]) as file:
+                _npy_header(file)
+                file.seek(0)
+                arrays[key] = npy.read_array(file)
+        return arrays["x"], arrays.get("y")
 
 
-def _read_idx(path: Path) -> Array:
-    with path.open("rb") as raw:
-        file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
-        magic = file.read(4)
-        if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _IDX_TYPES:
-            raise ValueError("it is not an IDX file")
-        shape = np.frombuffer(file.read(4 * magic[3]), ">u4").tolist()
-        dtype = np.dtype(_IDX_TYPES[magic[2]])
-        size = math.prod(shape) * dtype.itemsize
-        if size > path.stat().st_size * _MOST_COMPRESSION:
+def _read_idx(raw: BufferedReader, file_size: int) -> Array:
+    file = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+    magic = file.read(4)
+    if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _IDX_TYPES:
+        raise ValueError("it is not an IDX file")
+    shape = np.frombuffer(file.read(4 * magic[3]), ">u4").tolist()
+    dtype = np.dtype(_IDX_TYPES[magic[2]])
+    size = math.prod(shape) * dtype.itemsize
+    if size > file_size * _MOST_COMPRESSION:
+        raise ValueError("it is cut short")
+    buffer = np.empty(size, np.uint8)
+    for start in range(0, size, 1 << 20):
+        piece = buffer[start : start + (1 << 20)]
+        if file.readinto(piece.data) < len(piece):
             raise ValueError("it is cut short")
-        buffer = np.empty(size, np.uint8)
-        for start in range(0, size, 1 << 20):
-            piece = buffer[start : start + (1 << 20)]
-            if file.readinto(piece.data) < len(piece):
-                raise ValueError("it is cut short")
-        file.read(1)  # gzip verifies its checksum only at the end
+    file.read(1)  # gzip verifies its checksum only at the end
     return buffer.view(dtype).reshape(shape)

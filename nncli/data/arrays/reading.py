@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,11 @@ from nncli.base.arrays import Array
 from nncli.base.text import counted
 from nncli.data.arrays.files import Arrays, array_files, as_arrays, holds_arrays, read_arrays
 from nncli.data.config import DataConfig, Dialect
-from nncli.data.encoding.schema import numbered
-from nncli.data.matrix import Matrix, Spool, exceeds_memory, spans
-from nncli.data.rows import Task
-from nncli.data.source import MOST_CLASSES, Records, Source, are_classes, distinct, spelled
+from nncli.data.encoding.schema import array_targets
+from nncli.data.matrix import Matrix, Spool, exceeds_memory, spans, stacked
+from nncli.data.source import FeatureSchema, FileContent, Records, Source, TargetSchema
+from nncli.data.spelling import spelled
+from nncli.data.tasks import MOST_CLASSES, are_flags, task_of_array
 from nncli.errors import DataError
 
 _TABLE_KEYS = ("ignore", "types", "weight", "group", *Dialect.model_fields)
@@ -41,18 +43,16 @@ def array_source(config: DataConfig) -> Source:
         main = read_arrays(paths["path"], on_disk=on_disk)
     origin = config.builtin.type if config.builtin else str(config.path)
     if task == "auto":
-        task = _found_task(_labelled(main, origin))
-    width = main.x.shape[1]
-    if task == "reconstruction":
-        targets = numbered("x", width)
-    else:
-        outputs = 1 if task == "classification" else _labelled(main, origin).shape[1]
-        targets = numbered("y", outputs) if outputs > 1 else ("y",)
-    source = Source(config, task, Records(main.x), targets, shape=main.shape, on_disk=on_disk)
-    source.is_image = main.x.dtype == np.uint8
-    source.main = _records(main, origin, source)
+        y = _labelled(main, origin)
+        task = task_of_array(y[np.arange(0, y.shape[0], 1 + math.prod(y.shape) // 1_000_000)])
+    outputs = 0 if main.y is None else main.y.shape[1]
+    target = TargetSchema(task, array_targets(task, main.x.shape[1], outputs))
+    records, labels, notes = _records(main, origin, target, on_disk)
+    features = FeatureSchema(main.shape, is_image=main.x.dtype == np.uint8)
+    target = target._replace(labels=labels)
+    source = Source(config, features, target, records, on_disk=on_disk, notes=notes)
     for role in sorted(paths.keys() - {"path"}):
-        source.held_out[role] = _held_out(paths[role], source)
+        source = source.with_held_out(role, *_held_out(paths[role], source))
     return source
 
 
@@ -62,23 +62,7 @@ def _labelled(arrays: Arrays, origin: str) -> Matrix:
     return arrays.y
 
 
-def _found_task(matrix: Matrix) -> Task:
-    rows, width = matrix.shape
-    y = matrix[np.arange(0, rows, 1 + rows * width // 1_000_000)]
-    if y.dtype.kind in "US":
-        return "classification"
-    y = y[np.isfinite(y).all(axis=1)]
-    values = distinct(y).astype(float)
-    if width > 1:
-        if not set(values) <= {0, 1}:
-            return "regression"
-        return "classification" if np.all(y.sum(axis=1) == 1) else "multilabel"
-    counts_from_zero = y.dtype.kind in "iu" and np.array_equal(values, range(len(values)))
-    is_index = counts_from_zero and len(values) <= min(1000, len(y) // 3)
-    return "classification" if is_index or are_classes(values, len(y)) else "regression"
-
-
-def _held_out(path: Path, source: Source) -> Records:
+def _held_out(path: Path, source: Source) -> FileContent:
     if not holds_arrays(path):
         raise DataError(f"{path} is not arrays, as the training data is. Save both alike.")
     arrays = read_arrays(path, test=True, on_disk=source.on_disk)
@@ -87,52 +71,48 @@ def _held_out(path: Path, source: Source) -> Records:
             f"{path} has {counted(arrays.x.shape[1], 'feature')}, "
             f"and the training data {source.main.width:,}. They must match."
         )
-    return _records(arrays, str(path), source)
+    return _records(arrays, str(path), source.target, source.on_disk)
 
 
-def _records(arrays: Arrays, origin: str, source: Source) -> Records:
-    if source.task == "reconstruction":
-        return Records(arrays.x)
-    matrix = _labelled(arrays, origin)
-    y, gaps = Spool(source.on_disk, matrix.shape[0]), []
-    for span in spans(matrix.shape[0], matrix.shape[1], cells=1 << 18):
-        block, present = targets_of(
-            matrix[span], source.task, source.targets, source.labels, origin
-        )
+def _records(arrays: Arrays, origin: str, target: TargetSchema, on_disk: bool) -> FileContent:
+    if target.task == "reconstruction":
+        return Records(arrays.x), (), ()
+    matrix, (rows, width) = _labelled(arrays, origin), arrays.x.shape
+    y, gaps = Spool(on_disk, rows), []
+    for span in spans(rows, matrix.shape[1], cells=1 << 18):
+        block, present, target = targets_of(matrix[span], target, origin)
         y.add(block)
         gaps.append(np.flatnonzero(~present) + span.start)
-    absent = np.concatenate(gaps)
-    if not len(absent):
-        return Records(arrays.x, y=y.matrix())
-    source.notes.append(f"Left out {counted(len(absent), 'row')} of {origin} without a target.")
-    x = Spool(source.on_disk, matrix.shape[0])
-    for span in spans(matrix.shape[0], arrays.x.shape[1], cells=1 << 20):
-        x.add(arrays.x[span][~np.isin(np.arange(span.start, span.stop), absent)])
-    return Records._make([x.matrix(), None, y.matrix(), None, None])
+    if not len(absent := np.concatenate(gaps)):
+        return Records(arrays.x, y=y.matrix()), target.labels, ()
+    kept = (
+        arrays.x[span][~np.isin(np.arange(span.start, span.stop), absent)]
+        for span in spans(rows, width, cells=1 << 20)
+    )
+    note = f"Left out {counted(len(absent), 'row')} of {origin} without a target."
+    return Records(stacked(kept, on_disk, rows), y=y.matrix()), target.labels, [note]
 
 
-def targets_of(
-    y: Array, task: Task, targets: tuple[str, ...], labels: list[str], origin: str
-) -> tuple[Array, Array]:
-    """The targets of the rows that have one, and which rows those are. Adds to `labels`."""
+def targets_of(y: Array, target: TargetSchema, origin: str) -> tuple[Array, Array, TargetSchema]:
+    """The targets of the rows that have one, which rows those are, and `target` with new labels."""
     is_text = y.dtype.kind in "US"
     present = np.all(np.char.str_len(y) > 0 if is_text else np.isfinite(y), axis=1)
     y = y[present]
-    if task != "classification":
-        if is_text or y.shape[1] != len(targets):
-            raise DataError(f"{origin}: y needs {counted(len(targets), 'number')} per row.")
-        if task == "multilabel" and not np.all((y == 0) | (y == 1)):
+    if target.task != "classification":
+        if is_text or y.shape[1] != len(target.names):
+            raise DataError(f"{origin}: y needs {counted(len(target.names), 'number')} per row.")
+        if target.task == "multilabel" and not are_flags(y):
             raise DataError(f"{origin}: a multilabel y holds only 0 and 1. Check data.task.")
-        return y.astype(np.float64), present
+        return y.astype(np.float64), present, target
     if y.shape[1] > 1 and (is_text or not np.all(np.count_nonzero(y, axis=1) == 1)):
         raise DataError(f"{origin}: y has several columns and is not one-hot. Check data.task.")
     values, codes = np.unique(y.argmax(axis=1) if y.shape[1] > 1 else y[:, 0], return_inverse=True)
     names = [spelled(value) for value in values.tolist()]
-    known = {label: code for code, label in enumerate(dict.fromkeys(labels + names))}
+    known = {label: code for code, label in enumerate(dict.fromkeys([*target.labels, *names]))}
     if len(known) > MOST_CLASSES:
         raise DataError(
             f"{origin}: y has over {MOST_CLASSES:,} classes. "
             "For amounts, set data.task: regression."
         )
-    labels[:] = known
-    return np.array([known[name] for name in names], np.int32)[codes], present
+    positions = np.array([known[name] for name in names], np.int32)[codes]
+    return positions, present, target._replace(labels=list(known))

@@ -7,7 +7,7 @@ import numpy as np
 from nncli.base.arrays import Array, stream
 from nncli.base.text import counted, listed, quoted
 from nncli.data.encoding.encoder import LARGEST_NUMBER, with_cycles
-from nncli.data.encoding.scalers import SCALERS, Summary, differ_by_rounding
+from nncli.data.encoding.scalers import SCALERS, ColumnStatistics, Ranges
 from nncli.data.encoding.schema import Column, Encoding, Scaling
 from nncli.data.matrix import CACHE_CELLS, Matrix
 from nncli.data.rows import TargetScaling
@@ -25,9 +25,10 @@ _PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)
 
 
 def fit_encoding(
-    source: Source, train: Selection, preprocess: str, scale_target: TargetScaling, notes: list[str]
-) -> Encoding:
-    numbers, has_gaps = _summary(source.main.numbers, train)
+    source: Source, train: Selection, preprocess: str, scale_target: TargetScaling
+) -> tuple[Encoding, list[str]]:
+    """The encoding, and notes on it."""
+    numbers, has_gaps = _statistics(source.main.numbers, train)
     cycles = _cycles(source, numbers)
     scale = SCALERS[preprocess](_with_waves(numbers, cycles))
     scaling = Scaling(
@@ -38,73 +39,64 @@ def fit_encoding(
         cycles=cycles,
         flagged=tuple(np.flatnonzero(has_gaps).tolist()),
     )
-    classes, positive = _classes(source, train, notes)
+    classes, positive, class_notes = _classes(source, train)
+    columns, level_notes = _with_levels(source, train)
     center, spread = _target_scaling(source, train, numbers, preprocess != "none", scale_target)
-    return Encoding(
-        task=source.task,
-        columns=_with_levels(source, train, notes),
-        shape=source.shape,
+    encoding = Encoding(
+        task=source.target.task,
+        columns=columns,
+        shape=source.features.shape,
         scaling=scaling,
-        targets=source.targets,
-        target_columns=source.target_columns,
+        targets=source.target.names,
+        target_columns=source.target.columns,
         classes=classes,
         positive=positive,
         target_center=center.tolist(),
         target_scale=_divisors(spread),
-        ids=source.ids,
-        dialect=source.dialect,
+        ids=source.features.ids,
+        dialect=source.features.dialect,
     )
+    return encoding, class_notes + level_notes
 
 
 def same_targets(encoding: Encoding, source: Source) -> bool:
     """Whether the model predicts what this data asks for. It must take this data's features."""
-    given = (source.main.numbers.shape[1], len(source.values))
+    given = (source.main.numbers.shape[1], len(source.features.values))
     if given != (needed := (encoding.raw_numbers, len(encoding.layout.levels))):
         raise DataError(
             "The data has {} numbers and {} categories per row, but the model takes {} and {}. "
             "Use data like its own.".format(*given, *needed)
         )
-    knows_classes = len(encoding.classes) not in map(Lookup(encoding.classes), source.labels)
-    return knows_classes and (encoding.task, encoding.targets) == (source.task, source.targets)
-
-
-def with_features_of(base: Encoding, fitted: Encoding) -> Encoding:
-    return fitted.replace(columns=base.columns, shape=base.shape, scaling=base.scaling)
+    task, names, labels, _ = source.target
+    knows_classes = len(encoding.classes) not in map(Lookup(encoding.classes), labels)
+    return knows_classes and (encoding.task, encoding.targets) == (task, names)
 
 
 def _divisors(spread: Array) -> tuple[float, ...]:
     return tuple(np.where(spread > 1 / LARGEST_NUMBER, spread, 1.0).tolist())
 
 
-def _summary(matrix: Matrix, train: Selection) -> tuple[Summary, Array]:
-    """The training rows' summary, and which columns have a missing value there."""
+def _statistics(matrix: Matrix, train: Selection) -> tuple[ColumnStatistics, Array]:
+    """The training rows' statistics, and which columns have a missing value there."""
     width = max(1, matrix.shape[1])
     index = train.sample(max(256, _SAMPLE_CELLS // width), stream(0, "statistics"))
     sample = with_cycles(matrix[np.sort(index)], ())
-    low, high = np.fmin.reduce(sample), np.fmax.reduce(sample)
-    has_gaps = np.isnan(sample).sum(axis=0) > 0
-    if len(sample) < len(train):
-        for piece in train.pieces(max(1, 4 * CACHE_CELLS // width)):
-            block = matrix[piece]
-            ends = np.array([block.min(axis=0), block.max(axis=0)], np.float64)
-            if not np.all(np.abs(ends) < LARGEST_NUMBER):
-                block = with_cycles(block, ())
-                has_gaps |= np.isnan(block).any(axis=0)
-                ends = np.array([np.fmin.reduce(block), np.fmax.reduce(block)])
-            low, high = np.fmin(low, ends[0]), np.fmax(high, ends[1])
-    low, high = np.nan_to_num(low), np.nan_to_num(high)
+    pieces = train.pieces(max(1, 4 * CACHE_CELLS // width))
+    blocks = [sample] if len(sample) == len(train) else (matrix[piece] for piece in pieces)
+    ranges = Ranges(blocks, matrix.shape[1])
+    low, high, has_gaps = np.nan_to_num(ranges.low), np.nan_to_num(ranges.high), ranges.missing > 0
     if has_gaps.any():
         is_blank = np.isnan(sample).all(axis=0)
         sample[:, is_blank] = low[is_blank]
-    if np.any(is_constant := (low < high) & differ_by_rounding(low, high, matrix.dtype)):
+    if np.any(is_constant := (low < high) & ranges.are_constant(matrix.dtype)):
         high = np.where(is_constant, low, high)
         sample = np.where(is_constant & ~np.isnan(sample), low, sample)
-    return Summary(sample, low, high, len(train)), has_gaps
+    return ColumnStatistics(sample, low, high, len(train)), has_gaps
 
 
-def _cycles(source: Source, numbers: Summary) -> tuple[tuple[int, float], ...]:
+def _cycles(source: Source, numbers: ColumnStatistics) -> tuple[tuple[int, float], ...]:
     """For each date, those of the day, the week and the year that training goes round."""
-    columns = [column for column in source.columns if not column.is_coded]
+    columns = [column for column in source.features.columns if not column.is_coded]
     return tuple(
         (index, period)
         for index, column in enumerate(columns)
@@ -115,12 +107,14 @@ def _cycles(source: Source, numbers: Summary) -> tuple[tuple[int, float], ...]:
     )
 
 
-def _with_waves(numbers: Summary, cycles: tuple[tuple[int, float], ...]) -> Summary:
+def _with_waves(
+    numbers: ColumnStatistics, cycles: tuple[tuple[int, float], ...]
+) -> ColumnStatistics:
     if not cycles:
         return numbers
     ones = np.ones(2 * len(cycles))
     low, high = np.concatenate([numbers.low, -ones]), np.concatenate([numbers.high, ones])
-    return Summary(with_cycles(numbers.sample, cycles), low, high, numbers.rows)
+    return ColumnStatistics(with_cycles(numbers.sample, cycles), low, high, numbers.rows)
 
 
 def _counts(matrix: Matrix, train: Selection, sizes: list[int]) -> list[Array]:
@@ -132,13 +126,13 @@ def _counts(matrix: Matrix, train: Selection, sizes: list[int]) -> list[Array]:
     return counts
 
 
-def _with_levels(source: Source, train: Selection, notes: list[str]) -> tuple[Column, ...]:
+def _with_levels(source: Source, train: Selection) -> tuple[tuple[Column, ...], list[str]]:
     if source.main.codes is None:
-        return source.columns
-    coded = [column for column in source.columns if column.is_coded]
-    counts = _counts(source.main.codes, train, [len(values) for values in source.values])
-    fitted = {}
-    for column, values, count in zip(coded, source.values, counts, strict=True):
+        return source.features.columns, []
+    coded = [column for column in source.features.columns if column.is_coded]
+    counts = _counts(source.main.codes, train, [len(values) for values in source.features.values])
+    fitted, notes = {}, []
+    for column, values, count in zip(coded, source.features.values, counts, strict=True):
         seen = int(np.count_nonzero(count))
         common = np.flatnonzero(count >= (1 if seen <= _FEW_LEVELS else 2))
         ranked = sorted(zip((-count[common]).tolist(), (values[at] for at in common), strict=True))
@@ -147,55 +141,53 @@ def _with_levels(source: Source, train: Selection, notes: list[str]) -> tuple[Co
         if len(levels) < seen:
             rare = counted(seen - len(levels), "rare value")
             notes.append(f"{quoted(column.name)}: pooled {rare} as one; {len(levels):,} are kept.")
-    return tuple(fitted.get(column.name, column) for column in source.columns)
+    return tuple(fitted.get(column.name, column) for column in source.features.columns), notes
 
 
-def _classes(
-    source: Source, train: Selection, notes: list[str]
-) -> tuple[tuple[str, ...], int | None]:
-    """The classes in order, and the positive one of two."""
+def _classes(source: Source, train: Selection) -> tuple[tuple[str, ...], int | None, list[str]]:
+    """The classes in order, the positive one of two, and notes."""
     wanted = source.config.positive
-    classes = tuple(in_class_order(source.labels))
+    classes = tuple(in_class_order(source.target.labels))
     if wanted is not None and len(classes) != 2:
         raise DataError("data.positive is for a target with two classes. Remove it.")
-    if source.task != "classification" or source.main.y is None:
-        return (), None
+    if source.target.task != "classification" or source.main.y is None:
+        return (), None, []
     if len(classes) < 2:
         raise DataError(
-            f"The target {quoted(source.targets[0])} is always {listed(classes)}, so there is "
+            f"The target {quoted(source.target.names[0])} is always {listed(classes)}, so there is "
             "nothing to learn. Check data.target. A blank, NA or null is no class: where it means "
             "no, write that in."
         )
     (count,) = _counts(source.main.y, train, [len(classes)])
-    rows = dict(zip(source.labels, count.tolist(), strict=True))
-    if untrained := [label for label in classes if not rows[label]]:
-        notes.append(f"No training row is of class {listed(untrained)}.")
+    rows = dict(zip(source.target.labels, count.tolist(), strict=True))
+    untrained = [label for label in classes if not rows[label]]
+    notes = [f"No training row is of class {listed(untrained)}."] if untrained else []
     if len(classes) > 2:
-        return classes, None
-    if wanted is None:
-        return classes, int(rows[classes[1]] <= rows[classes[0]] + 1)  # a tie, but for rounding
+        return classes, None, notes
+    if wanted is None:  # the rarer; one row more is a tie, but for rounding
+        return classes, int(rows[classes[1]] <= rows[classes[0]] + 1), notes
     if (positive := Lookup(classes)(wanted)) == 2:
         raise DataError(
             f"data.positive: no class is {quoted(wanted)}. {suggestion(wanted, classes)}"
         )
-    return classes, positive
+    return classes, positive, notes
 
 
 def _target_scaling(
     source: Source,
     train: Selection,
-    numbers: Summary,
+    numbers: ColumnStatistics,
     preprocesses: bool,
     scale_target: TargetScaling,
 ) -> tuple[Array, Array]:
-    outputs = 0 if source.task == "classification" else len(source.targets)
+    outputs = 0 if source.target.task == "classification" else len(source.target.names)
     zeros, ones = np.zeros(outputs), np.ones(outputs)
-    if preprocesses and source.task == "regression" and source.main.y is not None:
-        mean, spread = _summary(source.main.y, train)[0].moments()
+    if preprocesses and source.target.task == "regression" and source.main.y is not None:
+        mean, spread = _statistics(source.main.y, train)[0].moments()
         by_name = {"standard": (mean, spread), "size": (zeros, np.hypot(mean, spread))}
         return by_name.get(scale_target, (zeros, ones))
-    if preprocesses and source.task == "reconstruction":
+    if preprocesses and source.target.task == "reconstruction":
         if numbers.low.min() >= 0 and numbers.high.max() <= 1:
             return zeros, ones
-        return (zeros, 255 * ones) if source.is_image else numbers.moments()
+        return (zeros, 255 * ones) if source.features.is_image else numbers.moments()
     return zeros, ones

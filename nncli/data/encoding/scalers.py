@@ -2,21 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from nncli.base.arrays import Array
+from nncli.data.encoding.encoder import LARGEST_NUMBER
 
 
-def differ_by_rounding(low: Array, high: Array, dtype: np.dtype[np.generic]) -> Array:
-    """Whether a column's ends are one number, as 0.3 and 0.1 + 0.2 are."""
-    precision = np.finfo(np.float32 if dtype == np.float32 else np.float64).eps
-    return np.asarray(high - low <= 16 * precision * np.abs(high))
+class Ranges:
+    """Each column's ends, NaN if it has none, and its counts of missing and infinite cells."""
+
+    def __init__(self, blocks: Iterable[Array], width: int) -> None:
+        self.low, self.high = np.full((2, width), np.nan)
+        self.missing, self.infinite = np.zeros((2, width), np.int64)
+        for block in blocks:
+            ends = np.array([block.min(axis=0), block.max(axis=0)], np.float64)
+            if not np.all(np.abs(ends) < LARGEST_NUMBER):
+                is_infinite = np.abs(block, dtype=np.float64) >= LARGEST_NUMBER
+                block = np.where(is_infinite, np.nan, block)
+                self.infinite += is_infinite.sum(axis=0)
+                self.missing += np.isnan(block).sum(axis=0)
+                ends = np.array([np.fmin.reduce(block), np.fmax.reduce(block)], np.float64)
+            self.low, self.high = np.fmin(self.low, ends[0]), np.fmax(self.high, ends[1])
+
+    def are_constant(self, dtype: np.dtype[np.generic]) -> Array:
+        """Whether a column's ends are one number, as 0.3 and 0.1 + 0.2 are."""
+        precision = np.finfo(np.float32 if dtype == np.float32 else np.float64).eps
+        return np.asarray(self.high - self.low <= 16 * precision * np.abs(self.high))
 
 
-class Summary(NamedTuple):
+class ColumnStatistics(NamedTuple):
     """The training rows' numbers, as far as scaling needs them."""
 
     sample: Array
@@ -52,7 +69,7 @@ class Summary(NamedTuple):
         return found
 
 
-class Scale(NamedTuple):
+class ScalerFit(NamedTuple):
     fill: Array
     center: Array
     spread: Array
@@ -60,32 +77,32 @@ class Scale(NamedTuple):
     clip: float | None = None
 
 
-def standard(numbers: Summary) -> Scale:
+def standard(numbers: ColumnStatistics) -> ScalerFit:
     mean, std = numbers.moments()
-    return Scale(mean, mean, std)
+    return ScalerFit(mean, mean, std)
 
 
-def robust(numbers: Summary) -> Scale:
+def robust(numbers: ColumnStatistics) -> ScalerFit:
     lower, median, upper = numbers.quantiles(0.25, 0.5, 0.75)
     spread = upper - lower
     # Where most values are one value, the quartiles meet; 2 std is 1 for an even 0/1 column.
     if np.any(is_flat := spread <= 1e-9 * np.abs(median)):
         spread = np.where(is_flat, 2 * numbers.moments()[1], spread)
-    return Scale(median, median, spread, clip=3.0)
+    return ScalerFit(median, median, spread, clip=3.0)
 
 
-def pixels(numbers: Summary) -> Scale:
+def pixels(numbers: ColumnStatistics) -> ScalerFit:
     """One spread for all, so that the nearly blank border of an image is not blown up."""
     mean, std = numbers.moments()
-    return Scale(mean, mean, np.full_like(std, np.sqrt(std @ std / max(1, len(std)))))
+    return ScalerFit(mean, mean, np.full_like(std, np.sqrt(std @ std / max(1, len(std)))))
 
 
-def unscaled(numbers: Summary) -> Scale:
+def unscaled(numbers: ColumnStatistics) -> ScalerFit:
     mean, _ = numbers.moments()
-    return Scale(mean, np.zeros_like(mean), np.ones_like(mean))
+    return ScalerFit(mean, np.zeros_like(mean), np.ones_like(mean))
 
 
-SCALERS: dict[str, Callable[[Summary], Scale]] = {
+SCALERS: dict[str, Callable[[ColumnStatistics], ScalerFit]] = {
     "standard": standard,
     "robust": robust,
     "pixels": pixels,

@@ -14,6 +14,7 @@ The input `x` is built in this order, in float64 until the last step:
 """
 
 import math
+from collections.abc import Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -21,6 +22,7 @@ from pydantic import Field, model_validator
 from nncli.base.options import Count, Options, Positive
 from nncli.data.config import DateOrder, DecimalMark, Dialect
 from nncli.data.rows import Layout, Task
+from nncli.data.tasks import TARGET_TYPES
 
 ANY_CURRENCY = "*"
 
@@ -104,6 +106,9 @@ class Encoding(Options):
         """The features' names. Those of an array are x1, x2, …"""
         return tuple(column.name for column in self.columns) or numbered("x", self.raw_numbers)
 
+    def with_features_of(self, other: "Encoding") -> Self:
+        return self.replace(columns=other.columns, shape=other.shape, scaling=other.scaling)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         scaling, raw, classifies = self.scaling, self.raw_numbers, self.task == "classification"
@@ -131,3 +136,21 @@ class Encoding(Options):
 
 def numbered(stem: str, count: int) -> tuple[str, ...]:
     return tuple(f"{stem}{index + 1}" for index in range(count))
+
+
+def array_targets(task: Task, inputs: int, outputs: int) -> tuple[str, ...]:
+    """The names of an array's targets: y, or y1, y2, …, or those of the features."""
+    if task == "reconstruction":
+        return numbered("x", inputs)
+    return numbered("y", outputs) if outputs > 1 and task != "classification" else ("y",)
+
+
+def array_columns(
+    task: Task, features: Sequence[str], targets: Sequence[str]
+) -> tuple[tuple[Column, ...], tuple[Column, ...]]:
+    """The feature and target columns that a table needs, for a model trained on arrays."""
+    read = () if task == "reconstruction" else targets
+    return (
+        tuple(Column(name=name, type="number") for name in features),
+        tuple(Column(name=name, type=TARGET_TYPES[task]) for name in read),
+    )

@@ -1,4 +1,4 @@
-"""Finding the rows that must stay on one side of a split."""
+"""ColumnProfile the rows that must stay on one side of a split."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ import numpy as np
 from nncli.base.arrays import Array
 from nncli.base.text import counted, quoted
 from nncli.data.concurrency import in_parallel
-from nncli.data.matrix import spans
-from nncli.data.source import Records, Source, distinct
+from nncli.data.matrix import distinct, spans
+from nncli.data.source import Records, Source
 
 _LARGEST_GROUP = 0.2
 """Ids that chain more than this share of the rows together do not mark out individuals."""
@@ -48,7 +48,7 @@ def feature_hashes(records: Records, rows: slice) -> Array:
 def all_hashes(records: Records) -> Array:
     words = -(-records.width * records.numbers.dtype.itemsize // 8)
     pieces = spans(records.rows, words, 1 << 17)
-    return np.concatenate(in_parallel(partial(feature_hashes, records), pieces))
+    return np.concatenate(list(in_parallel(partial(feature_hashes, records), pieces)))
 
 
 def repeats_by_chance(records: Records) -> bool:
@@ -68,11 +68,12 @@ class Groups(NamedTuple):
     """The positions of the keys that the groups respect."""
     parts_copies: bool
     """Whether copies of one row may be in different groups."""
+    notes: list[str]
 
 
-def group_rows(source: Source, notes: list[str]) -> Groups:
+def group_rows(source: Source) -> Groups:
     """Join the rows of one group, of one id, or with the same features."""
-    records, kept = source.main, []
+    records, kept, notes = source.main, [], []
     group, largest = np.arange(records.rows), max(10, _LARGEST_GROUP * records.rows)
     keys = np.empty((records.rows, 0)) if records.keys is None else records.keys[:]
     for at, (name, key) in enumerate(zip(source.keys, keys.T, strict=True)):
@@ -87,20 +88,20 @@ def group_rows(source: Source, notes: list[str]) -> Groups:
                 "To split by it all the same, set data.group."
             )
     if repeats_by_chance(records):
-        return Groups(group, kept, False)
+        return Groups(group, kept, False, notes)
     # Repeats may link one id to the next until nothing is left to hold out.
     largest = max(largest, np.bincount(group).max()) if kept else records.rows
     for hashes in _loose_then_strict(records):
         first = _first_alike(hashes)
         if not (repeats := np.count_nonzero(first != np.arange(records.rows))):
-            return Groups(group, kept, False)
+            return Groups(group, kept, False, notes)
         if np.bincount(joined := _joined(group, first)).max() <= largest:
             notes.append(
                 f"Kept {counted(int(repeats), 'repeated row')} on the same side of the split as "
                 "the first copy."
             )
-            return Groups(joined, kept, False)
-    return Groups(group, kept, True)
+            return Groups(joined, kept, False, notes)
+    return Groups(group, kept, True, notes)
 
 
 def _loose_then_strict(records: Records) -> Iterator[Array]:

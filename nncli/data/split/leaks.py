@@ -1,4 +1,4 @@
-"""Finding columns that give the target away.
+"""ColumnProfile columns that give the target away.
 
 Rows are sorted by one column, and each row's target is guessed from its neighbour's. A column is
 reported only if that leaves next to no error, which even a strong honest feature does not manage.
@@ -10,7 +10,8 @@ import numpy as np
 
 from nncli.base.arrays import Array, stream
 from nncli.base.text import quoted
-from nncli.data.source import Source, distinct
+from nncli.data.matrix import distinct
+from nncli.data.source import Source
 from nncli.data.split.selection import Selection
 
 _SAMPLE_ROWS = 4000
@@ -27,17 +28,17 @@ _MEASURED_ERROR, _FEWEST_MEASURED = 0.01, 100
 def find_leaks(source: Source, train: Selection) -> dict[str, str]:
     """A sentence for each column that gives the target away."""
     records = source.main
-    if records.y is None or len(source.columns) < 2 or len(train) < _FEWEST_ROWS:
+    if records.y is None or len(source.features.columns) < 2 or len(train) < _FEWEST_ROWS:
         return {}
     index = train.sample(min(_SAMPLE_ROWS, 500 + 10**6 // records.width), stream(0, "leaks"))
     # In file order, the ties of a file sorted by target would all agree with their neighbours.
     index = stream(0, "ties").permutation(index)
     features, targets = records.features(index), records.y[index].reshape(len(index), -1)
-    columns = sorted(source.columns, key=lambda column: column.is_coded)
-    values = [None] * records.numbers.shape[1] + source.values
+    columns = sorted(source.features.columns, key=lambda column: column.is_coded)
+    values = [*[None] * records.numbers.shape[1], *source.features.values]
     leaks = {}
-    for name, y in zip(source.targets, targets.T, strict=True):
-        target = _Target(y, is_amount=source.task == "regression")
+    for name, y in zip(source.target.names, targets.T, strict=True):
+        target = _Target(y, is_amount=source.target.task == "regression")
         if target.exceptions < _FEWEST_EXCEPTIONS:
             continue
         for column, x, levels in zip(columns, features.T, values, strict=True):

@@ -11,7 +11,7 @@ from nncli.base.arrays import Array
 _RUNS_PER_BLOCK = 256
 
 
-class Listed:
+class MemorySelection:
     """Rows in memory, which can be visited in any order."""
 
     def __init__(self, index: Array) -> None:
@@ -29,7 +29,7 @@ class Listed:
         return rng.choice(self._index, min(count, len(self)), replace=False)
 
 
-class Scanned:
+class DiskSelection:
     """Rows on disk: all `rows`, or those whose slot is `chosen`.
 
     They are shuffled by mixing short runs from all over the file, so that a file sorted by class
@@ -71,20 +71,8 @@ class Scanned:
         return members
 
 
-Selection = Listed | Scanned
+Selection = MemorySelection | DiskSelection
 
 
 def everything(rows: int, on_disk: bool) -> Selection:
-    return Scanned(rows, rows) if on_disk else Listed(np.arange(rows))
-
-
-def without(selection: Selection, is_left_out: Array) -> Selection | None:
-    """The rows of `selection` that are not marked, if there are any."""
-    is_kept = np.zeros(len(is_left_out), bool)
-    for piece in selection.pieces(1 << 16):
-        is_kept[piece] = ~is_left_out[piece]
-    if not (count := int(np.count_nonzero(is_kept))):
-        return None
-    if isinstance(selection, Listed):
-        return Listed(np.flatnonzero(is_kept))
-    return Scanned(len(is_kept), count, is_kept.view(np.uint8), np.array([False, True]))
+    return DiskSelection(rows, rows) if on_disk else MemorySelection(np.arange(rows))

@@ -20,7 +20,7 @@ from nncli.data.split.groups import (
     repeats_by_chance,
     row_hashes,
 )
-from nncli.data.split.selection import Listed, Scanned, Selection
+from nncli.data.split.selection import DiskSelection, MemorySelection, Selection
 from nncli.errors import DataError
 
 _DISK_SLOTS = 2**16 - 1
@@ -28,7 +28,7 @@ _REGRESSION_STRATA = 10
 
 
 class Split:
-    def __init__(self, source: Source, seed: int, fold: int | None, notes: list[str]) -> None:
+    def __init__(self, source: Source, seed: int, fold: int | None = None) -> None:
         config, self._on_disk = source.config, source.on_disk
         test, validation = (
             share if isinstance(share, float) else 0.0 for share in (config.test, config.validation)
@@ -39,12 +39,13 @@ class Split:
         elif config.time_column:
             self._slots = _slots_by_time(source)
         elif source.on_disk:
-            groups = group_rows(source, notes) if source.keys else None
+            groups = group_rows(source) if source.keys else None
             self._slots = _slots_by_hash(source, seed, groups)
         else:
-            groups = group_rows(source, notes)
+            groups = group_rows(source)
             self._slots = _stratified_slots(source, seed, groups.first)
         self.parts_copies = bool(groups and groups.parts_copies)
+        self.notes = groups.notes if groups else []
         self._always_trains = int(self._slots.max()) + 1
         self._count()
         self._test, self._rest = self._cut(np.flatnonzero(self._sizes), test * source.main.rows)
@@ -59,7 +60,7 @@ class Split:
             validation_rows = validation * self._sizes[self._rest].sum()
         self._validation, training = self._cut(self._rest, validation_rows)
         self._window = validation_rows
-        if source.task == "classification" and not config.time_column:
+        if source.target.task == "classification" and not config.time_column:
             self._train_every_class(source, training)
         self.test = self._selection(self._test)
         self.rotates = not config.time_column and self._sizes[self._validation].any()
@@ -104,7 +105,7 @@ class Split:
 
     def _train_every_class(self, source: Source, training: Array) -> None:
         """Move a group of each class that has no training row, or no other group, to training."""
-        y, classes = source.main.y, len(source.labels)
+        y, classes = source.main.y, len(source.target.labels)
         assert y is not None
         trains = np.zeros(len(self._sizes), bool)
         trains[training] = True
@@ -126,13 +127,13 @@ class Split:
         chosen = np.zeros(len(self._sizes), bool)
         chosen[slots] = True
         if self._on_disk:
-            return Scanned(len(self._slots), count, self._slots, chosen)
-        return Listed(np.flatnonzero(chosen[self._slots]))
+            return DiskSelection(len(self._slots), count, self._slots, chosen)
+        return MemorySelection(np.flatnonzero(chosen[self._slots]))
 
 
 def validation_rows(source: Source, seed: int) -> Selection | None:
     """The rows of `source.main` that validate under this seed."""
-    return Split(source, seed, None, []).parts()[1]
+    return Split(source, seed).parts()[1]
 
 
 def _nearest(ends: Array, rows: float) -> int:
@@ -160,9 +161,9 @@ def _strata(source: Source) -> Array:
     if source.main.y is None:
         return np.zeros(rows, np.uint16)
     y = source.main.y[:]
-    if source.task == "classification":
+    if source.target.task == "classification":
         return y.astype(np.uint16)
-    if source.task == "multilabel":  # a row goes by its rarest label
+    if source.target.task == "multilabel":  # a row goes by its rarest label
         by_rarity = y[:, np.argsort(y.sum(axis=0), kind="stable")]
         rarest: Array = np.column_stack([by_rarity, np.ones(rows)]).argmax(axis=1)
         return rarest.astype(np.uint16)

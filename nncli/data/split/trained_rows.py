@@ -15,9 +15,10 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.data.encoding.schema import Encoding
-from nncli.data.matrix import Matrix
+from nncli.data.matrix import DiskMatrix, Matrix, stacked
 from nncli.data.spelling import identity
 from nncli.data.split.groups import mixed, row_hashes
+from nncli.data.split.selection import Selection
 
 UNKNOWN = (
     "These scores may count rows that the model trained on, which only a run's folder from this "
@@ -47,6 +48,11 @@ class Generation(NamedTuple):
     """What it predicted, as `target_key` gives it."""
     collisions: tuple[float, float]
     """For each kind of hash, about the chance that two unrelated rows share one."""
+
+    def subset(self, *parts: Selection) -> Generation:
+        blocks = (self.hashes[piece] for part in parts for piece in part.pieces(1 << 16))
+        on_disk = isinstance(self.hashes, DiskMatrix)
+        return self._replace(hashes=stacked(blocks, on_disk, sum(map(len, parts))))
 
 
 class TrainedRows(NamedTuple):

@@ -1,1 +1,1 @@
-"""Reading tables. This package imports polars, so it is imported only when a table is read."""
+"""A table's path: `formats` gives text, `cells` parses it, `columns` types it, `source` reads."""

@@ -10,23 +10,24 @@ import polars as pl
 
 from nncli.base.arrays import Array
 from nncli.base.text import counted
-from nncli.data.tables.table import Batch, Table
+from nncli.data.tables.formats.table import Batch, ReadHints, Table
 from nncli.data.tables.totals import closing_lines, labelled, total_lines
+from nncli.errors import DataError
 
 
 class Body:
     """Every row, to predict. To train or score, all but empty rows, repeated headers and totals."""
 
-    def __init__(self, table: Table, every_row: bool = False) -> None:
-        self.table, self.every_row = table, every_row
+    def __init__(self, table: Table, every_row: bool = False, is_in_memory: bool = False) -> None:
+        self.table, self.every_row, self._is_in_memory = table, every_row, is_in_memory
         self.name = Path(table.origin).name.replace("The data frame", "the data frame")
         self._totals: list[int] | None = None
         self._found: dict[str, tuple[int, int]] = {}
         """By the kind of row, how many the last pass met, and the line of the first."""
 
     def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
-        self._found = {}
-        for batch in self.table.batches(plain) if self.every_row else self._data(plain):
+        self._found, hints = {}, ReadHints(plain, self._is_in_memory)
+        for batch in self.table.batches(hints) if self.every_row else self._data(hints):
             if self.every_row and (is_header := _repeated_headers(batch)).any():
                 self._count(batch, is_header, "repeated header")
                 mask = pl.Series(is_header)
@@ -36,11 +37,13 @@ class Body:
 
     def first(self) -> Batch | None:
         """The first batch. That of a long table needs no look at the next, for a closing total."""
-        if not self.every_row and (batch := next(self._filled(()), None)):
-            is_early = 2 * len(batch.lines) < self.table.estimated_rows()
+        if not self.every_row and (batch := next(self._filled(ReadHints()), None)):
+            is_early = 2 * len(batch.lines) < self.table.estimated_rows
             if is_early and not labelled(batch).any():
                 return batch
-        return next(self.batches(), None)
+        if (batch := next(self.batches(), None)) is None and not self.every_row:
+            raise DataError(f"{self.table.origin} has a header but no rows.")
+        return batch
 
     def notes(self) -> list[str]:
         name, word = self.name, self.table.line_word
@@ -50,34 +53,34 @@ class Body:
             for kind, (rows, at) in self._found.items()
         ]
 
-    def _data(self, plain: Collection[str]) -> Iterator[Batch]:
+    def _data(self, hints: ReadHints) -> Iterator[Batch]:
         recent: list[Batch] = []
-        for batch in self._filled(plain, counts=True):
+        for batch in self._filled(hints, counts=True):
             if self._totals is None and labelled(batch).any():
-                self._find_totals(plain)
+                self._find_totals(hints)
             if recent:
                 yield self._without_totals(recent[-1])
             recent = [*(held.tail(50) for held in recent[-1:]), batch]
         if recent:
             if self._totals is None:
-                self._find_totals(plain, recent)
+                self._find_totals(hints, recent)
             yield self._without_totals(recent[-1])
 
-    def _find_totals(self, plain: Collection[str], last: list[Batch] | None = None) -> None:
+    def _find_totals(self, hints: ReadHints, last: list[Batch] | None = None) -> None:
         """`last` are the final batches, of a table that turned out to have no labels."""
         has_labels, last = last is None, last or []
-        for batch in self._filled(plain) if has_labels else ():
+        for batch in self._filled(hints) if has_labels else ():
             last = [*last[-1:], batch]
         closing = closing_lines(last)
-        self._totals = total_lines(self._filled(plain), closing) if has_labels or closing else []
+        self._totals = total_lines(self._filled(hints), closing) if has_labels or closing else []
 
     def _without_totals(self, batch: Batch) -> Batch:
         is_total = np.isin(batch.lines, self._totals or [])
         self._count(batch, is_total, "total or summary row")
         return batch.where(~is_total) if is_total.any() else batch
 
-    def _filled(self, plain: Collection[str], counts: bool = False) -> Iterator[Batch]:
-        for batch in self.table.batches(plain):
+    def _filled(self, hints: ReadHints, counts: bool = False) -> Iterator[Batch]:
+        for batch in self.table.batches(hints):
             is_header, is_empty = _repeated_headers(batch), _empty_rows(batch)
             if counts:
                 self._count(batch, is_header, "repeated header")

@@ -1,4 +1,4 @@
-"""Finding numbers such as -999 that stand for a missing value."""
+"""ColumnProfile numbers such as -999 that stand for a missing value."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ import re
 import numpy as np
 
 from nncli.base.arrays import Array
-from nncli.data.source import Source, distinct
+from nncli.data.matrix import distinct
+from nncli.data.source import Source
 from nncli.data.spelling import numeric
 
 _SAMPLE_CELLS = 1_000_000
@@ -18,12 +19,18 @@ def sentinels(source: Source) -> list[str]:
     """Values that fill many cells far from the rest of a column, and lie within no other."""
     records = source.main
     rows = np.arange(0, records.rows, 1 + records.rows * records.width // _SAMPLE_CELLS)
-    is_number = [column.type == "number" for column in source.columns if not column.is_coded]
+    is_number = [
+        column.type == "number" for column in source.features.columns if not column.is_coded
+    ]
     columns = list(records.numbers[rows].T[is_number]) if is_number else []
-    if source.columns and source.task == "regression" and records.y is not None:
+    if source.features.columns and source.target.task == "regression" and records.y is not None:
         columns += list(records.y[rows].T)
     # A code such as -1 or 99 may well be a class or a category.
-    codes = {numeric(value) for values in (source.labels, *source.values) for value in values[:200]}
+    codes = {
+        numeric(value)
+        for values in (source.target.labels, *source.features.values)
+        for value in values[:200]
+    }
     found: list[float] = []
     while True:
         columns = [column[np.isfinite(column) & ~np.isin(column, found)] for column in columns]

@@ -1,4 +1,4 @@
-"""Finding the rows of a report that add up other rows. A label only says where to look."""
+"""ColumnProfile the rows of a report that add up other rows. A label only says where to look."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import polars as pl
 from nncli.base.arrays import Array
 from nncli.data.encoding.schema import Column
 from nncli.data.tables.cells.numbers import LOOKS_LIKE_NUMBER, read_numbers
-from nncli.data.tables.table import Batch
+from nncli.data.tables.formats.table import Batch
 
 _TOTAL = "total[se]?|sum|summe|gesamt|totaal|ergebnis"
 TOTAL_LABEL = rf"(?i)^\s*(grand |sub[- ]?|zwischen)?({_TOTAL})\b|\b(sub)?({_TOTAL})[:\s]*$"

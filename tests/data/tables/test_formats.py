@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from nncli.data.config import Dialect
-from nncli.data.tables.formats.header import Expected
+from nncli.data.tables.formats.header import ExpectedColumns
 from nncli.data.tables.formats.opening import open_table
+from nncli.data.tables.formats.table import ReadHints
 from nncli.errors import DataError
 
 SAVED = {
@@ -159,8 +160,8 @@ def test_cells_and_lines_agree_with_the_csv_module(write, small_chunks, rows):
     for row in [list("abcd"), *rows]:
         lines.append(text.getvalue().count("\n") + 1)
         csv.writer(text, lineterminator="\n").writerow(row)
-    table = open_table(write(text.getvalue()), Dialect(separator=","), Expected(["a"]))
-    batches = list(table.batches())
+    table = open_table(write(text.getvalue()), Dialect(separator=","), ExpectedColumns(["a"]))
+    batches = list(table.batches(ReadHints()))
     cells = [[c or "" for c in row] for b in batches for row in zip(*b.cells.values(), strict=True)]
     assert cells == rows
     assert [line for batch in batches for line in batch.lines] == lines[1:]

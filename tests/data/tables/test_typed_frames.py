@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from table_cells import cells_of, columns_of, opened
 
-from nncli.data.tables.formats.opening import frame_table
+from nncli.data.tables.formats.typed_frames import frame_table
 
 
 @pytest.fixture

@@ -185,8 +185,8 @@ def test_what_each_column_is(write):
         "y": (n % 3, "category", "target"),
     }
     path = write({name: cells for name, (cells, _, _) in columns.items()})
-    findings = read_source(DataConfig(path=path, target="y")).findings
-    assert [(f.type, f.role) for f in findings] == [found[1:] for found in columns.values()]
+    profiles = read_source(DataConfig(path=path, target="y")).profiles
+    assert [(f.type, f.role) for f in profiles] == [found[1:] for found in columns.values()]
 
 
 @pytest.mark.parametrize(
@@ -258,5 +258,5 @@ def test_public_files_as_published(shared, load, name, target, rows, found):
     dataset = load(path := shared / "wild" / name, target=target)
     assert len(dataset.train) + len(dataset.validation) == rows
     assert not dataset.leaks
-    findings = read_source(DataConfig(path=path, target=target)).findings
-    assert {f.name: f.type for f in findings}.items() >= found.items()
+    profiles = read_source(DataConfig(path=path, target=target)).profiles
+    assert {f.name: f.type for f in profiles}.items() >= found.items()

@@ -41,6 +41,10 @@ class Coder(ABC):
     @abstractmethod
     def _code(self, spelling: str) -> int: ...
 
+    @abstractmethod
+    def values(self) -> list[str]:
+        """The value of each code."""
+
     def codes(self, cells: pl.Series) -> Array:
         text = as_text(cells).fill_null("") if cells.null_count() else as_text(cells)
         found = text.cast(self._spellings, strict=False)
@@ -57,7 +61,7 @@ class Coder(ABC):
         return np.append(self._codes, np.int32(OTHER)).take(index)
 
 
-class Dictionary(Coder):
+class LearningCoder(Coder):
     """Learns a column's values, merging those that differ only in case, padding or a final .0."""
 
     def __init__(self, sample: pl.Series, missing: Iterable[str]) -> None:
@@ -104,13 +108,16 @@ class Dictionary(Coder):
         return list(groups.values())
 
 
-class Known(Coder):
+class KnownCoder(Coder):
     """Finds cells among known values, of which the first is the missing value."""
 
     def __init__(self, values: Sequence[str], missing: Iterable[str], grows: bool = False) -> None:
-        self.values, self._lookup, self._grows = list(values), Lookup(values, missing), grows
+        self._values, self._lookup, self._grows = list(values), Lookup(values, missing), grows
         self._added: dict[str, int] = {}
         super().__init__()
+
+    def values(self) -> list[str]:
+        return self._values
 
     def codes(self, cells: pl.Series) -> Array:
         if len(self._codes) >= MOST_SPELLINGS:  # start afresh, so that memory stays flat
@@ -123,8 +130,8 @@ class Known(Coder):
         if not self._grows:
             return OTHER
         if identity(spelling) not in self._added:
-            self._added[identity(spelling)] = len(self.values)
-            self.values.append(tidy(spelling))
+            self._added[identity(spelling)] = len(self._values)
+            self._values.append(tidy(spelling))
         return self._added[identity(spelling)]
 
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import polars as pl
 
 from nncli.base.text import counted
+from nncli.data.tables.formats.table import Frames, ReadHints, Table, TextRow, text_frames
 from nncli.data.tables.formats.text import TextFile
-from nncli.data.tables.formats.text_rows import Frames, TextRow, text_frames
-from nncli.data.tables.table import Table
 from nncli.errors import DataError
 
 _START = re.compile(rb"(?:\s|%[^\r\n]*+)*+@(?:relation|attribute)\s", re.I)
@@ -37,7 +36,7 @@ class Arff(Table):
         for at, line in self._lines():
             if line.lower().startswith("@data") and names:
                 self._data_line = at
-                super().__init__(self.origin, names)
+                super().__init__(self.origin, names, text.estimated_lines)
                 return
             if line.lower().startswith("@relation"):
                 continue
@@ -52,10 +51,7 @@ class Arff(Table):
             names.append(_value(match[1]) or "")
         raise DataError(f"{self.origin} has no @data line, which ARFF needs above its rows.")
 
-    def estimated_rows(self) -> float:
-        return self._text.estimated_lines
-
-    def frames(self, plain: Collection[str]) -> Frames:
+    def frames(self, hints: ReadHints) -> Frames:
         # A nominal attribute is a category, even if its labels are numbers.
         nominal = dict.fromkeys(map(str, self._first_labels), pl.Categorical())
         for frame, lines in text_frames(self._rows(), len(self.names)):

@@ -17,17 +17,23 @@ import polars as pl
 from nncli.base.arrays import Array
 from nncli.base.text import counted
 from nncli.data.config import Dialect
-from nncli.data.tables.formats.header import HEAD_ROWS, Expected, find_header
+from nncli.data.tables.formats.header import HEAD_ROWS, ExpectedColumns, find_header
 from nncli.data.tables.formats.separators import (
-    Row,
+    CsvRow,
     csv_rows,
     first_rows,
     found_separator,
     is_one_column,
 )
+from nncli.data.tables.formats.table import (
+    Frames,
+    ReadHints,
+    Table,
+    TextRow,
+    text_frames,
+    without_empty_end,
+)
 from nncli.data.tables.formats.text import LONGEST_ROW, TextFile
-from nncli.data.tables.formats.text_rows import Frames, TextRow, text_frames, without_empty_end
-from nncli.data.tables.table import Table
 from nncli.errors import DataError
 
 _QUOTE, _LINE_FEED = b'"\n'
@@ -40,7 +46,7 @@ class Delimited(Table):
     line_word = "line"
     separator: str
 
-    def __init__(self, text: TextFile, dialect: Dialect, expected: Expected) -> None:
+    def __init__(self, text: TextFile, dialect: Dialect, expected: ExpectedColumns) -> None:
         self.origin, self._text = str(text.path), text
         above = dialect.skip_rows or 0
         chunk = next(text.chunks(above), b"")
@@ -63,21 +69,17 @@ class Delimited(Table):
         if not any(any(cells) for _, _, cells in rows):
             list(self._rows(head, above + 1))  # raises, if a quote is to blame
         header = find_header([cells for _, _, cells in rows], expected, dialect, self.origin)
-        super().__init__(self.origin, header.names)
+        super().__init__(self.origin, header.names, text.estimated_lines)
         self.has_header = header.is_written
         self.notes += header.notes(self.line_word)
         self._skipped = above + (rows[header.start - 1][1] if header.start else 0)
-        self._estimate = text.estimated_lines
 
-    def estimated_rows(self) -> float:
-        return self._estimate
-
-    def frames(self, plain: Collection[str]) -> Frames:
+    def frames(self, hints: ReadHints) -> Frames:
         """A blank line is no row, unless the table has one column."""
-        return without_empty_end(self._frames(plain))
+        return without_empty_end(self._frames(hints))
 
-    def _frames(self, plain: Collection[str]) -> Frames:
-        numeric = {index for index, name in enumerate(self.names) if name in plain}
+    def _frames(self, hints: ReadHints) -> Frames:
+        numeric = {index for index, name in enumerate(self.names) if name in hints.plain}
         chunks, line, rest = self._text.chunks(self._skipped), self._skipped + 1, b""
         for piece in chunks:
             chunk = rest + (_single_spaced(piece) if self.separator == " " else piece)
@@ -125,7 +127,7 @@ class Delimited(Table):
         text = (part.decode() + "\n" for chunk in chunks for part in chunk.split(b"\n")[:-1])
         return text_frames(self._whole(self._rows(text, line)), len(self.names))
 
-    def _whole(self, rows: Iterable[Row]) -> Iterator[TextRow]:
+    def _whole(self, rows: Iterable[CsvRow]) -> Iterator[TextRow]:
         width = len(self.names)
         for line, _, cells in rows:
             if not any(cells):
@@ -140,7 +142,7 @@ class Delimited(Table):
                     "separator in it needs quotes."
                 )
 
-    def _rows(self, lines: Iterable[str], line: int) -> Iterator[Row]:
+    def _rows(self, lines: Iterable[str], line: int) -> Iterator[CsvRow]:
         try:
             yield from csv_rows(lines, self.separator, line)
         except csv.Error as error:

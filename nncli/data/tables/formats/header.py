@@ -1,4 +1,4 @@
-"""Finding the header among the first rows of a file."""
+"""ColumnProfile the header among the first rows of a file."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ HEAD_ROWS = 200
 _TITLE_ROWS = 50
 
 
-class Expected(NamedTuple):
+class ExpectedColumns(NamedTuple):
     """What is known of a table's columns before it is opened."""
 
     names: Sequence[str] = ()
@@ -32,7 +32,7 @@ class Expected(NamedTuple):
     """The lists of columns it may have, if it has no header."""
 
 
-class Header(NamedTuple):
+class TableHeader(NamedTuple):
     names: Sequence[str]
     start: int
     """The index of the first row of data."""
@@ -53,8 +53,8 @@ def usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, float]:
 
 
 def find_header(
-    rows: Sequence[Sequence[str]], expected: Expected, dialect: Dialect, origin: str
-) -> Header:
+    rows: Sequence[Sequence[str]], expected: ExpectedColumns, dialect: Dialect, origin: str
+) -> TableHeader:
     """`rows` are the first below those that the dialect skips, empty ones included."""
     rows = [[cell.strip() for cell in row] for row in rows]
     places = [at for at, row in enumerate(rows) if any(row)]
@@ -83,10 +83,14 @@ def find_header(
     if height > 1 or top != header.title_rows or not header.is_written:
         names = joined_names(rows[first : first + height], expected.names)
     start = min(first + height, len(rows))
-    return Header(_padded(list(names), list(filter(any, rows[start:]))), start, top, True, height)
+    return TableHeader(
+        _padded(list(names), list(filter(any, rows[start:]))), start, top, True, height
+    )
 
 
-def _first_row(rows: Sequence[Sequence[str]], expected: Expected, is_on_top: bool) -> Header:
+def _first_row(
+    rows: Sequence[Sequence[str]], expected: ExpectedColumns, is_on_top: bool
+) -> TableHeader:
     """The header as if it were one row. `rows` are not empty."""
     width = usual_width(rows)[0]
     wanted = set(map(name_key, expected.names))
@@ -102,16 +106,16 @@ def _first_row(rows: Sequence[Sequence[str]], expected: Expected, is_on_top: boo
         named = [at for at in named if matches[at] == most]
         start = next((at for at in named[:2] if len(top[at]) == width), named[0])
         if not expected.headless or most >= min(2, width):
-            return Header(top[start], start + 1, start, True)
+            return TableHeader(top[start], start + 1, start, True)
     start = next((at for at in full if len(top[at]) == width and filled[at] > 1), full[0])
     if width in by_width:
         cells = _over_numbers(top[start], top[start + 1 :])
         start += bool(cells) and not any(map(_is_numeral, cells))  # a header, under other names
-        return Header(by_width[width], start, start, False)
+        return TableHeader(by_width[width], start, start, False)
     if _is_data(top[start], top[start + 1 :]) or any(map(_is_generated, wanted)):
         names = numbered("column_", width)
-        return Header(names, start, start, False)
-    return Header(top[start], start + 1, start, True)
+        return TableHeader(names, start, start, False)
+    return TableHeader(top[start], start + 1, start, True)
 
 
 def _may_be_above(rows: Sequence[Sequence[str]], top: int, found: int, height: int) -> bool:
@@ -123,7 +127,7 @@ def _may_be_above(rows: Sequence[Sequence[str]], top: int, found: int, height: i
     return not is_title or last >= len(rows) or not is_subheader(rows[last - 1 :], ())
 
 
-def _is_sparse_header(rows: Sequence[Sequence[str]], at: int, expected: Expected) -> bool:
+def _is_sparse_header(rows: Sequence[Sequence[str]], at: int, expected: ExpectedColumns) -> bool:
     """Whether row `at`, too empty for a header by itself, is the top of one and no title."""
     row, below = rows[at], rows[at + 1]
     if len(row) != len(below) or sum(map(bool, row)) < 2:
@@ -132,7 +136,7 @@ def _is_sparse_header(rows: Sequence[Sequence[str]], at: int, expected: Expected
     return is_survey_row(rows[at:]) or any(name_key(name) in only_here for name in expected.names)
 
 
-def _check_given(columns: Sequence[str], header: Header, origin: str) -> None:
+def _check_given(columns: Sequence[str], header: TableHeader, origin: str) -> None:
     if columns and list(header.names) != list(columns):
         raise DataError(
             f"data.columns has {counted(len(columns), 'name')}, but the rows of {origin} have "

@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 from nncli.data.spelling import match_name
-from nncli.data.tables.formats.header import Expected
+from nncli.data.tables.formats.header import ExpectedColumns
+from nncli.data.tables.formats.table import MOST_COLUMNS, Frames, ReadHints, Table, text_frames
 from nncli.data.tables.formats.text import TextFile
-from nncli.data.tables.formats.text_rows import Frames, text_frames
-from nncli.data.tables.table import MOST_COLUMNS, Table
 from nncli.errors import DataError
 
 _START = re.compile(rb'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
@@ -30,7 +29,7 @@ def is_json(text: TextFile) -> bool:
 class JsonRecords(Table):
     separator = ","  # so that 1.234 has a decimal point
 
-    def __init__(self, text: TextFile, expected: Expected) -> None:
+    def __init__(self, text: TextFile, expected: ExpectedColumns) -> None:
         self.origin, self._text = str(text.path), text
         self._listed: list[Any] | None = None
         if self._has_a_record_per_line():
@@ -38,21 +37,18 @@ class JsonRecords(Table):
         else:
             self.line_word, self._listed = "record", _records_in(self._document(), expected)
         keys: dict[str, Any] = {}
-        self._count = 0
+        count = 0
         for _, record in self._records():  # all of them, since a key may first appear late
             keys |= record
-            self._count += 1
+            count += 1
             if len(keys) > MOST_COLUMNS:
                 break
         if not keys:
             raise DataError(f"{self.origin} is empty. It needs a record for each row.")
         self._keys = list(keys)
-        super().__init__(self.origin, [_whole(key) for key in keys])
+        super().__init__(self.origin, [_whole(key) for key in keys], count)
 
-    def estimated_rows(self) -> float:
-        return self._count
-
-    def frames(self, plain: Collection[str]) -> Frames:
+    def frames(self, hints: ReadHints) -> Frames:
         rows = ((at, list(map(record.get, self._keys))) for at, record in self._records())
         return text_frames(rows, len(self._keys))
 
@@ -95,7 +91,7 @@ class JsonRecords(Table):
             yield at, _cells(record)
 
 
-def _records_in(document: Any, expected: Expected) -> list[Any]:
+def _records_in(document: Any, expected: ExpectedColumns) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     values = list(document.values())

@@ -8,16 +8,15 @@ import io
 import lzma
 import re
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from nncli.base.text import listed
+from nncli.data.failures import reading
 from nncli.errors import DataError
 
-_BROKEN = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 _CLUTTER = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$|Thumbs\.db$|desktop\.ini$)|/$")
 """What an operating system adds to an archive, and folders."""
 _TABLES = (".csv", ".tsv", ".txt", ".dat", ".data", ".arff", ".json", ".jsonl", ".ndjson")
@@ -26,7 +25,7 @@ _TABLES = (".csv", ".tsv", ".txt", ".dat", ".data", ".arff", ".json", ".jsonl", 
 @contextmanager
 def unpacked(path: Path, raw: IO[bytes]) -> Iterator[IO[bytes] | io.BufferedIOBase]:
     """The content of `raw`, which is the open file at `path`."""
-    try:
+    with reading(path, lzma.LZMAError):
         magic = raw.read(10)
         raw.seek(0)
         if magic.startswith(b"\x1f\x8b"):
@@ -41,8 +40,6 @@ def unpacked(path: Path, raw: IO[bytes]) -> Iterator[IO[bytes] | io.BufferedIOBa
                 yield member
         else:
             yield raw
-    except _BROKEN as error:
-        raise DataError(f"Cannot read {path}: {error}. Save or fetch it again.") from None
 
 
 def _only_table(path: Path, raw: IO[bytes]) -> IO[bytes]:

@@ -1,4 +1,4 @@
-"""Splitting lines into cells with the `csv` module, and finding the mark to split them at."""
+"""Splitting lines into cells with the `csv` module, and profile the mark to split them at."""
 
 from __future__ import annotations
 
@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from nncli.data.spelling import name_key
-from nncli.data.tables.formats.header import Expected, usual_width
+from nncli.data.tables.formats.header import ExpectedColumns, usual_width
 from nncli.data.tables.formats.text import LONGEST_ROW
 
 csv.field_size_limit(max(LONGEST_ROW, csv.field_size_limit()))
 
-Row = tuple[int, int, list[str]]
+CsvRow = tuple[int, int, list[str]]
 """A row's first line, its last line, and its cells."""
 
 
-def csv_rows(lines: Iterable[str], separator: str, line: int) -> Iterator[Row]:
+def csv_rows(lines: Iterable[str], separator: str, line: int) -> Iterator[CsvRow]:
     """The rows; a blank line has no cells. A `csv.Error` holds the line that its row starts on."""
     if separator == " ":
         lines = (text.replace("\t", " ").strip(" \n") + "\n" for text in lines)
@@ -35,8 +35,8 @@ def csv_rows(lines: Iterable[str], separator: str, line: int) -> Iterator[Row]:
         raise csv.Error(start) from None
 
 
-def first_rows(head: list[str], separator: str) -> list[Row]:
-    rows: list[Row] = []
+def first_rows(head: list[str], separator: str) -> list[CsvRow]:
+    rows: list[CsvRow] = []
     with suppress(csv.Error):
         rows.extend(csv_rows(head, separator, 1))
     return rows
@@ -62,7 +62,7 @@ def found_separator(head: list[str], width: int) -> str:
     return found_separator(head, 0) if width > 1 and not score else best
 
 
-def is_one_column(head: list[str], expected: Expected) -> bool:
+def is_one_column(head: list[str], expected: ExpectedColumns) -> bool:
     """Whether the first line is just a column's name, and no title above a header that has it."""
     first, *others = map(name_key, head)
     return first in map(name_key, expected.names) and not any(

@@ -25,7 +25,7 @@ _VALUE_TYPE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}value-type"
 
 
 @dataclass
-class Layout:
+class SheetOutline:
     rows: set[int] = field(default_factory=set)
     columns: set[int] = field(default_factory=set)
     """These two are the filled ones, or empty if the sheet is known to be compact."""
@@ -38,11 +38,11 @@ def column_letters(column: int) -> str:
     return (column_letters(column // 26 - 1) if column >= 26 else "") + chr(65 + column % 26)
 
 
-def layouts(archive: zipfile.ZipFile, wanted: str | None) -> dict[str, Layout]:
+def outlines(archive: zipfile.ZipFile, wanted: str | None) -> dict[str, SheetOutline]:
     """By sheet name. Of an .xlsx workbook, only that of the `wanted` sheet if there is one."""
     members = set(archive.namelist())
     if "content.xml" in members:
-        return _ods_layouts(archive)
+        return _ods_outlines(archive)
     if not {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"} <= members:
         return {}
     links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
@@ -53,27 +53,27 @@ def layouts(archive: zipfile.ZipFile, wanted: str | None) -> dict[str, Layout]:
         link = next((value for key, value in sheet.items() if key.endswith("}id")), None)
         member = "xl/" + targets.get(link, "").removeprefix("/").removeprefix("xl/")
         if member in members and wanted in (None, sheet.get("name")):
-            found[sheet.get("name", "")] = _xlsx_layout(archive.read(member), is_stale)
+            found[sheet.get("name", "")] = _xlsx_outline(archive.read(member), is_stale)
     return found
 
 
-def _xlsx_layout(xml: bytes, is_stale: bool) -> Layout:
-    layout = Layout()
+def _xlsx_outline(xml: bytes, is_stale: bool) -> SheetOutline:
+    outline = SheetOutline()
     # The declared extent may count cells that are only formatted, so it can only acquit.
     extent = re.search(rb'dimension ref="\w+:([A-Z]+)(\d+)"', xml[:4096])
     if not extent or _number(extent[1]) * int(extent[2]) > len(xml) // 8:
         for cell in _FILLED.finditer(xml):
             row, column = _place(cell)
-            layout.rows.add(row)
-            layout.columns.add(column)
+            outline.rows.add(row)
+            outline.columns.add(column)
     formulas = _FORMULA.findall(xml) if re.search(rb"[<:]f[ >]", xml) else []
     # XlsxWriter, and so pandas, stores 0 for every formula and asks for a recalculation.
     are_stubs = is_stale and all(value in (b"", b"0") for _, value in formulas)
     for attributes, value in formulas:
         is_uncomputed = are_stubs if value else b't="str"' not in attributes
         if is_uncomputed and (name := re.search(rb'\br="([A-Z]+)(\d+)"', attributes)):
-            layout.uncomputed.append(_place(name))
-    return layout
+            outline.uncomputed.append(_place(name))
+    return outline
 
 
 def _number(letters: bytes) -> int:
@@ -84,34 +84,36 @@ def _place(name: re.Match[bytes]) -> Place:
     return int(name[2]) - 1, _number(name[1]) - 1
 
 
-def _ods_layouts(archive: zipfile.ZipFile) -> dict[str, Layout]:
-    found, layout, row = {}, Layout(), 0
+def _ods_outlines(archive: zipfile.ZipFile) -> dict[str, SheetOutline]:
+    found, outline, row = {}, SheetOutline(), 0
     with archive.open("content.xml") as file:
         for _, element in ElementTree.iterparse(file):
             if element.tag == f"{_TABLE}table-row":
                 rows = range(row, row + _count(element, "rows-repeated"))
-                _add_ods_cells(layout, rows, element)
+                _add_ods_cells(outline, rows, element)
                 row = rows.stop
                 element.clear()
             elif element.tag == f"{_TABLE}table":
-                found[element.get(f"{_TABLE}name", "")], layout, row = layout, Layout(), 0
+                found[element.get(f"{_TABLE}name", "")], outline, row = outline, SheetOutline(), 0
     return found
 
 
-def _add_ods_cells(layout: Layout, rows: range, cells: Iterable[ElementTree.Element]) -> None:
+def _add_ods_cells(
+    outline: SheetOutline, rows: range, cells: Iterable[ElementTree.Element]
+) -> None:
     column = 0
     for cell in cells:
         repeats = _count(cell, "columns-repeated")
         if cell.get(_VALUE_TYPE) or len(cell):
-            layout.rows.update(rows)
-            layout.columns.update(range(column, column + repeats))
+            outline.rows.update(rows)
+            outline.columns.update(range(column, column + repeats))
             height, width = _count(cell, "rows-spanned"), _count(cell, "columns-spanned")
             if height * width > 1:
-                layout.merged += [
+                outline.merged += [
                     ((at, column), (at + height - 1, column + width - 1)) for at in rows
                 ]
         elif cell.get(f"{_TABLE}formula"):
-            layout.uncomputed.append((rows.start, column))
+            outline.uncomputed.append((rows.start, column))
         column += repeats
 
 

@@ -14,11 +14,11 @@ _SURVEY_WORDS = {"Response", "Open-Ended Response"}
 """What survey exports put under a question that has one answer."""
 _MOST_ROWS = 4
 
-Rows = Sequence[Sequence[str]]
+HeadRows = Sequence[Sequence[str]]
 """A header row, and the rows below it."""
 
 
-def header_height(rows: Rows, missing: Sequence[str], place: str) -> int:
+def header_height(rows: HeadRows, missing: Sequence[str], place: str) -> int:
     """The number of header rows. A row that only looks like one is never dropped on a guess.
 
     `place` is that of the second row.
@@ -42,7 +42,7 @@ def header_height(rows: Rows, missing: Sequence[str], place: str) -> int:
     )
 
 
-def is_survey_row(rows: Rows) -> bool:
+def is_survey_row(rows: HeadRows) -> bool:
     """Whether the second row has only `Response`, or the choices of a question that spans them."""
     if len(rows) < 2 or len(rows[0]) != len(rows[1]):
         return False
@@ -57,7 +57,7 @@ def is_survey_row(rows: Rows) -> bool:
     )
 
 
-def is_subheader(rows: Rows, missing: Sequence[str]) -> bool:
+def is_subheader(rows: HeadRows, missing: Sequence[str]) -> bool:
     """Whether the second row has words where the columns hold numbers, or other words."""
     names, row = rows[:2]
     below = [other for other in rows[2:] if len(other) == len(row) and any(other)]
@@ -84,7 +84,7 @@ def is_subheader(rows: Rows, missing: Sequence[str]) -> bool:
     return over_numbers * (1 + is_telling) + over_categories + over_unnamed >= 2
 
 
-def joined_names(rows: Rows, expected: Sequence[str]) -> list[str]:
+def joined_names(rows: HeadRows, expected: Sequence[str]) -> list[str]:
     """Each column's top cell, with as many of those below as tell it from the other columns.
 
     A column that is expected by a lower cell, or by all its cells, has that name.

@@ -5,9 +5,8 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from itertools import starmap
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,59 +14,50 @@ import numpy as np
 import polars as pl
 
 from nncli.base.text import quoted
+from nncli.data.failures import reading
 from nncli.data.matrix import spans
 from nncli.data.spelling import match_name
+from nncli.data.tables.cells.ids import is_named_like_id
 from nncli.data.tables.formats.arrow_types import as_plain, cell_text, is_plain
-from nncli.data.tables.formats.header import Expected
-from nncli.data.tables.formats.text_rows import Frames
-from nncli.data.tables.ids import is_named_like_id
-from nncli.data.tables.table import BATCH_CELLS, Batch, Table
-from nncli.errors import DataError
+from nncli.data.tables.formats.header import ExpectedColumns
+from nncli.data.tables.formats.table import BATCH_CELLS, Frames, ReadHints, Table
 
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
 
-class Frame(Table):
+class FrameTable(Table):
     def __init__(self, origin: str, frame: pl.LazyFrame, names: Sequence[str] = ()) -> None:
-        with _reading(origin):
+        with reading(origin, *_FAILURES):
             schema = frame.collect_schema()
             self._frame, self._rows = frame, int(frame.select(pl.len()).collect().item())
-        super().__init__(origin, names or schema.names())
+        super().__init__(origin, names or schema.names(), self._rows)
         self._unusual = [at for at, dtype in enumerate(schema.dtypes()) if not is_plain(dtype)]
 
-    def estimated_rows(self) -> float:
-        return self._rows
-
-    def frames(self, plain: Collection[str]) -> Frames:
+    def frames(self, hints: ReadHints) -> Frames:
         # polars' own batches read far ahead. A slice does not, but decodes some rows in vain.
         width = max(8, len(self.names))
         start, cells = 0, BATCH_CELLS // 8
         while start < self._rows:
-            with _reading(self.origin):
+            with reading(self.origin, *_FAILURES):
                 frame = self._frame.slice(start, max(1, cells // width)).collect()
                 for at in self._unusual:
                     column = frame.to_series(at)
                     frame.replace_column(at, as_plain(column.alias("")).alias(column.name))
             for span in spans(frame.height, width, 2 * BATCH_CELLS):
                 yield frame[span], np.arange(span.start, span.stop) + start + 1
-            start, cells = (
-                start + max(1, cells // width),
-                BATCH_CELLS * (3 if self.is_frugal else 12),
-            )
-
-    def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
-        """Every row: no person has added totals or spacing here."""
-        return starmap(self._batch, self.frames(plain))
+            start += max(1, cells // width)
+            cells = BATCH_CELLS * (12 if hints.is_in_memory else 3)
 
 
-class Parquet(Frame):
+class Parquet(FrameTable):
     """An index that only numbers the rows is no column, until a key or a model asks for it."""
 
-    def __init__(self, path: Path, expected: Expected) -> None:
+    def __init__(self, path: Path, expected: ExpectedColumns) -> None:
         # Else polars panics at a zone such as +05:30. Only the instants matter here.
         os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
         self.origin = str(path)
-        with _reading(self.origin):
+        with reading(self.origin, *_FAILURES):
             self._file = pl.scan_parquet(path, glob=False, hive_partitioning=False)
             schema, levels = self._file.collect_schema(), _index_levels(path)
         self._too_long = [name for name in schema if getattr(schema[name], "precision", 0) > 38]
@@ -107,7 +97,7 @@ def _index_levels(path: Path) -> list[Any]:
 def frame_table(frame: Any) -> Table:
     """A polars or pandas data frame. The named levels of an index are columns, as in a file."""
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        return Frame("The data frame", frame.lazy())
+        return FrameTable("The data frame", frame.lazy())
     named = list(frame.items())
     named += [
         (name, frame.index.get_level_values(at).to_series())
@@ -115,7 +105,7 @@ def frame_table(frame: Any) -> Table:
         if name is not None and name not in frame.columns
     ]
     columns = [_from_pandas(column).alias(str(at)) for at, (_, column) in enumerate(named)]
-    return Frame("The data frame", pl.LazyFrame(columns), [str(name) for name, _ in named])
+    return FrameTable("The data frame", pl.LazyFrame(columns), [str(name) for name, _ in named])
 
 
 def _from_pandas(column: Any) -> pl.Series:
@@ -130,12 +120,3 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(column.to_numpy(float if column.dtype.itemsize > 8 else None))
     cells = zip(column.to_numpy(object), column.isna().to_numpy(bool), strict=True)
     return pl.Series([None if gap else cell_text(cell) for cell, gap in cells], dtype=pl.String)
-
-
-@contextmanager
-def _reading(origin: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise DataError(f"Cannot read {origin}: {cause}. Save or fetch it again.") from None

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import zipfile
-import zlib
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.etree.ElementTree import ParseError
@@ -15,13 +13,13 @@ import polars as pl
 
 from nncli.base.text import counted, listed, quoted
 from nncli.data.config import DataConfig, Dialect
+from nncli.data.failures import reading
 from nncli.data.matrix import spans
 from nncli.data.spelling import match_name
-from nncli.data.tables.formats.header import HEAD_ROWS, Expected, find_header
+from nncli.data.tables.formats.header import HEAD_ROWS, ExpectedColumns, find_header
 from nncli.data.tables.formats.sheet_cells import Grid, column_text, fill_merged
-from nncli.data.tables.formats.sheet_xml import Layout, Place, column_letters, layouts
-from nncli.data.tables.formats.text_rows import Frames, without_empty_end
-from nncli.data.tables.table import BATCH_CELLS, Table
+from nncli.data.tables.formats.sheet_xml import Place, SheetOutline, column_letters, outlines
+from nncli.data.tables.formats.table import BATCH_CELLS, Frames, ReadHints, Table, without_empty_end
 from nncli.errors import DataError, import_extra, suggestion
 
 _LARGEST_WORKBOOK = 1 << 31
@@ -35,7 +33,7 @@ class _Cells(NamedTuple):
 
 
 class Sheet(Table):
-    def __init__(self, path: Path, dialect: Dialect, expected: Expected) -> None:
+    def __init__(self, path: Path, dialect: Dialect, expected: ExpectedColumns) -> None:
         first_name, sheets = _sheets(path, dialect.sheet)
         above = dialect.skip_rows or 0
         name = _chosen(sheets, expected, above, path)
@@ -46,25 +44,22 @@ class Sheet(Table):
         )
         head = text[above : above + HEAD_ROWS].fill_null("").rows()
         header = find_header(head, expected, dialect, str(path))
-        super().__init__(str(path), header.names)
+        self._skipped = above + header.start
+        self._text = text[self._skipped :]
+        super().__init__(str(path), header.names, self._text.height)
         self.has_header = header.is_written
         self.notes += header.notes(self.line_word)
         if dialect.sheet is None and name != first_name:
             self.notes.append(f"Read the sheet {quoted(name)}.")
-        self._skipped = above + header.start
-        self._text = text[self._skipped :]
         self._check_formulas(sheets[name], dialect, expected)
 
-    def estimated_rows(self) -> float:
-        return self._text.height
-
-    def frames(self, plain: Collection[str]) -> Frames:
+    def frames(self, hints: ReadHints) -> Frames:
         return without_empty_end(
             (self._text[span], np.arange(span.start, span.stop) + self._skipped + 1)
             for span in spans(self._text.height, len(self.names), BATCH_CELLS)
         )
 
-    def _check_formulas(self, cells: _Cells, dialect: Dialect, expected: Expected) -> None:
+    def _check_formulas(self, cells: _Cells, dialect: Dialect, expected: ExpectedColumns) -> None:
         """Refuses formulas without a value in a column that is used. A last row may be totals."""
         if not cells.uncomputed:
             return
@@ -87,8 +82,8 @@ def _sheets(path: Path, wanted: str | None) -> tuple[str, dict[str, _Cells]]:
     """The name of the first sheet, and the cells of the wanted one or else of all."""
     calamine = import_extra("python_calamine", "xlsx")
     is_ods = path.suffix.lower() == ".ods"
-    with _reading(path, calamine.CalamineError):
-        known = _layouts(path, None) if is_ods else {}  # its sheets are all laid out on opening
+    with reading(path, calamine.CalamineError, ValueError, ParseError):
+        known = _outlines(path, None) if is_ods else {}  # its sheets are all laid out on opening
         with calamine.load_workbook(path) as book:
             worksheet = calamine.SheetTypeEnum.WorkSheet
             names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == worksheet]
@@ -97,20 +92,22 @@ def _sheets(path: Path, wanted: str | None) -> tuple[str, dict[str, _Cells]]:
                     hint = suggestion(wanted, names)
                     raise DataError(f"{path} has no sheet {quoted(wanted)}. {hint}")
                 wanted, names = found, [found]
-            known = known or _layouts(path, wanted)
-            sheets = {name: _cells(book, name, known.get(name, Layout()), is_ods) for name in names}
+            known = known or _outlines(path, wanted)
+            sheets = {
+                name: _cells(book, name, known.get(name, SheetOutline()), is_ods) for name in names
+            }
             return next(iter(names), ""), sheets
 
 
-def _layouts(path: Path, wanted: str | None) -> dict[str, Layout]:
+def _outlines(path: Path, wanted: str | None) -> dict[str, SheetOutline]:
     if not zipfile.is_zipfile(path):
         return {}
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > _LARGEST_WORKBOOK:
             raise DataError(f"{path} unpacks to over 2 GB, the limit. Save it as CSV.")
-        found = layouts(archive, wanted)
-    for name, layout in found.items():
-        _refuse_stray_cell(path, name, sorted(layout.rows), sorted(layout.columns))
+        found = outlines(archive, wanted)
+    for name, outline in found.items():
+        _refuse_stray_cell(path, name, sorted(outline.rows), sorted(outline.columns))
     return found
 
 
@@ -125,21 +122,21 @@ def _refuse_stray_cell(path: Path, name: str, rows: Sequence[int], columns: Sequ
         )
 
 
-def _cells(book: Any, name: str, layout: Layout, is_ods: bool) -> _Cells:
+def _cells(book: Any, name: str, outline: SheetOutline, is_ods: bool) -> _Cells:
     sheet = book.get_sheet_by_name(name, load_merged_cells=not is_ods)
     grid: Grid = sheet.to_python(preserve_errors=True, empty_as_none=True)
     if not grid:
-        return _Cells([], 0, layout.uncomputed)
+        return _Cells([], 0, outline.uncomputed)
     (top, left), width = sheet.start, len(grid[0])
     grid[:0] = [[None] * width for _ in range(top)]
-    for row, column in layout.uncomputed:
+    for row, column in outline.uncomputed:
         if row < len(grid) and 0 <= column - left < width:
             grid[row][column - left] = None
-    fill_merged(grid, layout.merged if is_ods else sheet.merged_cell_ranges, left)
-    return _Cells(grid, left, layout.uncomputed)
+    fill_merged(grid, outline.merged if is_ods else sheet.merged_cell_ranges, left)
+    return _Cells(grid, left, outline.uncomputed)
 
 
-def _chosen(sheets: dict[str, _Cells], expected: Expected, above: int, path: Path) -> str:
+def _chosen(sheets: dict[str, _Cells], expected: ExpectedColumns, above: int, path: Path) -> str:
     """The only sheet with cells, else the only one with the columns."""
     scores = {}
     for name, (grid, _, _) in sheets.items():
@@ -158,14 +155,3 @@ def _chosen(sheets: dict[str, _Cells], expected: Expected, above: int, path: Pat
             "or save it by itself."
         )
     return best[0]
-
-
-@contextmanager
-def _reading(path: Path, failure: type[Exception]) -> Iterator[None]:
-    try:
-        yield
-    except DataError:
-        raise
-    except (failure, OSError, ValueError, ParseError, zipfile.BadZipFile, zlib.error) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise DataError(f"Cannot read {path}: {cause}. Save or fetch it again.") from None

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple, Self
 
+import numpy as np
 import polars as pl
 
 from nncli.base.arrays import Array
@@ -16,6 +19,20 @@ from nncli.errors import DataError, suggestion
 
 MOST_COLUMNS = 20_000
 BATCH_CELLS = 1 << 20
+
+Frames = Iterator[tuple[pl.DataFrame, Array]]
+"""Blocks of rows, each with their line numbers."""
+TextRow = tuple[int, Sequence[str | None]]
+"""A row's line number and its cells."""
+
+
+class ReadHints(NamedTuple):
+    """What a format may use to save time."""
+
+    plain: Collection[str] = ()
+    """The columns that may arrive as numbers."""
+    is_in_memory: bool = False
+    """Whether all rows will be held anyway, so that large batches cost little."""
 
 
 class Batch(NamedTuple):
@@ -36,32 +53,29 @@ class Table(ABC):
     line_word = "row"
     separator: str | None = None
     has_header = True
-    is_frugal = True
-    """Whether to spend time to save memory."""
 
-    def __init__(self, origin: str, names: Sequence[str]) -> None:
+    def __init__(self, origin: str, names: Sequence[str], estimated_rows: float) -> None:
         if len(names) > MOST_COLUMNS:
             raise DataError(
                 f"{origin} has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}. "
                 "Save data this wide as an .npz file."
             )
-        self.origin = origin
+        self.origin, self.estimated_rows = origin, estimated_rows
         self.notes: list[str] = []
         self.names = self._distinct(names)
 
     @abstractmethod
-    def frames(self, plain: Collection[str]) -> Iterator[tuple[pl.DataFrame, Array]]:
-        """Rows with their line numbers. Columns in `plain` may arrive as numbers, to save time."""
+    def frames(self, hints: ReadHints) -> Frames: ...
 
-    @abstractmethod
-    def estimated_rows(self) -> float: ...
+    def batches(self, hints: ReadHints) -> Iterator[Batch]:
+        for frame, lines in self.frames(hints):
+            cells = zip(self.names, frame.iter_columns(), strict=True)
+            yield Batch({name: column.alias("") for name, column in cells}, lines)
 
-    def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
-        return (self._batch(frame, lines) for frame, lines in self.frames(plain))
-
-    def _batch(self, frame: pl.DataFrame, lines: Array) -> Batch:
-        cells = zip(self.names, frame.iter_columns(), strict=True)
-        return Batch({name: column.alias("") for name, column in cells}, lines)
+    def renamed(self, names: Sequence[str]) -> Self:
+        table = copy.copy(self)
+        table.names = list(names)
+        return table
 
     def place(self, line: int) -> str:
         return f"{self.origin}, {self.line_word} {line}"
@@ -92,3 +106,28 @@ class Table(ABC):
                 )
             taken[name] = 0
         return list(taken)
+
+
+def text_frames(rows: Iterable[TextRow], width: int) -> Frames:
+    rows = iter(rows)
+    while some := list(islice(rows, max(1, BATCH_CELLS // 4 // width))):
+        columns = zip(*(cells for _, cells in some), strict=True)
+        frame = pl.DataFrame([pl.Series(str(at), c, pl.String) for at, c in enumerate(columns)])
+        yield frame, np.array([line for line, _ in some])
+
+
+def without_empty_end(frames: Frames) -> Frames:
+    """Leaves out the empty rows after the last filled one, which spreadsheets pad files with."""
+    held: list[tuple[pl.DataFrame, Array]] = []
+    for frame, lines in frames:
+        end = frame.height
+        if end and all(cell is None or not str(cell).strip() for cell in frame.row(-1)):
+            is_filled = pl.any_horizontal(pl.all().cast(pl.String).str.strip_chars() != "")
+            filled = frame.select(is_filled.arg_true()).to_series()
+            end = filled[-1] + 1 if len(filled) else 0
+        if end:
+            yield from held
+            held.clear()
+            yield frame[:end], lines[:end]
+        if end < frame.height:
+            held.append((frame[end:], lines[end:]))

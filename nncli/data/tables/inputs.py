@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,16 +16,15 @@ from nncli.base.text import counted, listed, quoted
 from nncli.data.concurrency import one_ahead
 from nncli.data.config import Dialect
 from nncli.data.encoding.encoder import LARGEST_NUMBER
-from nncli.data.encoding.schema import Column, Encoding
+from nncli.data.encoding.schema import Encoding, array_columns
 from nncli.data.spelling import match_name
 from nncli.data.tables.body import Body
-from nncli.data.tables.cells.labels import OTHER, Known
 from nncli.data.tables.cells.parsed import as_text
-from nncli.data.tables.formats.opening import frame_table
-from nncli.data.tables.refusals import refuse_misfits
-from nncli.data.tables.rereading import open_like, plan_like
-from nncli.data.tables.scan import Scan
-from nncli.data.tables.table import Batch, Table
+from nncli.data.tables.columns.matching import match_schema
+from nncli.data.tables.formats.opening import open_like
+from nncli.data.tables.formats.table import Batch, Table
+from nncli.data.tables.formats.typed_frames import frame_table
+from nncli.data.tables.reader import RecordReader, by_column, known_reader
 from nncli.errors import DataError
 
 
@@ -37,54 +37,39 @@ def table_chunks(
 ) -> Iterator[tuple[Array, Array | None, Array | None, dict[str, pl.Series]]]:
     """Raw numbers, positions among the model's levels, raw targets, and the carried columns."""
     dialect = encoding.dialect or Dialect()
-    features, targets = _columns(encoding)
+    features, targets = encoding.columns, encoding.target_columns
+    if not features:
+        features, targets = array_columns(encoding.task, encoding.features, encoding.targets)
     table = _opened(source, encoding, [column.name for column in targets])
     body = Body(table, every_row=not labelled)
-    plan = plan_like(body, dialect, encoding.task, features, targets if labelled else ())
+    targets, classes = (targets, encoding.classes) if labelled else ((), ())
+    schema, notes = match_schema(body, dialect, encoding.task, features, targets)
     ids = filter(None, (match_name(name, table.names) for name in encoding.ids))
     carried = list(dict.fromkeys([*ids, *(table.column(name, "--keep") for name in keep)]))
-    plan.plain -= set(carried)
-    pairs = zip(plan.features, features, strict=True)
-    levels = {name: column.levels for name, column in pairs if column.is_coded}
-    coders = {
-        name: Known(["", *filter(None, known)], dialect.missing) for name, known in levels.items()
-    }
-    positions = [_positions(coders[name].values, known) for name, known in levels.items()]
-    if labelled and encoding.classes:
-        coders[plan.targets[0]] = Known(["", *encoding.classes], dialect.missing, grows=True)
-    scan = Scan(body, plan, coders, dialect, strict=False)
-    surprises = _Surprises(encoding, scan)
-    batches, numbers = iter(one_ahead(body.batches(plan.plain))), None
+    schema = replace(schema, plain=schema.plain - set(carried))
+    levels = [column.levels for column in features if column.is_coded]
+    values = [["", *filter(None, known)] for known in levels]
+    positions = list(map(_positions, values, levels))
+    reader = known_reader(body, schema, dialect, values, classes)
+    unseen = _UnseenValues(encoding, reader)
+    batches, numbers = one_ahead(body.batches(schema.plain)), None
     for whole in batches:
-        records, batch = scan.records(whole)
-        if scan.refused():
+        records, batch = reader.records(whole)
+        if reader.refused():
             for later in batches:  # for the count
-                scan.records(later)
-            refuse_misfits(scan, training=False)
-        numbers, codes, y = records.numbers[:], None, None
-        if records.codes is not None:
-            columns = zip(positions, records.codes[:].T, strict=True)
-            codes = np.array([position.take(column) for position, column in columns]).T
+                reader.records(later)
+            reader.refuse_misfits(training=False)
+        numbers, codes, y = records.numbers[:], records.recoded(slice(None), positions), None
         if labelled:
             y = numbers if records.y is None else records.y[:]
-            _refuse_new_classes(encoding, y, batch, scan)
-        surprises.count(numbers, codes, batch)
+            _refuse_new_classes(encoding, y, batch, reader)
+        unseen.count(numbers, codes, batch)
         yield numbers, codes, y, {name: as_text(batch.cells[name]) for name in carried}
     if numbers is None:
         nothing = {name: pl.Series(dtype=pl.String) for name in carried}
-        yield np.empty((0, len(scan.numbers))), np.empty((0, len(levels))), None, nothing
-    for warning in (*table.notes, *scan.notes(), *surprises.warnings()):
+        yield np.empty((0, len(reader.numbers))), np.empty((0, len(levels))), None, nothing
+    for warning in (*table.notes, *notes, *reader.notes(), *unseen.warnings()):
         warn(warning)
-
-
-def _columns(encoding: Encoding) -> tuple[Sequence[Column], Sequence[Column]]:
-    """The features and targets; for a model trained on arrays, x1, x2, … and y."""
-    if encoding.columns:
-        return encoding.columns, encoding.target_columns
-    kind = {"classification": "category", "multilabel": "boolean"}.get(encoding.task, "number")
-    names = () if encoding.task == "reconstruction" else encoding.targets
-    targets = [Column.model_validate({"name": name, "type": kind}) for name in names]
-    return [Column(name=name, type="number") for name in encoding.features], targets
 
 
 def _opened(source: Any, encoding: Encoding, targets: list[str]) -> Table:
@@ -98,7 +83,7 @@ def _opened(source: Any, encoding: Encoding, targets: list[str]) -> Table:
         table = frame_table(_as_frame(source, features))
     is_unnamed = not encoding.columns and match_name(features[0], table.names) is None
     if is_unnamed and len(table.names) == len(features):  # arrays go by position
-        table.names = list(features)
+        return table.renamed(features)
     return table
 
 
@@ -128,55 +113,49 @@ def _as_frame(source: Any, features: Sequence[str]) -> Any:
 
 
 def _positions(values: list[str], levels: Sequence[str]) -> Array:
-    """For each code of a `Known`, OTHER included, the position among the model's levels."""
+    """For each code of a `KnownCoder`, and last for OTHER, the position among the levels."""
     position = {level: at for at, level in enumerate(levels)}
-    found = np.full(len(values) + 1, len(levels), np.int32)
-    found[:OTHER] = [position.get(value, len(levels)) for value in values]
-    return found
+    return np.array([*(position.get(each, len(levels)) for each in values), len(levels)], np.int32)
 
 
-def _refuse_new_classes(encoding: Encoding, y: Array, batch: Batch, scan: Scan) -> None:
+def _refuse_new_classes(encoding: Encoding, y: Array, batch: Batch, reader: RecordReader) -> None:
     if encoding.classes and np.any(is_new := y >= len(encoding.classes)):
-        name, at = scan.plan.targets[0], int(is_new.argmax())
+        name, at = reader.schema.targets[0], int(is_new.argmax())
         raise DataError(
-            f"{scan.table.place(batch.lines[at])}: {quoted(str(batch.cells[name][at]))} in column "
-            f"{quoted(name)} is not one of the model's classes, {listed(encoding.classes, 10)}. "
-            "Correct it, or remove the row."
+            f"{reader.table.place(batch.lines[at])}: {quoted(str(batch.cells[name][at]))} in "
+            f"column {quoted(name)} is not one of the model's classes, "
+            f"{listed(encoding.classes, 10)}. Correct it, or remove the row."
         )
 
 
-class _Surprises:
+class _UnseenValues:
     """Counts the cells of a kind that the model did not meet in training."""
 
-    def __init__(self, encoding: Encoding, scan: Scan) -> None:
-        self._scan, self._sizes = scan, encoding.layout.levels
-        self._never_missing = np.ones(len(scan.numbers), bool)
+    def __init__(self, encoding: Encoding, reader: RecordReader) -> None:
+        self._reader, self._sizes = reader, encoding.layout.levels
+        self._never_missing = np.ones(len(reader.numbers), bool)
         self._never_missing[list(encoding.scaling.flagged)] = False
         self._unknown: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
-        self._gaps = np.zeros(len(scan.numbers), np.int64)
+        self._gaps = np.zeros(len(reader.numbers), np.int64)
 
     def count(self, numbers: Array, codes: Array | None, batch: Batch) -> None:
         if numbers.size and not -LARGEST_NUMBER < numbers.min() <= numbers.max() < LARGEST_NUMBER:
             self._gaps += (~(np.abs(numbers) < LARGEST_NUMBER)).sum(axis=0) * self._never_missing
         columns = () if codes is None else codes.T
-        for name, size, column in zip(self._scan.coded, self._sizes, columns, strict=True):
+        for name, size, column in zip(self._reader.coded, self._sizes, columns, strict=True):
             if len(rows := np.flatnonzero(column == size)):
                 self._unknown[name] += len(rows)
                 self._examples.setdefault(name, as_text(batch.cells[name])[int(rows[0])] or "")
 
     def warnings(self) -> Iterator[str]:
         if self._unknown:
-            columns = [
-                f"{count:,} in {quoted(name)}, such as {quoted(self._examples[name])}"
-                for name, count in self._unknown.most_common(5)
-            ]
             yield (
                 f"Read {counted(self._unknown.total(), 'value')} as an unknown category, being "
-                f"unseen or rare in training: {'; '.join(columns)}."
+                f"unseen or rare in training: {by_column(self._unknown, self._examples)}."
             )
         if self._gaps.any():
-            names = [self._scan.numbers[at] for at in np.flatnonzero(self._gaps)]
+            names = [self._reader.numbers[at] for at in np.flatnonzero(self._gaps)]
             yield (
                 f"Filled in {counted(int(self._gaps.sum()), 'missing number')} with a typical "
                 f"value in {listed(names)}, where training had none."

@@ -9,7 +9,7 @@ import numpy as np
 from nncli.data.encoding.schema import Column
 from nncli.data.matrix import Matrix, spans
 from nncli.data.tables.cells.parsed import trimmed
-from nncli.data.tables.guess import Guesser
+from nncli.data.tables.columns.guess import TypeGuesser
 
 FEWEST_DATES = 20
 _IN_ORDER = 0.98
@@ -26,14 +26,14 @@ def is_series(times: Matrix, rows: int) -> bool:
 
 
 def series_column(
-    guesser: Guesser, dates: Iterable[list[Column]], ids: Iterable[str]
+    guesser: TypeGuesser, dates: Iterable[list[Column]], ids: Iterable[str]
 ) -> str | None:
     """The first of `dates` that the sample runs by. Ids that repeat ask for groups instead."""
     for readings in dates:
         if len(readings) == 1 and not readings[0].is_clock:
-            name, times = readings[0].name, guesser.sample(readings[0]).values.to_numpy()
-            times = times[np.argsort(guesser.evidence[name].lines, kind="stable")]
+            name, times = readings[0].name, guesser.parse(readings[0]).values.to_numpy()
+            times = times[np.argsort(guesser.samples[name].lines, kind="stable")]
             if is_series(times, len(times)):
-                keys = (trimmed(guesser.evidence[key].cells).drop_nulls() for key in ids)
+                keys = (trimmed(guesser.samples[key].cells).drop_nulls() for key in ids)
                 return None if any(1 < key.n_unique() < len(key) for key in keys) else name
     return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 from nncli.base.text import listed, quoted
 from nncli.data.config import DataConfig
 from nncli.data.encoding.schema import Column, Encoding
-from nncli.data.tables.table import Table
+from nncli.data.tables.formats.table import Table
 from nncli.errors import DataError
 
 
@@ -24,13 +24,9 @@ class Roles:
                 f"`target` in a config; {table.origin} has {listed(table.names, 30)}."
             )
         self.targets = [table.column(name, "data.target") for name in targets]
+        named = {"weight": config.weight, "group": config.group, "time": config.time_column}
         self.weight, self.group, self.time = (
-            table.column(name, f"data.{key}") if name else None
-            for key, name in (
-                ("weight", config.weight),
-                ("group", config.group),
-                ("time", config.time_column),
-            )
+            table.column(name, f"data.{key}") if name else None for key, name in named.items()
         )
         self.ignored = {table.column(name, "data.ignore") for name in config.ignore}
         self.types: dict[str, str] = {
@@ -42,7 +38,6 @@ class Roles:
                 raise DataError(f"The column {quoted(name)} has two roles under `data`. Keep one.")
         others = self.ignored | {*self.targets, self.weight, self.group}
         self.features = [name for name in table.names if name not in others]
-        self.finds_time = config.time == "auto" and not (config.group or config.folds)
         self.encoding, self.trained = encoding, dict[str, Column]()
         if encoding:
             self.features = [table.column(name, "The model") for name in encoding.features]

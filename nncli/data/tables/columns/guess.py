@@ -18,8 +18,8 @@ from nncli.data.tables.cells.dates import (
 )
 from nncli.data.tables.cells.numbers import LOOKS_LIKE_NUMBER, currencies_of, read_numbers, units_of
 from nncli.data.tables.cells.parsed import Parsed, trimmed
-from nncli.data.tables.evidence import THOUSANDS, Evidence, number_traits
-from nncli.data.tables.table import Table
+from nncli.data.tables.columns.sample import THOUSANDS, ColumnSample, number_traits
+from nncli.data.tables.formats.table import Table
 from nncli.errors import DataError
 
 _WITH_UNIT = r"^-?[0-9.,]+ ?[^0-9]*$"
@@ -39,22 +39,22 @@ def read(column: Column, cells: pl.Series, missing: Sequence[str], strict: bool 
     return read_numbers(cells, column, missing, strict)
 
 
-class Guesser:
-    """Finds the readings that fit a column's evidence best: none, one, or two in doubt.
+class TypeGuesser:
+    """Finds the readings that fit a column's sample best: none, one, or two in doubt.
 
     A reading may leave slips unread, such as the odd word among numbers. With `insist`, it may
     leave any number of cells.
     """
 
-    def __init__(self, table: Table, dialect: Dialect, evidence: Mapping[str, Evidence]) -> None:
-        self.table, self.evidence, self.missing = table, evidence, dialect.missing
+    def __init__(self, table: Table, dialect: Dialect, samples: Mapping[str, ColumnSample]) -> None:
+        self.table, self.samples, self.missing = table, samples, dialect.missing
         self._date_order = dialect.date_order
-        self.plain, self.padded, dotted, pointed = number_traits(evidence)
+        self.plain, self.padded, dotted, pointed = number_traits(samples)
         self._texts: dict[str, pl.Series] = {}
         self._units: dict[str, str | None] = {}
         self._marks: dict[str, list[DecimalMark]] = {}
         """The decimal marks that fit each column of numbers in which the mark matters."""
-        for name in evidence:
+        for name in samples:
             if name not in self.plain and self._share(name, LOOKS_LIKE_NUMBER) > 0.3:
                 self._try_numbers(name)
             elif name in self.plain and name in dotted:
@@ -89,45 +89,43 @@ class Guesser:
     def dates(
         self, name: str, usual: DateOrder | None = None, insist: bool = False
     ) -> list[Column]:
-        cells, order = self.evidence[name].cells, self._date_order or usual
+        cells, order = self.samples[name].cells, self._date_order or usual
         is_clock = cells.dtype in (pl.Time, pl.Duration) or (
             self._share(name, CLOCK) > 0.5 and len(self._filled(name)) > 0
         )
         is_open = cells.dtype == pl.String and cells.str.contains(EITHER_ORDER).any()
-        best, parses = self._best(
-            [
-                Column(name=name, type="date", date_order=each, is_clock=is_clock)
-                for each in (_ORDERS if is_open else [order])
-            ]
-        )
+        column = Column(name=name, type="date", date_order=order, is_clock=is_clock)
+        readings = [column.replace(date_order=each) for each in _ORDERS] if is_open else [column]
+        best, parses = self._best(readings)
         if not (insist or self._has_only_slips(name, parses[0], is_date=True)):
             return []
         best = [each for each in best if each.date_order == order] or best
         return [each.replace(first_year=first_year(cells, each)) for each in best]
 
     def may_be_dates(self, name: str) -> bool:
-        is_typed = self.evidence[name].cells.dtype in (pl.Date, pl.Datetime, pl.Time)
+        is_typed = self.samples[name].cells.dtype in (pl.Date, pl.Datetime, pl.Time)
         return is_typed or self._share(name, LOOKS_LIKE_DATE) > 0.5
 
     def like(self, name: str, trained: Column) -> list[Column]:
         """As a model reads the column, but for the marks and order that this file proves."""
         if trained.type == "date":
-            orders = [each.date_order for each in self.dates(name, trained.date_order)]
-            return [trained.replace(name=name, date_order=each) for each in orders] or [
-                trained.replace(name=name)
-            ]
+            found = self.dates(name, trained.date_order) or [trained]
+            return [trained.replace(name=name, date_order=each.date_order) for each in found]
         marks = [each.decimal for each in self.numbers(name, trained.decimal)]
-        return [
-            trained.replace(name=name, decimal=mark)
-            for mark in marks or [self.decimal or trained.decimal]
-        ]
+        marks = marks or [self.decimal or trained.decimal]
+        return [trained.replace(name=name, decimal=mark) for mark in marks]
 
-    def sample(self, column: Column, strict: bool = True) -> Parsed:
-        return read(column, self.evidence[column.name].cells, self.missing, strict)
+    def plain_among(self, readings: Mapping[str, list[Column]]) -> set[str]:
+        """The columns whose one reading needs no cleaning."""
+        sure = {name for name, found in readings.items() if len(found) == 1}
+        return {name for name in sure & self.plain if readings[name][0].decimal == "point"}
+
+    def parse(self, column: Column, strict: bool = True) -> Parsed:
+        return read(column, self.samples[column.name].cells, self.missing, strict)
 
     def refuse_other_kind(self, column: Column) -> None:
         """For a column that a key asks numbers or dates of, and that has none."""
-        (values, misfits), (cells, lines) = self.sample(column), self.evidence[column.name]
+        (values, misfits), (cells, lines) = self.parse(column), self.samples[column.name]
         if misfits is not None and not values.count():
             at, kind = int(misfits.arg_true()[0]), column.type
             raise DataError(
@@ -136,8 +134,22 @@ class Guesser:
                 f"{'data.time' if kind == 'date' else 'data.task, data.weight'} or data.types."
             )
 
+    def ambiguity(self, readings: Sequence[Column], training: bool) -> DataError:
+        """For a column whose two readings both fit."""
+        name, (cells, lines) = readings[0].name, self.samples[readings[0].name]
+        first, second = (self.parse(column, training).values for column in readings)
+        at = int((first != second).arg_max() or 0)
+        what, cure = "a decimal or a thousands mark", "data.decimal: point or comma"
+        if readings[0].type == "date":
+            what, cure = "the day or the month first", "data.date_order: day_first or month_first"
+        cure += "" if training else " when training, or write it unambiguously"
+        return DataError(
+            f"{self.table.place(lines[at])}: {quoted(cells[at])} in column {quoted(name)} could "
+            f"have {what}. Set {cure}."
+        )
+
     def _best(self, readings: list[Column]) -> tuple[list[Column], list[Parsed]]:
-        parses = [self.sample(column) for column in readings]
+        parses = [self.parse(column) for column in readings]
         fewest = min(parsed.values.null_count() for parsed in parses)
         best = [at for at, parsed in enumerate(parses) if parsed.values.null_count() == fewest]
         return [readings[at] for at in best], [parses[at] for at in best]
@@ -146,7 +158,7 @@ class Guesser:
         """Whether the cells left unread are mistakes, and no sign of a category."""
         if parsed.misfits is None:
             return True
-        cells, values = self.evidence[name].cells, parsed.values.drop_nulls()
+        cells, values = self.samples[name].cells, parsed.values.drop_nulls()
         odd = trimmed(cells.filter(parsed.misfits))
         is_code = self._share(name, _CODE) > 0.9 and self._share(name, _MEASURE) < 0.8
         if is_code or cells.dtype != pl.String:
@@ -164,13 +176,13 @@ class Guesser:
 
     def _filled(self, name: str) -> pl.Series:
         if name not in self._texts:
-            text = trimmed(self.evidence[name].cells, self.missing).drop_nulls()
+            text = trimmed(self.samples[name].cells, self.missing).drop_nulls()
             self._texts[name] = text.str.normalize("NFKC")
         return self._texts[name]
 
     def _share(self, name: str, pattern: str) -> float:
         """The share of a text column's filled cells that match."""
-        if self.evidence[name].cells.dtype != pl.String:
+        if self.samples[name].cells.dtype != pl.String:
             return 0.0
         text = self._filled(name)
         return float(text.str.contains(pattern).sum()) / len(text) if len(text) else 1.0

@@ -1,0 +1,123 @@
+"""Deciding what each column of a training table is for, and how to read it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from nncli.base.text import quoted
+from nncli.data.encoding.schema import Column
+from nncli.data.rows import Task
+from nncli.data.spelling import TRUTH
+from nncli.data.tables.cells.ids import holds_codes, is_id
+from nncli.data.tables.cells.parsed import trimmed
+from nncli.data.tables.columns.guess import TypeGuesser
+from nncli.data.tables.columns.roles import Roles
+from nncli.data.tables.columns.series import series_column
+from nncli.data.tasks import TARGET_TYPES, task_of_numbers
+from nncli.errors import DataError
+
+TRUTH_VALUES = TRUTH | {"1": 1, "0": 0}
+_DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|datetime|timestamp)($|[^a-z]))|[a-z]Date$")
+
+
+@dataclass(frozen=True)
+class TableSchema:
+    """How to read a table. A column with two readings is in doubt, and read by the first."""
+
+    task: Task
+    features: list[str]
+    targets: list[str]
+    readings: dict[str, list[Column]]
+    plain: set[str] = field(compare=False)
+    """The columns of numbers that need no cleaning."""
+    ids: Sequence[str] = ()
+    keys: Sequence[str] = ()
+    """The group column and the ids."""
+    weight: str | None = None
+    time: str | None = None
+
+
+class SchemaInference:
+    def __init__(self, guesser: TypeGuesser, roles: Roles) -> None:
+        self._guesser, self._roles = guesser, roles
+
+    def schema(self, finds_time: bool) -> TableSchema:
+        roles, guesser, task = self._roles, self._guesser, self._task()
+        ids, time = list(filter(self._is_id, guesser.samples)), roles.time
+        features = [n for n in roles.features if n not in ids and roles.types.get(n) != "text"]
+        readings = {name: self._readings(name, roles.types.get(name)) for name in features}
+        dates = [found for found in readings.values() if found[0].is_clock is False]
+        readings |= {name: self._readings(name, TARGET_TYPES[task]) for name in roles.targets}
+        if roles.weight:
+            readings[roles.weight] = self._readings(roles.weight, "number")
+        if time and (time not in readings or readings[time][0].is_coded):
+            is_number = guesser.numbers(time) and roles.types.get(time) != "date"
+            readings[time] = self._readings(time, "number" if is_number else "date")
+        elif not time and finds_time:
+            # A model that does not say `is_clock` was split at random, whatever it ignored.
+            ignored = () if roles.encoding else sorted(roles.ignored - set(ids))
+            dates += map(guesser.dates, filter(guesser.may_be_dates, ignored))
+            if (time := series_column(guesser, dates, ids)) and time not in readings:
+                readings[time] = guesser.dates(time)
+        keys = [] if time else list(dict.fromkeys(filter(None, [roles.group, *ids])))
+        plain = guesser.plain_among(readings)
+        return TableSchema(
+            task, features, roles.targets, readings, plain, ids, keys, roles.weight, time
+        )
+
+    def _is_id(self, name: str) -> bool:
+        roles = self._roles
+        if name in (*roles.targets, roles.weight, roles.time):
+            return False
+        if name in roles.types:
+            return roles.types[name] == "id"
+        # A stored run keeps the ids it had, and with them its split.
+        is_open = not (roles.encoding and name in roles.ignored - set(roles.encoding.ids))
+        return name == roles.group or (is_open and is_id(name, self._guesser.samples[name].cells))
+
+    def _readings(self, name: str, kind: str | None) -> list[Column]:
+        guesser, trained = self._guesser, self._roles.trained.get(name)
+        if trained and not trained.is_coded:
+            return guesser.like(name, trained)
+        if kind in ("number", "date"):
+            if kind == "date":
+                found = guesser.dates(name, insist=True)
+            else:
+                found = guesser.numbers(name, insist=True, mixes=name in self._roles.types)
+            guesser.refuse_other_kind(found[0])
+            return found
+        if kind is None:
+            if name in guesser.plain and _DATE_NAME.search(name) and (found := guesser.dates(name)):
+                return found
+            is_code = name in guesser.padded or holds_codes(name, guesser.samples[name].cells)
+            if (found := guesser.numbers(name)) and not is_code:
+                return found
+            if not found and guesser.may_be_dates(name) and (found := guesser.dates(name)):
+                return found
+        return [Column(name=name, type="boolean" if kind == "boolean" else "category")]
+
+    def _task(self) -> Task:
+        roles = self._roles
+        if roles.task != "auto":
+            return roles.task
+        if len(roles.targets) > 1:
+            return "multilabel" if all(map(self._is_binary, roles.targets)) else "regression"
+        (name,) = roles.targets
+        column = self._readings(name, kind := roles.types.get(name))[0]
+        if column.type == "date":
+            raise DataError(
+                f"The target {quoted(name)} holds dates. Predict a number, such as the days "
+                "between two dates, or set data.task: classification."
+            )
+        if column.is_coded or kind:
+            return "classification" if column.is_coded else "regression"
+        return task_of_numbers(name, column.unit, self._guesser.parse(column).values.to_numpy())
+
+    def _is_binary(self, name: str) -> bool:
+        text = trimmed(self._guesser.samples[name].cells, self._guesser.missing).drop_nulls()
+        words = text.str.to_lowercase().str.replace(r"[.,]0*$", "")
+        return bool(words.is_in(pl.Series(list(TRUTH_VALUES)).implode()).all())
