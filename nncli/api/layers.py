@@ -16,14 +16,14 @@ from nncli.config.loading import config_from
 from nncli.errors import InputError
 from nncli.nn.layers import WeightSite
 
-Method = str | Mapping[str, Any]
+MethodLike = str | Mapping[str, Any]
 """A name, or a mapping such as {"type": "leaky_relu", "slope": 0.2}, as in a config."""
 
 
 class InputLayer:
     """`length` inputs, passed through `actfn`. It has no weights."""
 
-    def __init__(self, length: int, actfn: Method = "none") -> None:
+    def __init__(self, length: int, actfn: MethodLike = "none") -> None:
         self.entry: dict[str, Any] = {"units": length, "activation": actfn}
         config_from({"model": {"input": self.entry}})
         self.length, self.actfn, self.previous = int(length), actfn, None
@@ -57,7 +57,7 @@ class Parameter:
 class DenseLayer:
     """What hidden and output layers share: activation(x·Wᵀ + Bias)."""
 
-    def __init__(self, length: int, activation: Method | None) -> None:
+    def __init__(self, length: int, activation: MethodLike | None) -> None:
         self.entry: dict[str, Any] = {"units": length, "activation": activation}
         self._check(self.entry)
         self.length = int(length)
@@ -81,11 +81,11 @@ class DenseLayer:
             raise InputError(f"{self} is already attached after {self.previous}. Make a new layer.")
         self.previous = previous
 
-    def set_weights(self, method: Method, **options: Any) -> None:
+    def set_weights(self, method: MethodLike, **options: Any) -> None:
         """Draw the weights by a method of `nncli list`, as in `set_weights("normal", std=1)`."""
         self._set_method("weights", method, options)
 
-    def set_biases(self, method: Method, **options: Any) -> None:
+    def set_biases(self, method: MethodLike, **options: Any) -> None:
         """Draw the biases by one of the methods of `nncli list`."""
         self._set_method("biases", method, options)
 
@@ -138,7 +138,7 @@ class DenseLayer:
             )
         return (self.length, self.previous.length) if name == "weights" else (1, self.length)
 
-    def _set_method(self, name: str, method: Method, options: dict[str, Any]) -> None:
+    def _set_method(self, name: str, method: MethodLike, options: dict[str, Any]) -> None:
         self._shape(name)
         written = dict(method) if isinstance(method, Mapping) else {"type": method}
         self._check(self.entry | {name: written | options})
@@ -178,7 +178,7 @@ class DenseLayer:
 class HiddenLayer(DenseLayer):
     """`length` units with the activation `actfn`."""
 
-    def __init__(self, length: int, actfn: Method = "relu") -> None:
+    def __init__(self, length: int, actfn: MethodLike = "relu") -> None:
         super().__init__(length, actfn)
         self.actfn = actfn
 
@@ -187,14 +187,14 @@ class OutputLayer(DenseLayer):
     """`length` outputs. `outputfn` and `lossfn` follow from each other if one is left out."""
 
     def __init__(
-        self, length: int, outputfn: Method | None = None, lossfn: Method | None = None
+        self, length: int, outputfn: MethodLike | None = None, lossfn: MethodLike | None = None
     ) -> None:
         super().__init__(length, outputfn)
         config_from({"model": {"loss": lossfn}})
         self.outputfn, self.lossfn = outputfn, lossfn
 
 
-AnyLayer = InputLayer | DenseLayer
+LayerObject = InputLayer | DenseLayer
 
 
 def _stand_in(layer: DenseLayer) -> tuple[Stack, int]:
@@ -213,7 +213,7 @@ def _by_name(weights: Array, biases: Array) -> dict[str, Array]:
     return {"weights": weights, "biases": biases[None]}
 
 
-def _ending_in(layer: AnyLayer) -> list[AnyLayer]:
+def _ending_in(layer: LayerObject) -> list[LayerObject]:
     layers = [layer]
     while layers[-1].previous is not None:
         layers.append(layers[-1].previous)

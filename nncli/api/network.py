@@ -13,7 +13,14 @@ from numpy.typing import ArrayLike
 from nncli.api.answers import like_targets
 from nncli.api.arguments import PathLike, as_numbers, as_output, force_as_argument, warn
 from nncli.api.columns import Columns
-from nncli.api.layers import AnyLayer, DenseLayer, HiddenLayer, InputLayer, Method, OutputLayer
+from nncli.api.layers import (
+    DenseLayer,
+    HiddenLayer,
+    InputLayer,
+    LayerObject,
+    MethodLike,
+    OutputLayer,
+)
 from nncli.api.stack import Stack
 from nncli.api.targets import Targets
 from nncli.base.arrays import Array, stream
@@ -34,7 +41,7 @@ from nncli.training.ensemble import train_ensemble
 _ASSIGNED = {"init": "assigned", "formula": "", "expected_mean": None, "expected_std": None}
 
 
-class _Batch(threading.local):
+class _LastForward(threading.local):
     """A thread's own last `forward`, and what may follow it."""
 
     run: Pass | None = None
@@ -50,10 +57,10 @@ class Network:
 
     def __init__(
         self,
-        layers: Sequence[AnyLayer],
+        layers: Sequence[LayerObject],
         seed: int = 0,
         *,
-        optimizer: Method = "adam",
+        optimizer: MethodLike = "adam",
         dtype: str = "float32",
     ) -> None:
         self.layers = tuple(layers)
@@ -85,7 +92,7 @@ class Network:
             self._scales,
             matrices=net.hidden_matrices(),
         )
-        self._batch = _Batch()
+        self._batch = _LastForward()
 
     def __getstate__(self) -> tuple[dict[str, Any], Array, Array]:
         """A copied view is no view any more, so a copy or a pickle makes its buffers anew."""
@@ -251,7 +258,7 @@ class Network:
         return Model(self._targets.named(encoding, self._inputs.names), [now], start, guess)
 
 
-def _in_order(layers: Sequence[AnyLayer]) -> tuple[InputLayer, list[HiddenLayer], OutputLayer]:
+def _in_order(layers: Sequence[LayerObject]) -> tuple[InputLayer, list[HiddenLayer], OutputLayer]:
     hidden = [layer for layer in layers[1:-1] if isinstance(layer, HiddenLayer)]
     first, last = (layers[0], layers[-1]) if layers else (None, None)
     is_ordered = len(hidden) == len(layers) - 2

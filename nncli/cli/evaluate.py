@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from typer import Argument
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, Require, Run, Threshold
+from nncli.cli.parameters import AsJson, Require, RunPath, Threshold
 
 
 def evaluate(
-    run: Run,
+    run: RunPath,
     data: Annotated[
         Path | None,
         Argument(metavar="DATA", help="Rows with targets; by default the run's held-out rows."),

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, Force, Run, Threshold, path_option
+from nncli.cli.parameters import AsJson, Force, RunPath, Threshold, path_option
 
 MOST_SHOWN = 20
 
 
 def export(
-    run: Run,
+    run: RunPath,
     out: Annotated[Path, path_option("FILE", "The file to write.")] = Path("model.onnx"),
     threshold: Threshold = None,
     force: Force = False,

@@ -1,4 +1,4 @@
-"""The verdict, its findings and the cure, for the terminal."""
+"""The verdict, its findings and the fix, for the terminal."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def verdict(report: dict[str, Any]) -> Group:
     return Group(*_chosen(report), headline, *_findings(report))
 
 
-def cure(fix: dict[str, Any], written: Path | None) -> Group:
+def fix_summary(fix: dict[str, Any], written: Path | None) -> Group:
     if not fix["changes"]:
         sound = fix["verdict"] == "healthy"
         return Group("Nothing to change." if sound else "No other start or rate does better.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, Force, Run, Settings, path_option
+from nncli.cli.parameters import AsJson, Force, RunPath, Settings, path_option
 from nncli.errors import InputError
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def inspect_init(
         Path | None, Argument(metavar="CONFIG", help="A YAML config; by default ./config.yaml.")
     ] = None,
     check: Annotated[bool, Option("--check", help="Exit 1 if the network will not learn.")] = False,
-    fix: Annotated[bool, Option("--fix", help="Print a config that cures the findings.")] = False,
+    fix: Annotated[bool, Option("--fix", help="Print a config that fixes the findings.")] = False,
     write: Annotated[bool, Option("--write", help="With --fix, edit the file in place.")] = False,
     compare: Annotated[
         str | None, Option(metavar="A,B", help="Set these weight methods side by side.")
@@ -42,14 +42,14 @@ def inspect_init(
     force: Force = False,
     as_json: AsJson = False,
 ) -> int:
-    """Say before training whether a network will learn, why not, and how to cure it."""
+    """Say before training whether a network will learn, why not, and how to fix it."""
     inspection = _inspection(config, [layers, activation, weights, biases], settings or [])
     if write and not (fix and inspection.path):
-        raise InputError("--write edits a config file with the cure. Pass the file, and --fix.")
+        raise InputError("--write edits a config file with the fix. Pass the file, and --fix.")
     if write and settings:
         raise InputError(
             "--write would keep the values of --set in the file. Put them there yourself, or leave "
-            "out --write to print the cured config."
+            "out --write to print the fixed config."
         )
     if check and compare is not None:
         raise InputError("--check judges one network, and --compare shows others. Leave one out.")
@@ -76,7 +76,7 @@ def inspect_init(
         _show(report, inspection, inspection.path if write else None)
     if plot:
         output.note(f"Drew {plot}")
-    # Once the file is cured, the check is of what it now holds.
+    # Once the file is fixed, the check is of what it now holds.
     return int(check and (report["fix"] if write else report)["verdict"] == "failing")
 
 
@@ -109,7 +109,12 @@ def _show(report: dict[str, Any], inspection: Inspection, written: Path | None) 
         shown = (
             [layer_tables.comparison(report["comparison"]), ""] if "comparison" in report else []
         )
-        for part in (*shown, findings.verdict(report), "", findings.cure(report["fix"], written)):
+        for part in (
+            *shown,
+            findings.verdict(report),
+            "",
+            findings.fix_summary(report["fix"], written),
+        ):
             output.console(sys.stderr).print(part)
         if not written:
             with output.binary_stdout() as stdout:
@@ -121,7 +126,7 @@ def _show(report: dict[str, Any], inspection: Inspection, written: Path | None) 
         output.show(*tables, "", findings.verdict(report))
 
 
-def inspect(run: Run, plot: Plot = None, force: Force = False, as_json: AsJson = False) -> None:
+def inspect(run: RunPath, plot: Plot = None, force: Force = False, as_json: AsJson = False) -> None:
     """Show a trained network's weights beside its first ones, and how far each layer moved."""
     from nncli.runs.stored import open_run
 

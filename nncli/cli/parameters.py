@@ -21,7 +21,7 @@ def _named(text: str | Path) -> Path:
 
 
 ConfigFile = Annotated[Path, Argument(metavar="CONFIG", help="A YAML config.")]
-Run = Annotated[Path, Argument(metavar="RUN", help="A run's folder, or its model.safetensors.")]
+RunPath = Annotated[Path, Argument(metavar="RUN", help="A run's folder, or its model.safetensors.")]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="KEY=VALUE", help="Change a config value: training.epochs=5."),

@@ -6,11 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from nncli.cli import output
-from nncli.cli.parameters import Force, Run, Threshold, path_option
+from nncli.cli.parameters import Force, RunPath, Threshold, path_option
 
 
 def predict(
-    run: Run,
+    run: RunPath,
     data: Annotated[Path, Argument(metavar="DATA", help="The rows to predict for.")],
     out: Annotated[Path | None, path_option("FILE", "Write the CSV here, not to stdout.")] = None,
     keep: Annotated[

@@ -100,7 +100,7 @@ def _legend(ranking: list[Report]) -> list[str]:
 
 
 def _reasons(ranking: list[Report]) -> list[str]:
-    """Their first sentences; the cures are in the CSV."""
+    """Their first sentences; the fixes are in the CSV."""
     places: dict[str, list[str]] = {}
     for row in ranking:
         if row["reason"]:

@@ -37,13 +37,13 @@ def _choices_or_range(value: Any) -> Any:
     return value
 
 
-Values = Annotated[list[Any] | Range, PlainValidator(_choices_or_range, list[Any] | Range)]
+Choices = Annotated[list[Any] | Range, PlainValidator(_choices_or_range, list[Any] | Range)]
 
 
 class Search(Options):
     """What `nncli sweep` compares. The other commands leave it aside."""
 
-    vary: dict[str, Values] = Field(default_factory=dict)
+    vary: dict[str, Choices] = Field(default_factory=dict)
     """Dotted config keys, each with a list of values or a range {min, max}."""
     samples: TrialCount | None = None
     """How many settings to draw at random. By default 20 if there is a range; else, every

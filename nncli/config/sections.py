@@ -47,11 +47,11 @@ class Training(Options):
     optimizer: AnyOptimizer = Adam.model_construct()
     """The optimiser, with its learning rate."""
     epochs: Annotated[int, Field(ge=0, le=10**9)] | Auto = "auto"
-    """Passes over the training rows; 0 saves the untrained network. `auto` is 50, or as many as
-    make 1,000 steps; the default model chooses its own."""
+    """Passes over the training rows; 0 saves the untrained network. With `model.layers`, `auto`
+    is 50, or more to reach 1,000 steps. The default model takes about 30, depending on the rows."""
     batch_size: Count | AnyCase[Literal["full", "auto"]] = "auto"
-    """Rows per step. `auto` grows from 32 to 256 with the number of rows; the default model
-    chooses its own."""
+    """Rows per step. `auto` grows with the number of rows: from 32 to 256 with `model.layers`, and
+    to about 2,048 in the default model."""
     schedule: AnySchedule = AutoSchedule.model_construct()
     """How the learning rate changes."""
     early_stopping: Switch[EarlyStopping] = None
@@ -63,7 +63,7 @@ class Training(Options):
     clip_norm: Positive | None = None
     """Shorten the gradient of all parameters together to at most this length."""
     label_smoothing: Fraction = 0.0
-    """The share of each label that is spread evenly over all classes."""
+    """The fraction of each label that is spread evenly over all classes."""
     class_weights: dict[str, NonNegative] | AnyCase[Literal["balanced"]] | None = None
     """A weight per class name (1 if left out), or `balanced` to make all classes count alike."""
     averaging: Switch[Averaging] = None
@@ -95,7 +95,7 @@ class Config(Options):
     """One experiment: the data, the network and its training."""
 
     seed: Annotated[int, Field(ge=0, lt=2**64)] = 0
-    """Fixes the split, the first weights, the order of rows and the dropout masks."""
+    """Fixes the split, the initial weights, the order of rows and the dropout masks."""
     data: DataConfig | None = None
     """Where the rows come from, and how they are split and scaled."""
     model: Architecture = Architecture.model_construct()

@@ -16,22 +16,6 @@ TargetScaling = Literal["standard", "size", "none"]
 """For a regression. `size` divides without centring, so that signs stay."""
 
 
-class Layout(NamedTuple):
-    """The columns of `Block.x`: scaled numbers, then 0/1 flags, then one code per category.
-
-    A code runs from 0 to its column's entry in `levels`; that last value means "none of them".
-    Categories stay codes until the network expands a batch, so that levels cost no memory per row.
-    """
-
-    numbers: int
-    flags: int = 0
-    levels: tuple[int, ...] = ()
-
-    @property
-    def columns(self) -> int:
-        return self.numbers + self.flags + len(self.levels)
-
-
 class Block(NamedTuple):
     x: Array
     """(rows, layout.columns)"""

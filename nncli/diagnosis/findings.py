@@ -43,7 +43,7 @@ def use_auto(measured: Measurements, *keys: str) -> str:
         return "Start from another model, or leave `model.weights_from` out."
     if "biases" in named:
         return "Set `biases: auto`."
-    return "The start is `auto` already. Cure any finding above, or use fewer or wider layers."
+    return "The start is `auto` already. Fix any finding above, or use fewer or wider layers."
 
 
 def rescale(setup: Setup) -> str:

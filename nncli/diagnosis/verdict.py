@@ -32,7 +32,7 @@ class Diagnosis:
         outlook = "will probably not learn" if self.verdict == "failing" else "may learn badly"
         return (
             f"This network {outlook}. {self.findings[0].message} "
-            "`nncli inspect-init` says more, and its --fix suggests a cure."
+            "`nncli inspect-init` says more, and its --fix suggests a change."
         )
 
 

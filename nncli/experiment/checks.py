@@ -5,8 +5,8 @@ from __future__ import annotations
 import itertools
 from typing import TYPE_CHECKING
 
+from nncli.base.layout import Layout
 from nncli.config.sections import Config
-from nncli.data.rows import Layout
 from nncli.errors import ConfigError, suggestion
 from nncli.experiment.resources import check_memory
 from nncli.model.output_layer import check_output_layer

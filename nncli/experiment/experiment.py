@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from nncli.base.arrays import Array, stream
+from nncli.base.layout import Layout
 from nncli.config.sections import Config
 from nncli.data.dataset import Dataset
-from nncli.data.rows import Layout
 from nncli.errors import ConfigError
 from nncli.experiment.finetuning import Pretrained
 from nncli.nn.network import NeuralNetwork

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from nncli.base.layout import Layout
 from nncli.base.options import Component, Options, as_written
 from nncli.config.sections import Config, Training
 from nncli.data.dataset import Dataset
-from nncli.data.rows import Layout
 from nncli.errors import ConfigError
 from nncli.experiment.auto import resolve_auto
 from nncli.experiment.checks import check_against, check_batches

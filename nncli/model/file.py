@@ -22,11 +22,11 @@ LONGEST_LIST = 20_000
 """A longer list of numbers is stored as a tensor, since safetensors limits a header's size."""
 
 
-class _Stored(BaseModel):
+class _HeaderPart(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
 
-class _Summary(_Stored):
+class _WeightSummary(_HeaderPart):
     mean: float
     std: float
     min: float
@@ -35,20 +35,20 @@ class _Summary(_Stored):
     histogram: list[int] = Field(min_length=BINS, max_length=BINS)
 
 
-class _Initial(_Stored):
-    weights: _Summary
-    biases: _Summary
+class _Initial(_HeaderPart):
+    weights: _WeightSummary
+    biases: _WeightSummary
 
 
-class _Start(_Stored):
+class _LayerHistory(_HeaderPart):
     initial: _Initial
     moved: float | None
 
 
-class _Header(_Stored):
+class _ModelHeader(_HeaderPart):
     architecture: Architecture
     encoding: Encoding
-    start: list[_Start]
+    start: list[_LayerHistory]
     guess: list[float]
     origin: Origin | None
     status: str
@@ -99,7 +99,7 @@ def load_model(path: Path) -> Model:
     header, tensors = tensorfile.read(path, "model")
     _restore_lists(header, tensors)
     try:
-        stored = _Header.model_validate(header)
+        stored = _ModelHeader.model_validate(header)
         members = _members(stored, tensors)
     except ValidationError as error:
         first = error.errors()[0]
@@ -114,7 +114,7 @@ def load_model(path: Path) -> Model:
     )
 
 
-def _members(stored: _Header, tensors: dict[str, Array]) -> list[NeuralNetwork]:
+def _members(stored: _ModelHeader, tensors: dict[str, Array]) -> list[NeuralNetwork]:
     architecture, layout = stored.architecture, stored.encoding.layout
     if not (architecture.output.units and architecture.output.activation and architecture.loss):
         raise ConfigError("its output layer is not described")

@@ -14,7 +14,7 @@ from nncli.nn.losses import Loss
 if TYPE_CHECKING:
     from nncli.data.encoding.schema import Encoding
 
-Range = tuple[float, float]
+Interval = tuple[float, float]
 
 
 def target_scaling(model: Architecture) -> TargetScaling:
@@ -25,7 +25,7 @@ def target_scaling(model: Architecture) -> TargetScaling:
 
 
 def with_output(
-    model: Architecture, encoding: Encoding | None, target_range: Range
+    model: Architecture, encoding: Encoding | None, target_range: Interval
 ) -> Architecture:
     """`model`, with whatever it leaves out of the output's units, activation and loss."""
     output, loss = model.output, model.loss
@@ -82,7 +82,7 @@ def check_output_layer(model: Architecture, encoding: Encoding | None = None) ->
         )
 
 
-def _check_reach(activation: Activation, target_range: Range) -> None:
+def _check_reach(activation: Activation, target_range: Interval) -> None:
     if not _within(target_range, activation.bounds):
         raise ConfigError(
             "model.output: {} gives values from {:g} to {:g}, but the targets run from {:g} to "
@@ -92,5 +92,5 @@ def _check_reach(activation: Activation, target_range: Range) -> None:
         )
 
 
-def _within(inner: Range, outer: Range) -> bool:
+def _within(inner: Interval, outer: Interval) -> bool:
     return outer[0] <= inner[0] and inner[1] <= outer[1]

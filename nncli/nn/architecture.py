@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from nncli.base.layout import Layout
 from nncli.base.options import ConfigPath, Count, NonNegative, Options
-from nncli.data.rows import Layout
 from nncli.nn.activations import IDENTITY, AnyActivation
 from nncli.nn.initializers.base import AnyInitializer, AutoWeights
 from nncli.nn.initializers.biases import AnyBiasInitializer, AutoBiases
@@ -51,9 +51,9 @@ class Output(Options):
     activation: AnyActivation | None = None
     """Inferred from the loss or the task."""
     weights: AnyInitializer | None = None
-    """How the weights start; `model.init.weights` if left out."""
+    """The method for the initial weights; `model.init.weights` if left out."""
     biases: AnyBiasInitializer | None = None
-    """How the biases start; `model.init.biases` if left out."""
+    """The method for the initial biases; `model.init.biases` if left out."""
     lr_scale: NonNegative = 1.0
     """Multiplies this layer's learning rate; 0 freezes it."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from nncli.base.arrays import Array, aligned_zeros, stream
-from nncli.data.rows import Layout
+from nncli.base.layout import Layout
 from nncli.nn.architecture import Architecture
 from nncli.nn.layers import Node, WeightSite, walk, weight_sites
 from nncli.nn.layers.base import Sample, bind_all

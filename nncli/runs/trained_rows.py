@@ -14,7 +14,7 @@ from nncli.model.model import Model
 KIND = "trained rows"
 
 
-class _Header(BaseModel):
+class _RowsHeader(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     generations: list[tuple[str, tuple[float, float]]]
@@ -34,7 +34,7 @@ def load_trained_rows(model: Model, path: Path) -> TrainedRows:
     if header.get("model") != _mark(model):
         return TrainedRows(is_complete=False)
     try:
-        stored = _Header.model_validate(header)
+        stored = _RowsHeader.model_validate(header)
         generations = tuple(
             Generation(tensors[str(at)], *about) for at, about in enumerate(stored.generations)
         )

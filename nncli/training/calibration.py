@@ -19,13 +19,13 @@ def calibrate(model: Model, dataset: Dataset) -> float:
 
     It is fitted on rows that the logits' network did not train on.
     """
-    judges = [Model(model.encoding, [m]) for m in model.members] if dataset.rotates else [model]
+    models = [Model(model.encoding, [m]) for m in model.members] if dataset.rotates else [model]
     logits, labels, weights = [], [], []
-    for member, judge in enumerate(judges):
+    for member, held_out_by in enumerate(models):
         rows = dataset.rotation(member)[1]
         assert rows is not None
-        block = rows.sample(MAX_ROWS // len(judges), stream(0, "calibration"))
-        logits.append(judge.logits(block.x))
+        block = rows.sample(MAX_ROWS // len(models), stream(0, "calibration"))
+        logits.append(held_out_by.logits(block.x))
         labels.append(block.y)
         weights.append(np.ones(len(block.y)) if block.weight is None else block.weight)
     factor = _best_factor(model, *map(np.concatenate, (logits, labels, weights)))

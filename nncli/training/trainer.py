@@ -22,7 +22,7 @@ from nncli.training.divergence import BLOW_UP, diverged
 PAUSE_SECONDS = 0.1
 AVERAGE_EVERY = 4
 
-Batch = tuple[Array, Array, Array | None]
+TrainingBatch = tuple[Array, Array, Array | None]
 """Inputs, targets as the loss takes them, and row weights."""
 
 
@@ -99,7 +99,7 @@ class Trainer:
         progress.step, progress.loss_sum = step, loss_sum
         self._end_epoch()
 
-    def batches(self, epoch: int, skip: int = 0) -> Iterator[Batch]:
+    def batches(self, epoch: int, skip: int = 0) -> Iterator[TrainingBatch]:
         """An epoch's batches, after the first `skip`."""
         size, objective = self.batch_size, self.network.objective
         is_shuffled = self.settings.shuffle and self.steps_per_epoch > 1
@@ -111,7 +111,7 @@ class Trainer:
                 rows = slice(start, start + size)
                 yield x[rows], targets[rows], None if weights is None else weights[rows]
 
-    def step(self, batch: Batch, number: int, lr: float) -> float:
+    def step(self, batch: TrainingBatch, number: int, lr: float) -> float:
         """Take step `number`, counted from 1, unless the batch's loss is not finite. Returns it."""
         x, targets, weights = batch
         run, batch_loss = self._passes.get(len(x)) or self._bind(len(x))

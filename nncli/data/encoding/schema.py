@@ -19,9 +19,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from nncli.base.layout import Layout
 from nncli.base.options import Count, Options, Positive
 from nncli.data.config import DateOrder, DecimalMark, Dialect
-from nncli.data.rows import Layout, Task
+from nncli.data.rows import Task
 from nncli.data.tasks import TARGET_TYPES
 
 ANY_CURRENCY = "*"

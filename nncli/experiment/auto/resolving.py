@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
+from nncli.base.layout import Layout
 from nncli.config.sections import Config
-from nncli.data.rows import Layout
 from nncli.experiment.auto.rates import choose_rate, choose_scales
 from nncli.experiment.auto.weights import choose_weights
 from nncli.nn.architecture import Output

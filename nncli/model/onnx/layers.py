@@ -7,7 +7,7 @@ import numpy as np
 
 from nncli.model.onnx.activations import activate
 from nncli.model.onnx.graph import Graph, Value
-from nncli.model.onnx.preprocessing import Encoded
+from nncli.model.onnx.preprocessing import EncodedInputs
 from nncli.nn.layers.base import Node, Stage
 from nncli.nn.layers.dense import Dense
 from nncli.nn.layers.dropout import Dropout
@@ -18,7 +18,7 @@ from nncli.nn.layers.scale import LearntScale
 from nncli.nn.network import NeuralNetwork
 
 
-def logits(graph: Graph, network: NeuralNetwork, rows: Encoded) -> Value:
+def logits(graph: Graph, network: NeuralNetwork, rows: EncodedInputs) -> Value:
     return _through(graph, network.nodes[1:], _entry(graph, network.nodes[0], rows))
 
 
@@ -30,7 +30,7 @@ def _through(graph: Graph, nodes: Iterable[Node], x: Value) -> Value:
     return x
 
 
-def _entry(graph: Graph, node: Node, rows: Encoded) -> Value:
+def _entry(graph: Graph, node: Node, rows: EncodedInputs) -> Value:
     entry, parts = node.spec, [rows.plain] if rows.plain else []
     assert isinstance(entry, InputStage)
     for codes, width in zip(rows.codes, entry.one_hot, strict=True):

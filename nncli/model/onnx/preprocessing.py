@@ -15,18 +15,18 @@ from nncli.model.onnx.categories import codes
 from nncli.model.onnx.graph import Graph, Value
 
 
-class Encoded(NamedTuple):
+class EncodedInputs(NamedTuple):
     plain: Value | None
     """(rows, numbers and flags), if there are any."""
     codes: list[Value]
     """(rows,) for each category."""
 
 
-def encode(graph: Graph, encoding: Encoding, names: Sequence[str]) -> Encoded:
+def encode(graph: Graph, encoding: Encoding, names: Sequence[str]) -> EncodedInputs:
     """Declare the inputs, one of `names` for each column or one for a whole array."""
     if encoding.shape:
         rows = graph.op("Flatten", graph.input(names[0], np.float64, encoding.shape), axis=1)
-        return Encoded(_scaled(graph, rows, encoding.scaling), [])
+        return EncodedInputs(_scaled(graph, rows, encoding.scaling), [])
     missing = encoding.dialect.missing if encoding.dialect else ()
     numbers, coded = [], []
     for name, column in zip(names, encoding.columns, strict=True):
@@ -40,7 +40,7 @@ def encode(graph: Graph, encoding: Encoding, names: Sequence[str]) -> Encoded:
                 cells = graph.op("Where", is_marker, graph.doubles(math.nan), cells)
         numbers.append(graph.as_column(cells))
     plain = _scaled(graph, graph.side_by_side(numbers), encoding.scaling) if numbers else None
-    return Encoded(plain, coded)
+    return EncodedInputs(plain, coded)
 
 
 def _scaled(graph: Graph, raw: Value, scaling: Scaling) -> Value:

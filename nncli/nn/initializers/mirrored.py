@@ -21,8 +21,9 @@ def mirror_of(units: bool, inputs: bool) -> Mirror:
 
 
 class LooksLinear(Initializer):
-    """Units come in pairs z and −z, and the next layer reads their difference. Since
-    relu(z) − relu(−z) = z, the network starts as a rotation (Balduzzi et al. 2017).
+    """Units come in pairs z and −z, and the next layer reads their difference.
+
+    Since relu(z) − relu(−z) = z, the network starts as a rotation (Balduzzi et al. 2017).
     """
 
     type: Literal["looks_linear"] = "looks_linear"

@@ -7,7 +7,7 @@ of the embedded categories, and the embeddings of the numbers. Each goes column 
 import numpy as np
 
 from nncli.base.arrays import Array, aligned_zeros
-from nncli.data.rows import Layout
+from nncli.base.layout import Layout
 from nncli.nn.activations import IDENTITY, Activation, AnyActivation
 from nncli.nn.layers.base import Node, Sample, Shapes, Stage, Step, activated
 from nncli.nn.layers.buffers import Signal, Workspace

@@ -19,9 +19,9 @@ class WeightedLayer(Layer):
     activation: AnyActivation = RELU
     """The function applied to each unit."""
     weights: AnyInitializer | None = None
-    """How the weights start; `model.init.weights` if left out."""
+    """The method for the initial weights; `model.init.weights` if left out."""
     biases: AnyBiasInitializer | None = None
-    """How the biases start; `model.init.biases` if left out."""
+    """The method for the initial biases; `model.init.biases` if left out."""
     lr_scale: NonNegative = 1.0
     """Multiplies this layer's learning rate; 0 freezes it."""
 

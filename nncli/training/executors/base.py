@@ -5,7 +5,7 @@ from typing import Any, Self, TypeVar
 
 from nncli.base import machine
 
-Task = TypeVar("Task")
+Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
@@ -24,7 +24,7 @@ class Executor:
         raise NotImplementedError
 
     def map(
-        self, function: Callable[[Any, Task], Result], tasks: Iterable[Task]
+        self, function: Callable[[Any, Job], Result], tasks: Iterable[Job]
     ) -> Iterator[tuple[int, Result]]:
         """Each task's position and `function(data, task)`, as they finish, on one BLAS thread.
 
@@ -53,7 +53,7 @@ class InProcess(Executor):
         self._data = data
 
     def map(
-        self, function: Callable[[Any, Task], Result], tasks: Iterable[Task]
+        self, function: Callable[[Any, Job], Result], tasks: Iterable[Job]
     ) -> Iterator[tuple[int, Result]]:
         for index, task in enumerate(tasks):
             with machine.blas_threads(1):

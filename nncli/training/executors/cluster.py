@@ -19,7 +19,7 @@ from typing import Any
 from nncli import __version__
 from nncli.base import machine
 from nncli.errors import InputError, NncliError, import_extra
-from nncli.training.executors.base import Executor, Result, Task
+from nncli.training.executors.base import Executor, Job, Result
 
 CONNECT_SECONDS = 4
 LOOK_SECONDS = 1.0
@@ -79,7 +79,7 @@ class Cluster(Executor):
             self._data = self._client.submit(pickle.loads, packed, pure=False)
 
     def map(
-        self, function: Callable[[Any, Task], Result], tasks: Iterable[Task]
+        self, function: Callable[[Any, Job], Result], tasks: Iterable[Job]
     ) -> Iterator[tuple[int, Result]]:
         waiting = enumerate(tasks)
         running: dict[Any, int] = {}

@@ -21,7 +21,7 @@ from loky.backend.process import LokyProcess
 
 from nncli.base import machine
 from nncli.errors import NncliError
-from nncli.training.executors.base import Executor, Result, Task
+from nncli.training.executors.base import Executor, Job, Result
 from nncli.training.executors.store import Store
 from nncli.training.executors.worker import serve
 
@@ -45,7 +45,7 @@ class Processes(Executor):
         self._spans = self._store.add(data)
 
     def map(
-        self, function: Callable[[Any, Task], Result], tasks: Iterable[Task]
+        self, function: Callable[[Any, Job], Result], tasks: Iterable[Job]
     ) -> Iterator[tuple[int, Result]]:
         waiting = enumerate(tasks)
         busy: dict[_Worker, int] = {}

@@ -15,7 +15,7 @@ from nncli.workflows.sweep.criterion import Criterion
 from nncli.workflows.sweep.trials import Rung
 from nncli.workflows.sweep.worker import TrialResult
 
-Document = TypeVar("Document", bound=Stored)
+Kind = TypeVar("Kind", bound=Stored)
 
 
 class SettingInputs(Stored):
@@ -56,16 +56,16 @@ def write_rungs(path: Path, rungs: list[Rung]) -> None:
 
 
 def read_rungs(path: Path, most: int, criterion: Criterion) -> list[Rung]:
-    cure = "Remove it to train that trial again"
-    rungs = _read(path, _TrialRecord, cure).legs
+    fix = "Remove it to train that trial again"
+    rungs = _read(path, _TrialRecord, fix).legs
     for index, rung in enumerate(rungs):
         is_paused = rung.status == "paused"
         needs_score = is_paused or rung.status == "finished" or rung.metrics
         if needs_score and criterion.metric not in rung.metrics.get(criterion.part, ()):
-            raise _damaged(path, f"it has no {criterion.part} {criterion.metric}", cure)
+            raise _damaged(path, f"it has no {criterion.part} {criterion.metric}", fix)
         is_known = rung.status in ("finished", "diverged", "failed") or (is_paused and rung.epochs)
         if not is_known or rung.index != index or index + is_paused >= most:
-            raise _damaged(path, "its `legs` do not fit the sweep", cure)
+            raise _damaged(path, "its `legs` do not fit the sweep", fix)
     return rungs
 
 
@@ -73,14 +73,14 @@ def read_manifest(path: Path) -> Manifest:
     return _read(path, Manifest, "Start afresh with --force alone")
 
 
-def _read(path: Path, kind: type[Document], cure: str) -> Document:
+def _read(path: Path, kind: type[Kind], fix: str) -> Kind:
     try:
         return kind.model_validate(json.loads(path.read_bytes()))
     except ValidationError as error:
-        raise _damaged(path, fault_of(error), cure) from None
+        raise _damaged(path, fault_of(error), fix) from None
     except (ValueError, RecursionError):
-        raise _damaged(path, "it is not JSON", cure) from None
+        raise _damaged(path, "it is not JSON", fix) from None
 
 
-def _damaged(path: Path, reason: str, cure: str) -> InputError:
-    return InputError(f"{path} is damaged: {reason}. {cure}, or restore it from a copy.")
+def _damaged(path: Path, reason: str, fix: str) -> InputError:
+    return InputError(f"{path} is damaged: {reason}. {fix}, or restore it from a copy.")

@@ -140,8 +140,8 @@ def _check_reach(settings: list[Setting], warn: Callable[[str], None]) -> None:
             continue
         *hidden, output = (layer.methods()[kind] for layer in model.weighted_layers())
         own = sum(method is not None for method in hidden)
-        cure = f"Remove `{kind}` from the layers, or vary model.layers.0.{kind}."
+        fix = f"Remove `{kind}` from the layers, or vary model.layers.0.{kind}."
         if own == len(hidden) and output:
-            raise ConfigError(f"{key} would change nothing: every layer names its own. {cure}")
+            raise ConfigError(f"{key} would change nothing: every layer names its own. {fix}")
         if own:
-            warn(f"{key} misses {own} of {len(hidden)} hidden layers, which name their own. {cure}")
+            warn(f"{key} misses {own} of {len(hidden)} hidden layers, which name their own. {fix}")

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nncli.data.rows import Layout
+from nncli.base.layout import Layout
 from nncli.nn.architecture import Architecture
 from nncli.nn.layers.embeddings import bin_edges
 from nncli.nn.network import NeuralNetwork
