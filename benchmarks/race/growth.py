@@ -85,7 +85,7 @@ CASES = {
     "train": _epochs(0, []),
     "train, validating each epoch": _epochs(0.2, []),
     "train, with the progress bar": _epochs(0, ON_A_TERMINAL),
-    "train, the default recipe": _reading("csv", 1000, TRAIN),
+    "train, the default model": _reading("csv", 1000, TRAIN),
     "train, saving only": ("1,000,000 weights", _saving),
     **{f"validate, {suffix}": _reading(suffix, 50_000) for suffix in ("csv", "csv.gz", "parquet")},
     "validate, xlsx": _reading("xlsx", 3000),

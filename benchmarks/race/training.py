@@ -35,7 +35,7 @@ def shapes(setup: Setup) -> None:
         ("Training loop, s", lambda outcome: outcome.json["seconds"]),
         ("Peak memory, MB", lambda outcome: outcome.megabytes),
     ):
-        heading(title, "job", "nncli", *PEERS, "best peer / nncli")
+        heading(title, "job", "nncli", *PEERS, "best other / nncli")
         for name, outcomes in results.items():
             ours, *theirs = medians(outcomes, figure).values()
             row(name, ours, *theirs, min(theirs) / ours)
@@ -66,8 +66,8 @@ def fashion(setup: Setup) -> None:
     for seed in range(setup.rounds):
         settings = ["--set", f"seed={seed}", "--set", f"data.path={setup.fashion}", "--json"]
         commands = {"nncli": [*TRAIN, FASHION, *settings]}
-        for title, recipe in (("usual recipe", usual), ("our recipe", ours)):
-            peers = _peers(recipe | data | {"seed": seed})
+        for title, settings in (("usual settings", usual), ("our settings", ours)):
+            peers = _peers(settings | data | {"seed": seed})
             commands |= {f"{name}, {title}": command for name, command in peers.items()}
         for name, command in commands.items():
             outcomes.setdefault(name, []).append(run(command, setup.folder))

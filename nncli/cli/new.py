@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -64,7 +63,7 @@ def new(
     if as_json:
         output.show_json(report)
     else:
-        output.show(f"Wrote {out}. Next: nncli train {shlex.quote(str(out))}")
+        output.show(f"Wrote {out}. Next: {output.command_line(['nncli', 'train', out])}")
 
 
 def _report(found: Scaffold) -> dict[str, object]:

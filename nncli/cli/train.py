@@ -44,8 +44,10 @@ def train(
         with ExitStack() as stack:
             if scheduler is not None or (jobs or 1) > 1:
                 from nncli.training.executors import open_executor
+                from nncli.training.parallel import train_side_by_side
 
-                request.executor = stack.enter_context(open_executor(jobs, scheduler))
+                executor = open_executor(jobs, scheduler, preload=train_side_by_side)
+                request.executor = stack.enter_context(executor)
             report = workflow.train(request)
     except Resumable as stop:
         lead = "Stopped. Continue from the last checkpoint with:"

@@ -28,7 +28,10 @@ def training_bytes(config: Config, nodes: list[Node], batch_size: int) -> int:
 
 
 def check_memory(config: Config, nodes: list[Node], batch_size: int) -> None:
-    if (needed := training_bytes(config, nodes, batch_size)) > (limit := machine.memory()):
+    # A tiny network fits anywhere, and asking the system costs an import.
+    if (needed := training_bytes(config, nodes, batch_size)) > 1 << 25 and needed > (
+        limit := machine.memory()
+    ):
         _, values = count_values(nodes)
         raise ConfigError(
             f"This network ({values:,} parameters, batches of {batch_size:,}) needs about "

@@ -129,7 +129,7 @@ def test_paths_start_from_the_file_but_from_the_working_directory_when_set():
     data = parsed(
         "data: {path: a.csv, test: b.csv}", "data.validation=c.csv", "data.test=d.csv"
     ).data
-    assert (data.path, data.validation) == (Path("/project/a.csv"), Path.cwd() / "c.csv")
+    assert (data.path, data.validation) == (Path("/project/a.csv").resolve(), Path.cwd() / "c.csv")
     assert data.test == Path.cwd() / "d.csv"
 
 

@@ -93,14 +93,14 @@ def run_sweep(request: SweepRequest) -> Iterator[Sweep]:
     if request.scheduler is None:
         jobs = min(jobs or machine.cores(), len(space.variants) * len(space.seeds))
     with ExitStack() as working:
-        executor = working.enter_context(open_executor(jobs, request.scheduler))
+        executor = working.enter_context(open_executor(jobs, request.scheduler, worker.train))
         settings, shared = resolve_settings(space, request.observer.warn, auto_time)
         criterion = choose_criterion(search.metric, [setting.experiment for setting in settings])
         if executor.is_remote:
             _check_portable(shared)
         elif not request.jobs and (room := _jobs_that_fit(settings)) < executor.workers():
             working.close()
-            executor = working.enter_context(open_executor(room))
+            executor = working.enter_context(open_executor(room, preload=worker.train))
         folder = RunFolder(out) if out else RunFolder.new(f"{space.path.stem}-sweep")
         groups = [[Trial(setting, seed) for seed in space.seeds] for setting in settings]
         fractions = (*PAUSES, 1.0) if search.stop_hopeless else (1.0,)

@@ -51,7 +51,7 @@ SAVED = {
 @pytest.mark.parametrize("way", SAVED)
 def test_text_gives_the_clean_result(load, write, whole, reread, people, small_chunks, way):
     path = write(people, "clean.csv")
-    clean, saved = load(path), SAVED[way](path.read_text())
+    clean, saved = load(path), SAVED[way](path.read_text("utf-8"))
     for ours, theirs in zip(whole(load(saved).train), whole(clean.train), strict=True):
         assert_array_equal(ours, theirs)
     x, _, _ = reread(clean, saved)

@@ -1,12 +1,12 @@
 import csv
 import json
 import shlex
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 from clusters import dask_cluster, wait_until
 
@@ -188,10 +188,10 @@ def test_a_killed_worker_of_a_cluster_changes_no_number(sweep, tmp_path):
             wait_until(Path("far/sweep.json").exists)
             Path("rows.npz").unlink()  # no worker can be reading it
             wait_until(lambda: list(Path("far").rglob("trial.json")))
-            run.send_signal(signal.SIGSTOP)  # so that the kill is sure to come midway
+            psutil.Process(run.pid).suspend()  # so that the kill is sure to come midway
             assert not Path("far/results.csv").exists()
             cluster.workers[0].kill()
-            run.send_signal(signal.SIGCONT)
+            psutil.Process(run.pid).resume()
             remote = json.loads(run.communicate(timeout=120)[0])
     assert numbers(remote) == numbers(local)
 
