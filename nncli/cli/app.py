@@ -22,6 +22,7 @@ from nncli.cli import (
     predict,
     sweep,
     train,
+    trained,
 )
 from nncli.errors import InputError, Interrupted, NncliError
 
@@ -31,8 +32,8 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "evaluate": evaluate.evaluate,
     "predict": predict.predict,
     "inspect-init": inspect.inspect_init,
-    "inspect": inspect.inspect,
-    "plot": inspect.plot,
+    "inspect": trained.inspect,
+    "plot": trained.plot,
     "export": export.export,
     "find-lr": find_lr.find_lr,
     "sweep": sweep.sweep,

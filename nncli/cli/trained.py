@@ -1,0 +1,60 @@
+"""`nncli inspect` and `plot`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from nncli.cli import output
+from nncli.cli.parameters import AsJson, Force, RunPath, path_option
+from nncli.errors import InputError
+
+Plot = Annotated[Path | None, path_option("FILE", "Draw it, as .png or .svg.")]
+
+
+def inspect(run: RunPath, plot: Plot = None, force: Force = False, as_json: AsJson = False) -> None:
+    """Show a trained network's weights beside its first ones, and how far each layer moved."""
+    from nncli.runs.stored import open_run
+
+    stored = open_run(run)
+    layers = stored.model.layers()
+    if plot:
+        from nncli.plots.sheet import check_picture
+        from nncli.plots.trained import plot_movement
+
+        check_picture(plot, force, stored.files())
+        plot_movement(layers, plot)
+    if as_json:
+        output.show_json({"layers": layers})
+    else:
+        from nncli.cli import layer_tables
+
+        output.show(layer_tables.movement(layers))
+    if plot:
+        output.note(f"Drew {plot}")
+
+
+def plot(
+    run: Annotated[Path, Argument(metavar="RUN", help="A run's folder.")],
+    out: Annotated[
+        Path | None, path_option("FILE", "A .png or .svg; by default RUN/curves.png.")
+    ] = None,
+    force: Force = False,
+    as_json: AsJson = False,
+) -> None:
+    """Draw a run's learning curves."""
+    from nncli.plots.sheet import check_picture
+    from nncli.plots.trained import plot_history
+    from nncli.runs.stored import is_own_picture, open_run
+
+    stored = open_run(run)
+    if not (history := stored.history()):
+        raise InputError(f"{run} has no finished epoch to draw. Train it for one or more.")
+    path = out or run / "curves.png"
+    check_picture(path, force or (out is None and is_own_picture(path)), stored.files())
+    summary = stored.record.summary
+    plot_history(history, summary.best_epoch if summary else None, path)
+    if as_json:
+        output.show_json({"plot": str(path)})
+    else:
+        output.show(f"Drew {path}")
