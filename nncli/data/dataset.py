@@ -136,14 +136,7 @@ def load_dataset(
         fitted, fit_notes = fit_encoding(source, train, preprocess, scale_target)
         encoding = fitted.with_features_of(encoding) if encoding else fitted
         notes += fit_notes
-    config = source.config.replace(
-        task=source.target.task,
-        split_seed=config.split_seed,
-        preprocess=preprocess,
-        positive=encoding.positive_class,
-        stream=source.on_disk,
-        time=source.config.time_column or False,
-    )
+    config = _resolved(source, config.split_seed, preprocess, encoding)
     if not (inherited and inherited.generations):
         as_bytes = source.main.numbers.dtype == np.uint8
         inherited = (inherited or TrainedRows())._replace(as_bytes=as_bytes)
@@ -169,10 +162,8 @@ def load_dataset(
             part_store, part_hashed = prepared(source.held_out[role])
             part_overlap = find_overlap(part_hashed, inherited.generations, [hashed], encoding)
             rows = everything(source.held_out[role].rows, source.on_disk)
-        if rows is None and isinstance(share := getattr(config, role), float) and share:
-            key = config.time_column or config.group
-            units = f"values of {quoted(key)}" if key else "rows"
-            notes.append(f"There are too few {units} to hold any out for {role}.")
+        if rows is None:
+            notes += _too_few(config, role)
         if rows and part_overlap:
             rows, said = part_overlap.remove(role, rows, is_last=role == "test" or not config.test)
             left_out += said
@@ -196,6 +187,27 @@ def load_dataset(
         _store=store,
         _hashed=hashed,
     )
+
+
+def _resolved(source: Source, seed: int | None, preprocess: str, encoding: Encoding) -> DataConfig:
+    """The config with each `auto` replaced by what was found."""
+    return source.config.replace(
+        task=source.target.task,
+        split_seed=seed,
+        preprocess=preprocess,
+        positive=encoding.positive_class,
+        stream=source.on_disk,
+        time=source.config.time_column or False,
+    )
+
+
+def _too_few(config: DataConfig, role: str) -> list[str]:
+    """A note for a part that has no rows, if the config asked for some."""
+    key = config.time_column or config.group
+    units = f"values of {quoted(key)}" if key else "rows"
+    share = getattr(config, role)
+    is_wanted = isinstance(share, float) and share > 0
+    return [f"There are too few {units} to hold any out for {role}."] if is_wanted else []
 
 
 def _mean_weight(records: Records, train: Selection) -> float:

@@ -1,7 +1,5 @@
 """Rows that are fetched by index, from memory or from disk."""
 
-from __future__ import annotations
-
 import io
 import math
 import os

@@ -18,6 +18,7 @@ WORDS = frozenset({"Na", "Nan", "Nat", "NAT"})
 MISSING_NUMBER = MISSING | {"none", "nil", "missing", "-", "--", "–", "—", ".", "..", "...", ":"}
 """Among numbers and dates, these cannot be values either."""
 TRUTH = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
+TRUTH_VALUES = TRUTH | {"1": 1, "0": 0}
 
 NUMERAL = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?", re.ASCII)
 _POINT_ZERO = re.compile(r"^([-+]?\d+)(\.0*|,00?)$")
@@ -32,8 +33,13 @@ def tidy(text: str) -> str:
 
 
 def identity(text: str) -> str:
-    """What all spellings of one value share. One-letter codes keep their case."""
-    text = unicodedata.normalize("NFKC", tidy(text))
+    """What all spellings of one value share."""
+    return folded(tidy(text))
+
+
+def folded(text: str) -> str:
+    """The `identity` of text that is already tidy. One-letter codes keep their case."""
+    text = unicodedata.normalize("NFKC", text)
     if text[-1:] in ("0", "."):
         text = _POINT_ZERO.sub(r"\1", text)
     return text.casefold() if len(text) > 1 else text
@@ -66,20 +72,22 @@ class Lookup:
         """The position of `text`, or `unknown`."""
         if text in self._exact:
             return self._exact[text]
-        for spelling in (tidy(text), identity(text)):  # CO and Co may both be known
+        key = folded(tidied := tidy(text))
+        for spelling in (tidied, key):  # CO and Co may both be known
             if spelling in self._exact:
                 return self._exact[spelling]
         if not self._loose:
             for code, known in enumerate(self._known):
-                for key in () if known in WORDS else _keys(known):
-                    self._loose[key] = self.unknown if key in self._loose else code
-        keys = [*_keys(text), ""] if identity(text) in self._missing else _keys(text)
-        return next((self._loose[key] for key in keys if key in self._loose), self.unknown)
+                for each in () if known in WORDS else _keys(known, identity(known)):
+                    self._loose[each] = self.unknown if each in self._loose else code
+        keys = [*_keys(text, key), ""] if key in self._missing else _keys(text, key)
+        return next((self._loose[each] for each in keys if each in self._loose), self.unknown)
 
 
-def _keys(text: str) -> list[str | float]:
-    """A value's identity, and the number it stands for: 007 may come back as 7, true as 1."""
-    key = identity(_BYTES.sub(r"\1", text))
+def _keys(text: str, key: str) -> list[str | float]:
+    """A value's identity `key`, and the number it means: 007 may come back as 7, true as 1."""
+    if text.startswith("b'"):
+        key = identity(_BYTES.sub(r"\1", text))
     number = TRUTH[key] if key in TRUTH and len(key) > 1 else numeric(key)
     # A float cannot tell long codes apart.
     return [key] if number is None or abs(number) > 2**53 else [key, number]

@@ -1,7 +1,5 @@
 """Telling the task from the targets, where the config leaves it open."""
 
-from __future__ import annotations
-
 import re
 from typing import Literal
 

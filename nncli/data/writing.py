@@ -1,7 +1,5 @@
 """Writing predictions as CSV."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import BinaryIO
 

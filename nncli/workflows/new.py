@@ -1,7 +1,5 @@
 """Writing a first config for a data file."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Reading arrays: .npz, .npy and MNIST's IDX layout."""
 
-from __future__ import annotations
-
 import gzip
 import math
 import re

@@ -1,7 +1,5 @@
 """A source from arrays or a built-in."""
 
-from __future__ import annotations
-
 import math
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Applying an `Encoding` to raw rows. Its docstring lists the steps."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

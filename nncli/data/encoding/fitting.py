@@ -1,7 +1,5 @@
 """Fitting an `Encoding`, on the training rows only."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nncli.base.arrays import Array, stream

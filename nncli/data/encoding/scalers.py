@@ -1,7 +1,5 @@
 """The ways to centre and scale numbers. To add one, name it here and in `config.Preprocess`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 

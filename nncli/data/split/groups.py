@@ -1,7 +1,5 @@
 """ColumnProfile the rows that must stay on one side of a split."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import partial
@@ -43,12 +41,6 @@ def row_hashes(block: Array) -> Array:
 def feature_hashes(records: Records, rows: slice) -> Array:
     hashes = row_hashes(records.numbers[rows])
     return hashes if records.codes is None else mixed(hashes) ^ row_hashes(records.codes[rows])
-
-
-def all_hashes(records: Records) -> Array:
-    words = -(-records.width * records.numbers.dtype.itemsize // 8)
-    pieces = spans(records.rows, words, 1 << 17)
-    return np.concatenate(list(in_parallel(partial(feature_hashes, records), pieces)))
 
 
 def repeats_by_chance(records: Records) -> bool:
@@ -106,7 +98,9 @@ def group_rows(source: Source) -> Groups:
 
 def _loose_then_strict(records: Records) -> Iterator[Array]:
     """Hashes of the features, and then of the features with the target."""
-    yield (hashes := all_hashes(records))
+    words = -(-records.width * records.numbers.dtype.itemsize // 8)
+    blocks = in_parallel(partial(feature_hashes, records), spans(records.rows, words, 1 << 17))
+    yield (hashes := np.concatenate(list(blocks)))
     if records.y is not None:
         yield mixed(hashes) ^ row_hashes(records.y[:].reshape(records.rows, -1))
 

@@ -4,8 +4,6 @@ Rows are sorted by one column, and each row's target is guessed from its neighbo
 reported only if that leaves next to no error, which even a strong honest feature does not manage.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from nncli.base.arrays import Array, stream

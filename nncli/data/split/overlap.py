@@ -1,7 +1,5 @@
 """Leaving the rows that a model trains on out of the held-out parts."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ which any stretch is a fair sample (or, by time, with the latest first), so ever
 rotation is a stretch of slots.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from nncli.base.arrays import Array, stream

@@ -1,7 +1,5 @@
 """Which rows of a table count."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterator
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """A table's rows for a trained model."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace

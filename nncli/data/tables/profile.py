@@ -1,7 +1,5 @@
 """Judging the columns once all their cells are read: which are features, and what to report."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nncli.base.text import counted, listed, quoted

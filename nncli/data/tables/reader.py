@@ -1,7 +1,5 @@
 """One pass over a table, which turns its cells into numbers and codes."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -16,13 +14,12 @@ from nncli.data.encoding.encoder import LARGEST_NUMBER
 from nncli.data.encoding.schema import ANY_CURRENCY
 from nncli.data.matrix import Spool
 from nncli.data.source import Records
-from nncli.data.spelling import identity
 from nncli.data.tables.body import Body
 from nncli.data.tables.cells.dates import years_of
 from nncli.data.tables.cells.labels import BLANK, OTHER, Coder, KnownCoder, key_numbers
-from nncli.data.tables.cells.parsed import Parsed, as_text, trimmed
+from nncli.data.tables.cells.parsed import as_text
 from nncli.data.tables.columns.guess import read
-from nncli.data.tables.columns.inference import TRUTH_VALUES, TableSchema
+from nncli.data.tables.columns.inference import TableSchema
 from nncli.data.tables.columns.sample import ColumnSample
 from nncli.data.tables.formats.table import Batch
 from nncli.data.tables.totals import SUMMARY_LABEL, TOTAL_LABEL
@@ -141,10 +138,7 @@ class RecordReader:
         cells, readings = batch.cells[name], self.schema.readings[name]
         if name in self.schema.plain and not self._missing and isinstance(cells.dtype, pl.Float64):
             return cells
-        if readings[0].type == "boolean":
-            tries = [_truths(cells, self._missing)]
-        else:
-            tries = [read(column, cells, self._missing, self._strict) for column in readings]
+        tries = [read(column, cells, self._missing, self._strict) for column in readings]
         for index, (_, unread) in enumerate(tries):
             if unread is None:
                 continue
@@ -212,11 +206,3 @@ def by_column(counts: Counter[str], examples: Mapping[str, str]) -> str:
 def _keep(kept: dict[str, ColumnSample], name: str, batch: Batch, rows: pl.Series) -> None:
     cells, lines = batch.cells[name].gather(rows), batch.lines[rows.to_numpy()].tolist()
     kept[name] = kept.get(name, ColumnSample(cells.clear(), [])).plus(cells, lines)
-
-
-def _truths(cells: pl.Series, missing: Sequence[str]) -> Parsed:
-    """Yes and no, true and false, or 1 and 0."""
-    text = trimmed(cells, missing)
-    distinct = text.drop_nulls().unique().to_list()
-    truths = [TRUTH_VALUES.get(identity(word).lower()) for word in distinct]
-    return Parsed.of(text.replace_strict(distinct, truths, return_dtype=pl.Float64), text)

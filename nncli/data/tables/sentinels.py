@@ -1,7 +1,5 @@
 """ColumnProfile numbers such as -999 that stand for a missing value."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

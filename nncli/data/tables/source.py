@@ -4,8 +4,6 @@ Types are guessed from a sample and then held against every cell. Cells that do 
 sample and the table is read again, so that each column is typed as a whole at flat memory.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,11 +21,15 @@ from nncli.data.tables.body import Body
 from nncli.data.tables.cells.ids import is_named_like_id
 from nncli.data.tables.cells.labels import LearningCoder
 from nncli.data.tables.columns.guess import TypeGuesser
-from nncli.data.tables.columns.inference import SchemaInference, TableSchema
+from nncli.data.tables.columns.inference import (
+    FEWEST_DATES,
+    SchemaInference,
+    TableSchema,
+    is_series,
+)
 from nncli.data.tables.columns.matching import match_schema
 from nncli.data.tables.columns.roles import Roles
 from nncli.data.tables.columns.sample import ColumnSample, sample_of
-from nncli.data.tables.columns.series import FEWEST_DATES, is_series
 from nncli.data.tables.formats.header import ExpectedColumns
 from nncli.data.tables.formats.opening import open_like, open_table
 from nncli.data.tables.profile import TableProfile
@@ -79,9 +81,15 @@ def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
         )
     if roles.task == "auto":
         notes += _check_found_task(target, records.rows)
-    profiles = list(profile.profiles.values())
     source = Source(
-        resolved, feature_schema, target, kept, {}, tuple(keys), on_disk, profiles, notes
+        resolved,
+        feature_schema,
+        target,
+        kept,
+        keys=tuple(keys),
+        on_disk=on_disk,
+        profiles=list(profile.profiles.values()),
+        notes=notes,
     )
     for role, path in config.paths().items():
         if role != "path":

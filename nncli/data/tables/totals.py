@@ -1,7 +1,5 @@
 """ColumnProfile the rows of a report that add up other rows. A label only says where to look."""
 
-from __future__ import annotations
-
 import re
 import string
 from collections.abc import Iterable, Sequence

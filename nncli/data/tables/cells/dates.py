@@ -1,7 +1,5 @@
 """Dates and times in their common spellings, as Unix seconds. A time with no zone is UTC."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

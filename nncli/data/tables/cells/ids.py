@@ -1,7 +1,5 @@
 """Recognising columns that name rows and say nothing about them."""
 
-from __future__ import annotations
-
 import re
 
 import polars as pl

@@ -1,7 +1,5 @@
 """Turning the text of categories and classes into codes."""
 
-from __future__ import annotations
-
 import re
 import zlib
 from abc import ABC, abstractmethod
@@ -18,6 +16,7 @@ from nncli.data.spelling import (
     TRUTH,
     WORDS,
     Lookup,
+    folded,
     identity,
     tidy,
 )
@@ -79,7 +78,7 @@ class LearningCoder(Coder):
         super().__init__()
 
     def _code(self, spelling: str) -> int:
-        key, text = identity(spelling), tidy(spelling)
+        key = folded(text := tidy(spelling))
         if text in self._words:
             key = text
         elif key in self._missing and not (key == "na" and self._keeps_na):
@@ -129,10 +128,10 @@ class KnownCoder(Coder):
             return code
         if not self._grows:
             return OTHER
-        if identity(spelling) not in self._added:
-            self._added[identity(spelling)] = len(self._values)
+        if (key := identity(spelling)) not in self._added:
+            self._added[key] = len(self._values)
             self._values.append(tidy(spelling))
-        return self._added[identity(spelling)]
+        return self._added[key]
 
 
 def _are_codes(others: list[str]) -> bool:

@@ -1,7 +1,5 @@
 """Numbers as people write them: 1,234.5 or 1.234,5, $12, 12 %, (12) and 12 kg."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import polars as pl

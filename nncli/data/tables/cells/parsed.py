@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from nncli.data.spelling import MISSING_NUMBER, tidy
+from nncli.data.spelling import MISSING_NUMBER, TRUTH_VALUES, identity, tidy
 
 
 class Parsed(NamedTuple):
@@ -37,3 +37,11 @@ def trimmed(cells: pl.Series, missing: Iterable[str] = ()) -> pl.Series:
     text = pl.first().str.strip_chars()
     is_value = ~text.str.to_lowercase().is_in(markers)
     return as_text(cells).to_frame().select(pl.when(is_value).then(text)).to_series()
+
+
+def read_truths(cells: pl.Series, missing: Iterable[str]) -> Parsed:
+    """Yes and no, true and false, or 1 and 0."""
+    text = trimmed(cells, missing)
+    distinct = text.drop_nulls().unique().to_list()
+    truths = [TRUTH_VALUES.get(identity(word).lower()) for word in distinct]
+    return Parsed.of(text.replace_strict(distinct, truths, return_dtype=pl.Float64), text)

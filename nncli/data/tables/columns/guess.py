@@ -1,7 +1,5 @@
 """Telling from a column's cells how it can be read."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 
 import polars as pl
@@ -17,7 +15,7 @@ from nncli.data.tables.cells.dates import (
     read_dates,
 )
 from nncli.data.tables.cells.numbers import LOOKS_LIKE_NUMBER, currencies_of, read_numbers, units_of
-from nncli.data.tables.cells.parsed import Parsed, trimmed
+from nncli.data.tables.cells.parsed import Parsed, read_truths, trimmed
 from nncli.data.tables.columns.sample import THOUSANDS, ColumnSample, number_traits
 from nncli.data.tables.formats.table import Table
 from nncli.errors import DataError
@@ -36,6 +34,8 @@ _ORDERS: tuple[DateOrder, ...] = ("day_first", "month_first")
 def read(column: Column, cells: pl.Series, missing: Sequence[str], strict: bool = True) -> Parsed:
     if column.type == "date":
         return read_dates(cells, column, missing)
+    if column.type == "boolean":
+        return read_truths(cells, missing)
     return read_numbers(cells, column, missing, strict)
 
 

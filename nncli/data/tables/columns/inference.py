@@ -1,26 +1,27 @@
 """Deciding what each column of a training table is for, and how to read it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from nncli.base.text import quoted
 from nncli.data.encoding.schema import Column
+from nncli.data.matrix import Matrix, spans
 from nncli.data.rows import Task
-from nncli.data.spelling import TRUTH
+from nncli.data.spelling import TRUTH_VALUES
 from nncli.data.tables.cells.ids import holds_codes, is_id
 from nncli.data.tables.cells.parsed import trimmed
 from nncli.data.tables.columns.guess import TypeGuesser
 from nncli.data.tables.columns.roles import Roles
-from nncli.data.tables.columns.series import series_column
 from nncli.data.tasks import TARGET_TYPES, task_of_numbers
 from nncli.errors import DataError
 
-TRUTH_VALUES = TRUTH | {"1": 1, "0": 0}
+FEWEST_DATES = 20
+_IN_ORDER = 0.98
+"""Short of 1, since a date goes missing now and then, and clocks are put back."""
 _DATE_NAME = re.compile(r"(?i:(^|[^a-z])(date|datetime|timestamp)($|[^a-z]))|[a-z]Date$")
 
 
@@ -61,7 +62,7 @@ class SchemaInference:
             # A model that does not say `is_clock` was split at random, whatever it ignored.
             ignored = () if roles.encoding else sorted(roles.ignored - set(ids))
             dates += map(guesser.dates, filter(guesser.may_be_dates, ignored))
-            if (time := series_column(guesser, dates, ids)) and time not in readings:
+            if (time := self._series_column(dates, ids)) and time not in readings:
                 readings[time] = guesser.dates(time)
         keys = [] if time else list(dict.fromkeys(filter(None, [roles.group, *ids])))
         plain = guesser.plain_among(readings)
@@ -117,7 +118,28 @@ class SchemaInference:
             return "classification" if column.is_coded else "regression"
         return task_of_numbers(name, column.unit, self._guesser.parse(column).values.to_numpy())
 
+    def _series_column(self, dates: list[list[Column]], ids: list[str]) -> str | None:
+        """The first of `dates` that the sample runs by. Ids that repeat ask for groups instead."""
+        samples = self._guesser.samples
+        for column, *others in filter(None, dates):
+            if not (others or column.is_clock):
+                times = self._guesser.parse(column).values.to_numpy()
+                times = times[np.argsort(samples[column.name].lines, kind="stable")]
+                if is_series(times, len(times)):
+                    keys = (trimmed(samples[key].cells).drop_nulls() for key in ids)
+                    return None if any(1 < k.n_unique() < len(k) for k in keys) else column.name
+        return None
+
     def _is_binary(self, name: str) -> bool:
         text = trimmed(self._guesser.samples[name].cells, self._guesser.missing).drop_nulls()
         words = text.str.to_lowercase().str.replace(r"[.,]0*$", "")
         return bool(words.is_in(pl.Series(list(TRUTH_VALUES)).implode()).all())
+
+
+def is_series(times: Matrix, rows: int) -> bool:
+    """Whether nearly each of `rows` rows is later than the one above, or each earlier."""
+    rising = falling = 0
+    for span in spans(times.shape[0], 1):
+        steps = np.diff(times[max(0, span.start - 1) : span.stop].ravel())
+        rising, falling = rising + int((steps > 0).sum()), falling + int((steps < 0).sum())
+    return max(rising, falling) >= _IN_ORDER * (rows - 1)

@@ -1,7 +1,5 @@
 """Matching another file's columns to those that training found."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from nncli.base.text import listed, quoted

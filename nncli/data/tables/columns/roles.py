@@ -1,7 +1,5 @@
 """The roles that a config gives to a table's columns."""
 
-from __future__ import annotations
-
 from nncli.base.text import listed, quoted
 from nncli.data.config import DataConfig
 from nncli.data.encoding.schema import Column, Encoding

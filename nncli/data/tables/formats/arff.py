@@ -1,7 +1,5 @@
 """ARFF, the format of Weka and OpenML."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

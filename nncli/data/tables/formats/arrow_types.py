@@ -1,7 +1,5 @@
 """The rarer column types of Parquet and data frames, as the same cells are in a CSV."""
 
-from __future__ import annotations
-
 import json
 
 import polars as pl

@@ -4,8 +4,6 @@ polars splits regular text quickly, but pads short rows in silence and has no li
 chunk is checked, and one that is not regular goes through the `csv` module, which judges it.
 """
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Collection, Iterable, Iterator

@@ -1,7 +1,5 @@
 """ColumnProfile the header among the first rows of a file."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

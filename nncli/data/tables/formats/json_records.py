@@ -1,7 +1,5 @@
 """JSON: one record per line, or a document that lists records or columns."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

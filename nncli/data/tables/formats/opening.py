@@ -1,7 +1,5 @@
 """Opening a table, whatever its format."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Sequence
 from itertools import product

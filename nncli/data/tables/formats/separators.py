@@ -1,6 +1,4 @@
-"""Splitting lines into cells with the `csv` module, and profile the mark to split them at."""
-
-from __future__ import annotations
+"""Splitting lines into cells with the `csv` module, and finding the mark to split them at."""
 
 import csv
 import re

@@ -1,7 +1,5 @@
 """The cells of a sheet as the text that a CSV saved from it would hold."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta

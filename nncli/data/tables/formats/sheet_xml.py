@@ -3,8 +3,6 @@
 The library lays a sheet out in full, so a far cell must be found before it is called.
 """
 
-from __future__ import annotations
-
 import re
 import zipfile
 from collections.abc import Iterable

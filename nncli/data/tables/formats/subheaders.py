@@ -1,7 +1,5 @@
 """Headers of several rows: telling their lower rows from data, and naming their columns."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest

@@ -1,23 +1,32 @@
-"""A text file of any size, encoding and line ends, as pieces of UTF-8."""
+"""A text file of any size, compression, encoding and line ends, as pieces of UTF-8."""
 
-from __future__ import annotations
-
+import bz2
 import codecs
+import gzip
 import io
+import lzma
+import re
+import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from nncli.base.files import decode
-from nncli.data.tables.formats.packed import unpacked
+from nncli.base.text import listed
+from nncli.data.failures import reading
 from nncli.errors import DataError
 
 CHUNK_BYTES = 1 << 22
 _FIRST_CHUNK_BYTES = 1 << 20
 """Small, since the first rows are read twice: to guess their types, and to use them."""
 LONGEST_ROW = 1 << 25
+_CLUTTER = re.compile(r"(^|/)(__MACOSX/|\._|\.DS_Store$|Thumbs\.db$|desktop\.ini$)|/$")
+"""What an operating system adds to an archive, and folders."""
+_TABLES = (".csv", ".tsv", ".txt", ".dat", ".data", ".arff", ".json", ".jsonl", ".ndjson")
 
 
 class TextFile:
@@ -83,7 +92,7 @@ class TextFile:
         with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as raw:
             total = raw.seek(0, io.SEEK_END)
             raw.seek(0)
-            with unpacked(self.path, raw) as file:
+            with _unpacked(self.path, raw) as file:
                 block = file.read(size := min(CHUNK_BYTES, _FIRST_CHUNK_BYTES))
                 self._share_in_first_block = raw.tell() / total if len(block) == size else 1.0
                 while block:
@@ -128,3 +137,43 @@ def _as_utf8(chunk: bytes) -> bytes:
             # Line by line, so that a stray byte does not garble the UTF-8 around it.
             return "".join(map(decode, chunk.splitlines(keepends=True))).encode(errors="replace")
     return decode(chunk).encode(errors="replace")
+
+
+@contextmanager
+def _unpacked(path: Path, raw: IO[bytes]) -> Iterator[IO[bytes] | io.BufferedIOBase]:
+    """The content of `raw`, which is the open file at `path`."""
+    with reading(path, lzma.LZMAError):
+        magic = raw.read(10)
+        raw.seek(0)
+        if magic.startswith(b"\x1f\x8b"):
+            yield gzip.GzipFile(fileobj=raw)
+        elif magic.startswith(b"BZh") and magic.endswith(b"1AY&SY"):
+            yield bz2.BZ2File(raw)
+        elif magic.startswith(b"\xfd7zXZ"):
+            with lzma.LZMAFile(raw) as file:
+                yield file
+        elif magic.startswith(b"PK\3\4"):
+            with _only_table(path, raw) as member:
+                yield member
+        else:
+            yield raw
+
+
+def _only_table(path: Path, raw: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(raw)
+    names = [name for name in archive.namelist() if not _CLUTTER.search(name)]
+    if {"[Content_Types].xml", "content.xml"} & set(names):
+        raise DataError(f"{path} is an office document. Name a workbook .xlsx or .ods.")
+    tables = [name for name in names if name.lower().endswith(_TABLES)]
+    tables = [name for name in tables if not re.search("(?i)readme|licen[cs]e", name)] or names
+    if len(tables) != 1 or tables[0].lower().endswith((".xlsx", ".xls", ".ods", ".parquet")):
+        raise DataError(
+            f"{path} is an archive of {listed(names) or 'nothing'}, not of one text table. "
+            "Unpack it, and name the file to read."
+        )
+    try:
+        return archive.open(tables[0])
+    except RuntimeError:
+        raise DataError(
+            f"{path} has a password or an unusual compression. Unpack it first."
+        ) from None

@@ -1,7 +1,5 @@
 """Tables whose columns come typed: Parquet files, and polars and pandas data frames."""
 
-from __future__ import annotations
-
 import json
 import os
 import re
