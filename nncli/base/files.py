@@ -1,12 +1,13 @@
 """Writing files so that a crash or a mistake loses nothing."""
 
+import errno
 import os
 import re
 import sys
 import time
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import pydantic_core
@@ -46,6 +47,7 @@ def locked(folder: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     path = folder / LOCK  # a lock on the folder itself would not cross machines, on NFS
+    held: AbstractContextManager[object] = nullcontext()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         held = FileLock(path).acquire(blocking=False)
@@ -54,8 +56,9 @@ def locked(folder: Path) -> Iterator[None]:
             f"Another training is writing to {folder}. Wait for it, or name another folder."
         ) from None
     except OSError as error:
-        cause = error.strerror or error
-        raise InputError(f"Cannot write {folder}: {cause}. Name another.") from None
+        if error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):  # some shared drives have no locks
+            cause = error.strerror or error
+            raise InputError(f"Cannot write {folder}: {cause}. Name another.") from None
     with held:
         try:
             yield

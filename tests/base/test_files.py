@@ -82,3 +82,13 @@ def test_a_drive_without_modes_or_folder_sync_is_written_to(tmp_path, monkeypatc
     with pytest.raises(PermissionError):
         files.write_text(tmp_path / "a", "lost")
     assert (tmp_path / "a").read_text() == "text" and names(tmp_path) == {"a"}
+
+
+def test_a_drive_without_locks_is_written_all_the_same(tmp_path, monkeypatch):
+    def refuse(*arguments):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with files.locked(tmp_path):
+        files.write_text(tmp_path / "out.csv", "whole")
+    assert names(tmp_path) == {"out.csv"}
