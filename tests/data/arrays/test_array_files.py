@@ -2,12 +2,14 @@
 
 import gc
 import tracemalloc
+import zipfile
 
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from nncli.data.arrays.files import array_files, read_arrays
+from nncli.errors import DataError
 
 
 @pytest.mark.parametrize("shape", [(40_000, 9), (20_001, 2, 3, 4)])
@@ -29,3 +31,10 @@ def test_the_files_that_macos_adds_are_passed_over(tmp_path):
     for name in ("train-images-idx3-ubyte", "._train-images-idx3-ubyte"):
         (tmp_path / name).touch()
     assert array_files(tmp_path) == {"x": tmp_path / "train-images-idx3-ubyte"}
+
+
+def test_an_archive_whose_x_is_no_array_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.writestr("x.npy", "plain text")
+    with pytest.raises(DataError, match="Save or fetch it again"):
+        read_arrays(tmp_path / "a.npz")
