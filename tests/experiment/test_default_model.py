@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -94,8 +96,7 @@ def test_pixels_get_no_embedding(tmp_path):
 @pytest.mark.parametrize("rows", [300, 5000, 80_000, 800_000, 2_000_000])
 def test_the_work_is_bounded_and_the_last_batch_is_not_short(rows):
     small = resolved()
-    small.dataset.train = range(rows)
-    experiment = resolve(small.written, small.dataset)
+    experiment = resolve(small.written, replace(small.dataset, train=range(rows)))
     visits = experiment.config.model.ensemble * experiment.epochs * rows
     weights, _ = count_values(experiment.config.model.place(experiment.layout))
     assert visits * weights < 1.1 * default_model.MOST_WORK
