@@ -3,13 +3,13 @@
 import difflib
 import importlib
 import signal
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import ModuleType
 
 
 class NncliError(Exception):
-    """A run that failed. The message names the cause and the cure."""
+    """A run that failed. The message names the cause and the fix."""
 
     kind = "run"
     exit_status = 1
@@ -64,6 +64,13 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
         return f"Did you mean '{by_lower[nearest[0]]}'?"
     options = list(by_lower.values())
     return f"Choose from: {', '.join(options[:30])}{', …' if len(options) > 30 else '.'}"
+
+
+def metric_hint(name: str, valid: Sequence[str]) -> str:
+    """Only a slip of the keys is corrected: `mse` is near `rmse`, but is another metric."""
+    if slip := difflib.get_close_matches(name.lower()[:100], valid, n=1, cutoff=0.9):
+        return f"Did you mean '{slip[0]}'?"
+    return f"nncli has no such metric. Choose from: {', '.join(valid)}."
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -1,7 +1,5 @@
 """A model's predictions, in the form of the targets that a Python caller has."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from nncli.base.arrays import Array

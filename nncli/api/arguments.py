@@ -1,7 +1,5 @@
 """What Python callers pass, as the rest of the package takes it; and what they are told."""
 
-from __future__ import annotations
-
 import inspect
 import json
 import os

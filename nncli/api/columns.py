@@ -1,7 +1,5 @@
 """Taking a data frame's columns by name, in the order in which a `Network` learnt them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from nncli.base.text import listed

@@ -1,7 +1,5 @@
 """The commands as functions. They print nothing, and raise `nncli.errors.NncliError`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

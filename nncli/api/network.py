@@ -1,7 +1,5 @@
 """A network made of layer objects, on the engine that the commands use."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Mapping, Sequence
 from numbers import Real

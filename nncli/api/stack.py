@@ -1,7 +1,5 @@
 """The config that layer objects stand for, and what it draws for one of them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the targets given to a `Network` mean for its output layer."""
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import ArrayLike
 

@@ -1,7 +1,5 @@
 """A stored model, and the run that made it."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """The verdict, its findings and the fix, for the terminal."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any
 

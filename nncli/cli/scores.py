@@ -1,7 +1,5 @@
 """Showing scores. Each one names its rows."""
 
-from __future__ import annotations
-
 import math
 
 from rich.console import Group

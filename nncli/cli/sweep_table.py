@@ -1,7 +1,5 @@
 """A sweep's ranking on the screen."""
 
-from __future__ import annotations
-
 import math
 import sys
 from typing import Any

@@ -1,7 +1,5 @@
 """The look of every table."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from typing import TypeVar

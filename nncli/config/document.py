@@ -1,7 +1,5 @@
 """YAML as mappings, lists and the text that was typed, with the line of every value."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """Applying settings to a config's text, so that its comments and layout stay."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Callable, Sequence

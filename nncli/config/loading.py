@@ -1,7 +1,5 @@
 """From a file, text or mapping to a validated config, with every error at once."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -15,9 +13,8 @@ from nncli.base.files import decode
 from nncli.base.machine import in_bytes
 from nncli.config import overrides
 from nncli.config.document import MAX_BYTES, Document, Location, dotted, parse
-from nncli.config.hints import metric_hint
 from nncli.config.sections import Config
-from nncli.errors import ConfigError, suggestion
+from nncli.errors import ConfigError, metric_hint, suggestion
 
 MAX_ERRORS = 20
 _PLAIN_WORDS = {

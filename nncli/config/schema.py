@@ -1,7 +1,5 @@
 """The JSON Schema of a config, and the catalogue of methods, both read off the models."""
 
-from __future__ import annotations
-
 import ast
 import inspect
 import itertools

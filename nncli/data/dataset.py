@@ -26,8 +26,6 @@ from nncli.data.split.split import Split
 from nncli.data.split.trained_rows import UNKNOWN, Generation, TrainedRows
 from nncli.errors import DataError
 
-__all__ = ["Dataset", "Source", "load_dataset", "read_source"]
-
 
 @dataclass(frozen=True, eq=False)
 class Dataset:

@@ -1,7 +1,5 @@
 """What is to be trained, with nothing left to choose."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any

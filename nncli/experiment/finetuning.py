@@ -1,7 +1,5 @@
 """`model.weights_from`: starting from a trained model."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from nncli.config.sections import Config

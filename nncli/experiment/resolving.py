@@ -1,7 +1,5 @@
 """Filling in what a config leaves out: first the model, then its training, then each `auto`."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

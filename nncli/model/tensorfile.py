@@ -1,7 +1,5 @@
 """Safetensors files with one JSON header: the container of all that a run stores as arrays."""
 
-from __future__ import annotations
-
 import json
 import math
 import zlib

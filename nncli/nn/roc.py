@@ -1,7 +1,5 @@
 """The area under the ROC curve: the chance that a positive row outscores a negative one."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """All that a network's training needs to go on, bit for bit, from any step."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import Any, NamedTuple
 

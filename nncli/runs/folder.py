@@ -20,14 +20,12 @@ from pathlib import Path
 from typing import Any
 
 from nncli.base.files import check_output, locked, move, remove_partials, sync, to_json, write_text
-from nncli.config.resolved import open_choices
 from nncli.config.sections import Config
 from nncli.config.writing import to_yaml
 from nncli.data.split.trained_rows import TrainedRows
 from nncli.errors import InputError, Resumable
 from nncli.model.file import save_model
 from nncli.model.model import Model
-from nncli.model.tensorfile import damaged
 from nncli.runs.checkpoints import Checkpoint, load_checkpoint
 from nncli.runs.record import RunRecord, read_record
 from nncli.runs.stored import (
@@ -80,10 +78,7 @@ class RunFolder:
         return holds_run(self.path)
 
     def record(self) -> RunRecord:
-        record = read_record(self.path / RECORD)
-        for key in open_choices(record.config):
-            raise damaged(self.path / RECORD, f"it has no `{key}`")
-        return record
+        return read_record(self.path / RECORD)
 
     def is_finished(self) -> bool:
         with suppress(OSError, InputError):

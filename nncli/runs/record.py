@@ -1,7 +1,5 @@
 """`run.json`: what is known of a run, however far it came."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -87,7 +85,7 @@ class RunRecord(Stored):
 
     def report(self) -> dict[str, Any]:
         """All but what only resuming needs."""
-        nested = {"summary", "scores", *(() if self.message else ("message",))}
+        nested = {"summary", "scores", *(("message",) if self.message is None else ())}
         return (
             self.model_dump(exclude={"format", *nested, *_FOR_RESUMING})
             | (self.summary.model_dump() if self.summary else {})

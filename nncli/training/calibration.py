@@ -1,7 +1,5 @@
 """Temperature scaling: one factor on the logits that makes probabilities honest."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

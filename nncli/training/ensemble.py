@@ -3,8 +3,6 @@
 `train`, folds, sweeps and `Network.fit` differ only in how they run each member's `Trainer`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ Workers train for a few seconds at a time and send back checkpoints, which only 
 The session then finds its networks trained, so there is one way to finish a run, and to resume one.
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 from time import perf_counter
 

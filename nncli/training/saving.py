@@ -1,7 +1,5 @@
 """What a run's folder is told of a training."""
 
-from __future__ import annotations
-
 import platform
 
 import numpy as np

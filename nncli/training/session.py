@@ -1,7 +1,5 @@
 """Running trainers for a run's folder: from its checkpoints, saving new ones, heeding signals."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from time import perf_counter
 
@@ -43,13 +41,17 @@ class Session:
     _due: float = field(default_factory=lambda: perf_counter() + CHECKPOINT_SECONDS)
 
     def run(self, trainer: Trainer, fold: int | None = None) -> None:
-        if last := self.folder.last_checkpoint(trainer.member, fold):
-            trainer.restore(last)
-        if not trainer.is_finished:
-            self._continue(trainer, fold)
+        # From before the restoring, or an interruption would save the untrained network.
+        with deferred_signals() as signals:
+            if last := self.folder.last_checkpoint(trainer.member, fold):
+                trainer.restore(last)
+            if not trainer.is_finished:
+                self._continue(trainer, fold, signals)
+        if signals:
+            raise Interrupted(signals[0])
         self._finished += 1
 
-    def _continue(self, trainer: Trainer, fold: int | None) -> None:
+    def _continue(self, trainer: Trainer, fold: int | None, signals: list[int]) -> None:
         progress, steps = trainer.progress, trainer.epochs * trainer.steps_per_epoch
         if progress.step:
             epoch = len(progress.history) + 1
@@ -63,11 +65,8 @@ class Session:
             if signals:
                 raise Interrupted(signals[0])
 
-        with deferred_signals() as signals:
-            trainer.run(pause)
-            self._save(trainer, fold)
-        if signals:
-            raise Interrupted(signals[0])
+        trainer.run(pause)
+        self._save(trainer, fold)
 
     def _save(self, trainer: Trainer, fold: int | None) -> None:
         start = perf_counter()

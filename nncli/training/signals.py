@@ -1,7 +1,5 @@
 """Holding back Ctrl-C, Ctrl-Break and SIGTERM until the training has been saved."""
 
-from __future__ import annotations
-
 import signal
 import threading
 from collections.abc import Iterator

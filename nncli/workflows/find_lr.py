@@ -3,8 +3,6 @@
 Its lowest loss only brackets a good rate, so a few short trainings around it settle which.
 """
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterable

@@ -8,9 +8,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, get_args
 
-from nncli.config.hints import metric_hint
 from nncli.data.rows import PARTS
-from nncli.errors import InputError, suggestion
+from nncli.errors import InputError, metric_hint, suggestion
 from nncli.nn.metrics import BY_TASK, LOWER_IS_BETTER, MetricName
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}

@@ -1,7 +1,5 @@
 """Which training in a folder a config continues, if any."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -9,6 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from nncli.config.resolved import open_choices
 from nncli.config.sections import Config
 from nncli.config.writing import differences, inline, portable
 from nncli.data.fingerprint import fingerprints
@@ -92,6 +91,8 @@ def find_resumption(written: Config, home: RunFolder) -> Resumption | None:
 
 
 def _stored_config(folder: RunFolder, record: RunRecord) -> Config:
+    for key in open_choices(record.config):
+        raise damaged(folder.path / RECORD, f"it has no `{key}`")
     with suppress(ValidationError):
         config = Config.model_validate(record.config)
         if config.data and isinstance(config.training.epochs, int):

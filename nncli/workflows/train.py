@@ -60,10 +60,8 @@ def train(request: TrainRequest) -> dict[str, Any]:
     earlier = find_resumption(config, RunFolder(out)) if out and request.resume else None
     experiment, source = prepare(config, earlier, side_by_side=executor is not None)
     data = experiment.data
-    if executor and executor.is_remote and data.config.stream and experiment.config.networks > 1:
-        raise InputError(
-            "A cluster cannot read streamed data. Set data.stream: false, or use --jobs."
-        )
+    if executor and experiment.config.networks > 1:
+        executor.check_reach(data.config.stream is True)
     requirements = [each.on(data.encoding.task, data.parts()) for each in requirements]
     name = request.config_path.stem if request.config_path else "run"
     home = RunFolder(out) if out else RunFolder.new(name)

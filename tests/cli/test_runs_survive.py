@@ -271,3 +271,18 @@ def test_a_damaged_run_is_named_and_can_be_replaced(cli, config, name):
     result = cli("train", config, "--out", "run", "--resume", "--set", "training.epochs=5")
     assert result.status == 2 and f"{Path(name)} is damaged" in result.err
     assert cli("train", config, "--out", "run", "--force").status == 0
+
+
+def test_an_interruption_while_a_checkpoint_loads_keeps_what_was_learnt(cli, config, monkeypatch):
+    cli("train", config, "--out", "run")
+    record = json.loads(Path("run/run.json").read_text())
+    Path("run/run.json").write_text(json.dumps(record | {"status": "running"}))
+    load = RunFolder.last_checkpoint
+
+    def interrupted(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        return load(*arguments)
+
+    monkeypatch.setattr(RunFolder, "last_checkpoint", interrupted)
+    assert cli("train", config, "--out", "run", "--resume").status == 130
+    assert json.loads(Path("run/run.json").read_text())["epochs"] == record["epochs"] > 0

@@ -4,8 +4,6 @@ The graph brings a cell into three ever looser forms and looks each up in a tabl
 the tables, so it alone decides which spellings are one value.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from unicodedata import normalize

@@ -1,7 +1,5 @@
 """From raw columns to a network's input, by the steps that `data.encoding` lists."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Self, TypeVar
 
 from nncli.base import machine
+from nncli.errors import InputError
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -18,6 +19,13 @@ class Executor:
     def workers(self) -> int:
         """How many tasks can run at once, as of now."""
         raise NotImplementedError
+
+    def check_reach(self, is_streamed: bool) -> None:
+        if self.is_remote and is_streamed:
+            raise InputError(
+                "A cluster cannot read streamed data, which is on this machine's disk. Leave "
+                "--scheduler out, or send it all with --set data.stream=false."
+            )
 
     def share(self, data: Any) -> None:
         """Send out, once, what all tasks read. They must leave it as it is."""

@@ -1,7 +1,5 @@
 """The workers of a Dask scheduler that is already running."""
 
-from __future__ import annotations
-
 import asyncio
 import itertools
 import logging

@@ -5,8 +5,6 @@ multiprocessing's spawn would run the caller's script again. Each worker has a p
 since loky's pool shares one, and waits for ever on a worker that is killed while it answers.
 """
 
-from __future__ import annotations
-
 import os
 import pickle
 import signal

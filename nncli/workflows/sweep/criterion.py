@@ -1,13 +1,10 @@
 """What a sweep ranks by: one metric that means the same in every trial, never of the test rows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from typing import NamedTuple, get_args
 
-from nncli.config.hints import metric_hint
-from nncli.errors import InputError
+from nncli.errors import InputError, metric_hint
 from nncli.experiment.experiment import Experiment
 from nncli.nn.metrics import BY_TASK, LOWER_IS_BETTER, MetricName
 from nncli.runs.record import StoredMetrics

@@ -1,7 +1,5 @@
 """The learning curves of a sweep's best settings, over their seeds."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

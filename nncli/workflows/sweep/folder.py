@@ -1,7 +1,5 @@
 """A sweep's folder. Each trial in it is a run like any other, with a record of its rungs beside."""
 
-from __future__ import annotations
-
 import itertools
 import re
 from collections.abc import Iterator

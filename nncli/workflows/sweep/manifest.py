@@ -1,7 +1,5 @@
 """What a folder remembers of its sweep, and whether another may continue it."""
 
-from __future__ import annotations
-
 from nncli.config.writing import differences, inline, portable
 from nncli.workflows.sweep.records import Manifest, SettingInputs
 from nncli.workflows.sweep.settings import Setting

@@ -1,7 +1,5 @@
 """What `sweep.json` and each `trial.json` hold."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """What a sweep leaves behind: its JSON, a CSV of its trials, the best config and the curves."""
 
-from __future__ import annotations
-
 import csv
 import io
 from collections import Counter

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from nncli.base import machine
 from nncli.errors import InputError
-from nncli.experiment.experiment import Experiment
 from nncli.experiment.loading import input_files
 from nncli.runs.folder import RunFolder
 from nncli.training.executors import Executor, open_executor
@@ -96,9 +95,9 @@ def run_sweep(request: SweepRequest) -> Iterator[Sweep]:
         executor = working.enter_context(open_executor(jobs, request.scheduler, worker.train))
         settings, shared = resolve_settings(space, request.observer.warn, auto_time)
         criterion = choose_criterion(search.metric, [setting.experiment for setting in settings])
-        if executor.is_remote:
-            _check_portable(shared)
-        elif not request.jobs and (room := _jobs_that_fit(settings)) < executor.workers():
+        executor.check_reach(any(each.data.config.stream for each in shared))
+        is_automatic = not (executor.is_remote or request.jobs)
+        if is_automatic and (room := _jobs_that_fit(settings)) < executor.workers():
             working.close()
             executor = working.enter_context(open_executor(room, preload=worker.train))
         folder = RunFolder(out) if out else RunFolder.new(f"{space.path.stem}-sweep")
@@ -125,22 +124,9 @@ def _jobs_that_fit(settings: list[Setting]) -> int:
     return max(1, int(machine.memory() // (WORKER_BYTES + 2 * largest)))  # and its copy, sent back
 
 
-def _check_portable(shared: list[Experiment]) -> None:
-    if any(experiment.dataset and experiment.dataset.config.stream for experiment in shared):
-        raise InputError(
-            "This data is streamed from this machine's disk, which a cluster's workers cannot "
-            "read. Leave --scheduler out, or send it all with --set data.stream=false."
-        )
-
-
-def _task(trial: Trial) -> worker.TrialTask:
-    experiment = trial.experiment
-    return worker.TrialTask(trial.setting.data, experiment.written, experiment.config)
-
-
 def _skip_failing(sweep: Sweep, executor: Executor) -> None:
     """A setting is judged by its first seed, so that its seeds train or are skipped together."""
-    tasks = (_task(group[0]) for group in sweep.groups)
+    tasks = (group[0].task() for group in sweep.groups)
     for index, reason in executor.map(worker.why_failing, tasks):
         for trial in sweep.groups[index] if reason else ():
             trial.now = trial.now.replace(status="skipped", reason=reason)
@@ -156,12 +142,7 @@ def _run_rung(sweep: Sweep, rung: int, executor: Executor, observer: SweepObserv
                 due.append(trial)
     observer.rung_began(sweep)
     due.sort(key=lambda trial: -trial.setting.work)  # so that no long one is left running alone
-    tasks = (
-        _task(trial)._replace(
-            fraction=sweep.fractions[rung], checkpoints=sweep.folder.checkpoints(trial)
-        )
-        for trial in due
-    )
+    tasks = (trial.task(sweep.fractions[rung], sweep.folder.checkpoints(trial)) for trial in due)
     for index, result in executor.map(worker.train, tasks):
         trial = due[index]
         sweep.folder.save(trial, trial.experiment, result)

@@ -1,7 +1,5 @@
 """Resolving every setting before any trains, with the data read once and split once."""
 
-from __future__ import annotations
-
 import hashlib
 import re
 from collections.abc import Callable
@@ -31,8 +29,7 @@ from nncli.workflows.sweep.values import Values, spelled
 class Setting:
     values: Values
     experiment: Experiment
-    data: int
-    """Which of the sweep's data sets it trains on."""
+    dataset_index: int
 
     @cached_property
     def name(self) -> str:
@@ -102,7 +99,7 @@ def resolve_settings(
     _check_reach(settings, warn)
     if len(sources) > 1 and len({_validation_key(source) for source, _ in sources.values()}) > 1:
         warn("The varied data keys change the validation rows, so the scores are of other rows.")
-    return settings, list({each.data: each.experiment for each in settings}.values())
+    return settings, list({each.dataset_index: each.experiment for each in settings}.values())
 
 
 def _for_trials(config: Config, seed: int, auto_time: bool) -> Config:

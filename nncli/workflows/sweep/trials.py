@@ -3,16 +3,16 @@
 As in successive halving, trials are compared at rungs: after a fraction of their epochs.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from pydantic import ConfigDict, Field
 
 from nncli.experiment.experiment import Experiment
+from nncli.runs.checkpoints import Checkpoint
 from nncli.runs.record import Stored, StoredMetrics
 from nncli.workflows.sweep.settings import Setting
+from nncli.workflows.sweep.worker import TrialTask
 
 
 class Rung(Stored):
@@ -42,6 +42,10 @@ class Trial:
         shared, seed = self.setting.experiment, self.seed
         config, written = shared.config.replace(seed=seed), shared.written.replace(seed=seed)
         return replace(shared, config=config, written=written)
+
+    def task(self, fraction: float = 1.0, checkpoints: tuple[Checkpoint, ...] = ()) -> TrialTask:
+        without_data = replace(self.experiment, dataset=None, pretrained=None)
+        return TrialTask(without_data, self.setting.dataset_index, fraction, checkpoints)
 
     @property
     def status(self) -> str:

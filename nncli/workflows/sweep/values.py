@@ -1,7 +1,5 @@
 """Varied values as they are typed, and as they are shown."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from contextlib import suppress

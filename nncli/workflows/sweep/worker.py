@@ -1,12 +1,9 @@
 """What a worker does. It touches no file: all it needs comes to it, and all it makes goes back."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import replace
 from typing import NamedTuple
 
-from nncli.config.sections import Config
 from nncli.errors import ConfigError
 from nncli.experiment.experiment import Experiment
 from nncli.runs.checkpoints import Checkpoint
@@ -15,16 +12,16 @@ from nncli.training.trainer import Trainer
 
 
 class TrialTask(NamedTuple):
-    data: int
-    written: Config
-    config: Config
-    fraction: float = 1.0
+    without_data: Experiment
+    dataset_index: int
+    fraction: float
     """Of its epochs, after which to pause."""
-    checkpoints: tuple[Checkpoint, ...] = ()
+    checkpoints: tuple[Checkpoint, ...]
     """Each member's, after an earlier pause."""
 
     def experiment(self, shared: list[Experiment]) -> Experiment:
-        return replace(shared[self.data], written=self.written, config=self.config)
+        sent = shared[self.dataset_index]
+        return replace(self.without_data, dataset=sent.dataset, pretrained=sent.pretrained)
 
 
 class TrialResult(NamedTuple):
