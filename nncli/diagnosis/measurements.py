@@ -32,6 +32,15 @@ class Setup:
     is_lr_auto: bool
     is_fine_tuning: bool
     can_standardise: bool
+    weight_decay: float = 0.0
+    decouples_decay: bool = False
+    momentum: float = 0.0
+    eps: float = 0.0
+    clip_norm: float | None = None
+    dropout: float = 0.0
+    """The highest rate of any layer."""
+    norm_batch: int | None = None
+    """The rows of a batch, if a layer normalises over them."""
 
 
 @dataclass(frozen=True)
@@ -124,3 +133,39 @@ class Details:
     """Per layer, as `signal_stats.describe_values` gives them."""
     jacobian: dict[str, float]
     auto: list[str]
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """What came of training a copy. Skills run from 0 for a constant guess to 1."""
+
+    steps: int
+    of: int
+    skill: float
+    """Of the state that the run would keep."""
+    last: float
+    """The skill where the rehearsal ended."""
+    luck: float = 0.0
+    """The skill that a network which knows nothing might reach."""
+    is_held_out: bool = False
+    diverged: bool = False
+    sound: float | None = None
+    """The skill of a sound twin, if one was needed."""
+    is_sound_plain: bool = False
+    """Whether the twin failed too, and `sound` is that of a plain, small network."""
+    cured_by: tuple[str, ...] = ()
+    """The causes whose removal made it learn."""
+
+    @property
+    def goal(self) -> float:
+        """The skill that is known to be within reach."""
+        return max(self.skill, 1.0 if self.sound is None else self.sound, self.luck, 0.01)
+
+    @property
+    def share(self) -> float:
+        return self.skill / self.goal
+
+    @property
+    def is_telling(self) -> bool:
+        """Whether it or its twin learnt anything."""
+        return max(self.skill, self.sound or 0) > self.luck

@@ -25,6 +25,7 @@ def report(diagnosis: Diagnosis) -> Report:
             "jolt": measured.step_update_ratio,
         },
         "probe": {"rows": rows, "source": "data" if setup.has_data else "normal"},
+        "rehearsal": diagnosis.rehearsal and asdict(diagnosis.rehearsal),
         "training": {"optimizer": setup.optimizer, "lr": setup.lr, "steps": setup.steps},
         "auto": details.auto,
     }

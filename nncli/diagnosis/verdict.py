@@ -1,15 +1,17 @@
 """From measurements to a verdict: the limits decide it, and the causes explain it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 from nncli.diagnosis import causes
 from nncli.diagnosis.findings import Finding, finding
 from nncli.diagnosis.limits import worst_risk
-from nncli.diagnosis.measurements import Measurements
+from nncli.diagnosis.measurements import Measurements, Rehearsal
 from nncli.diagnosis.mismatch import mismatch
 
 VERDICTS = ("healthy", "warning", "failing")
+FAILS, SLOW = 0.48, 0.7
+"""The shares of a sound twin's skill below which a network fails, and gets a warning."""
 CLOSE = 0.5
 """The risk from which a network gets a warning."""
 REACH = 20
@@ -24,6 +26,7 @@ class Diagnosis:
     """Causes come before their effects."""
     risk: float
     """How close the network is to the nearest limit, which is at 1."""
+    rehearsal: Rehearsal | None = None
 
     def summary(self) -> str | None:
         """The main finding, for a command that has other things to say."""
@@ -36,7 +39,19 @@ class Diagnosis:
         )
 
 
-def judge(measured: Measurements) -> Diagnosis:
+def judge(measured: Measurements, rehearsal: Rehearsal | None = None) -> Diagnosis:
+    probed = _by_probe(measured)
+    if rehearsal is None or not (rehearsal.diverged or rehearsal.is_telling):
+        return replace(probed, rehearsal=rehearsal)
+    if rehearsal.share >= SLOW:
+        return Diagnosis(measured, "healthy", [], probed.risk, rehearsal)
+    kind = "rate_too_high" if rehearsal.diverged else worst_risk(measured)[1]
+    found = probed.findings or [_rate_finding(measured, kind)]
+    verdict = "failing" if rehearsal.share < FAILS else "warning"
+    return Diagnosis(measured, verdict, found, probed.risk, rehearsal)
+
+
+def _by_probe(measured: Measurements) -> Diagnosis:
     found = [each for check in causes.CHECKS if (each := check(measured))]
     found += filter(None, [mismatch(measured, found)])
     risk, kind = (inf, "") if causes.overflows(measured) else worst_risk(measured)
