@@ -20,7 +20,9 @@ _FIXED_WIDTH = 31
 
 
 def new(
-    data: Annotated[Path | None, Argument(metavar="DATA", help="A data file.")] = None,
+    data: Annotated[
+        Path | None, Argument(metavar="DATA", help="A data file, or a folder of images.")
+    ] = None,
     target: Annotated[
         list[str] | None,
         Option(metavar="COLUMN", help="The column to predict. Repeat it for several."),
@@ -57,7 +59,7 @@ def new(
             _show(found)
     else:
         raise InputError(
-            "Give either DATA with --target COLUMN, or --example NAME by itself. "
+            "Give either DATA, with --target COLUMN for a table, or --example NAME by itself. "
             f"The examples are {', '.join(example_names())}."
         )
     if as_json:
@@ -101,6 +103,7 @@ def _show(found: Scaffold) -> None:
         )
     dataset = found.dataset
     output.show(*([grid, ""] if found.profiles else []))
-    output.show(f"{dataset.rows:,} usable rows, for {dataset.encoding.task}.", *dataset.notes)
+    rows = "images" if dataset.config.image_size else "rows"
+    output.show(f"{dataset.rows:,} usable {rows}, for {dataset.encoding.task}.", *dataset.notes)
     for leak in dataset.leaks:
         output.warn(leak)

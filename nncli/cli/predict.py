@@ -11,7 +11,7 @@ from nncli.cli.parameters import Force, RunPath, Threshold, path_option
 
 def predict(
     run: RunPath,
-    data: Annotated[Path, Argument(metavar="DATA", help="The rows to predict for.")],
+    data: Annotated[Path, Argument(metavar="DATA", help="The rows to predict for, or images.")],
     out: Annotated[Path | None, path_option("FILE", "Write the CSV here, not to stdout.")] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="A,B", help="More columns to carry into the result.")

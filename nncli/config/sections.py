@@ -2,9 +2,9 @@
 
 import math
 from contextlib import AbstractContextManager
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from nncli.base import machine
 from nncli.base.options import (
@@ -41,6 +41,20 @@ class Averaging(Options):
     """How much of the average is kept at each step."""
 
 
+class Augmentation(Options):
+    """Change each training image at random, anew in every epoch."""
+
+    flip: bool = False
+    """Mirror half of the images, left to right."""
+    shift: Annotated[int, Field(ge=0, le=10_000)] = 0
+    """Move each image by up to this many pixels along each axis."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _switched_on(cls, value: Any) -> Any:
+        return {"flip": True, "shift": 2} if value == {} else value
+
+
 class Training(Options):
     """How the network is trained."""
 
@@ -68,10 +82,16 @@ class Training(Options):
     """A weight per class name (1 if left out), or `balanced` to make all classes count alike."""
     averaging: Switch[Averaging] = None
     """Validate and save a moving average of the weights."""
+    augment: Switch[Augmentation] = None
+    """Flip and shift the training images at random. `true` is `{flip: true, shift: 2}`."""
     threads: Annotated[int, Field(ge=1, le=1024)] | Auto = "auto"
     """Threads for matrix products. `auto` is 1 for small ones, else every core allowed."""
     dtype: AnyCase[Literal["float32", "float64"]] = "float32"
     """The precision of all arithmetic; float64 is for gradient checks."""
+
+    def plain(self) -> Any:
+        """Without `augment` where it is off, as in the stored configs that lack the key."""
+        return {k: v for k, v in super().plain().items() if k != "augment" or self.augment}
 
     @property
     def watched_metric(self) -> str:

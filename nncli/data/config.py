@@ -13,14 +13,14 @@ from pydantic import (
     model_validator,
 )
 
-from nncli.base.options import AnyCase, Auto, ConfigPath, Fraction, Names, OneOf, Options
+from nncli.base.options import AnyCase, Auto, ConfigPath, Count, Fraction, Names, OneOf, Options
 from nncli.data.arrays.builtins import Builtin
-from nncli.errors import suggestion
+from nncli.errors import DataError, suggestion
 
 ColumnType = Literal["number", "category", "boolean", "date", "id", "text"]
 DateOrder = Literal["day_first", "month_first"]
 DecimalMark = Literal["point", "comma"]
-Preprocess = Literal["auto", "standard", "robust", "pixels", "none"]
+Preprocess = Literal["auto", "standard", "robust", "pixels", "channels", "none"]
 
 SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "whitespace": " "}
 
@@ -68,6 +68,14 @@ def _time_word(value: Any) -> Any:
     return False if value is None else words.get(str(value).strip().lower(), value)
 
 
+def _square(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else (value, value)
+
+
+Side = Annotated[int, Field(ge=1, le=512)]
+ImageSize = Annotated[
+    tuple[Side, Side], BeforeValidator(_square, json_schema_input_type=Side | tuple[Side, Side])
+]
 HeldOut = Annotated[Fraction | ConfigPath, WrapValidator(_share_or_path)]
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -107,8 +115,8 @@ class DataConfig(Dialect):
     """The rows to learn from, and how to split and prepare them."""
 
     path: ConfigPath | None = None
-    """A table (CSV, TSV, Parquet, a workbook, JSON or ARFF), an .npz with `x` and `y`, or a folder
-    of IDX files or of x.npy and y.npy."""
+    """A table (CSV, TSV, Parquet, a workbook, JSON or ARFF), an .npz with `x` and `y`, a folder
+    of IDX files or of x.npy and y.npy, or a folder with a folder of images for each class."""
     builtin: Annotated[Builtin, OneOf(Builtin)] | None = None
     """A generated data set, in place of `path`."""
     target: Names = ()
@@ -121,6 +129,12 @@ class DataConfig(Dialect):
     """Columns to leave out."""
     types: dict[Name, AnyCase[ColumnType]] = Field(default_factory=dict)
     """A type per column, in place of the one found: number, category, boolean, date, id, text."""
+    image_size: ImageSize | None = None
+    """The side, or `[height, width]`, that image files are resized to. By default their usual
+    size, shrunk to about 64 × 64 if it is more."""
+    shape: Annotated[tuple[Count, ...], Field(min_length=1, max_length=3)] | None = None
+    """What a row of an array or a table is: `[channels, height, width]`, `[height, width, 3]` for
+    colours that come last, `[channels, length]` for a signal, or `[length]` for plain numbers."""
     positive: Name | None = None
     """The class that precision, recall and F1 are about. By default the rarer of two."""
     weight: Name | None = None
@@ -140,7 +154,8 @@ class DataConfig(Dialect):
     """Fixes the split alone. By default `seed` does."""
     preprocess: AnyCase[Preprocess] = "auto"
     """`standard`: mean 0, std 1. `robust`: median and quartiles, then a smooth clip. `pixels`:
-    centred, with one shared spread. `none`: features and target as they are."""
+    centred, with one shared spread. `channels`: mean 0 and std 1 in each channel, for
+    convolutions. `none`: features and target as they are."""
     stream: bool | Auto = "auto"
     """Keep the rows on disk and train in shuffled blocks. `auto`: when memory is too small."""
 
@@ -167,6 +182,18 @@ class DataConfig(Dialect):
     @property
     def dialect(self) -> Dialect:
         return Dialect(**{name: getattr(self, name) for name in Dialect.model_fields})
+
+    def refuse_keys_not_for(self, kind: Literal["a table", "arrays", "images"]) -> None:
+        """Refuse the keys that mean nothing for this kind of data."""
+        columns = ["ignore", "types", "weight", "group", *Dialect.model_fields]
+        of_tables = dict.fromkeys([*columns, "time"] if self.time_column else columns, "tables")
+        homes = {
+            "a table": {"image_size": "image files"},
+            "arrays": of_tables | {"image_size": "image files"},
+            "images": of_tables | {"target": "tables", "shape": "arrays and tables"},
+        }[kind]
+        for key in filter(self.plain().__contains__, homes):
+            raise DataError(f"data.{key} is for {homes[key]}, and this data is {kind}. Remove it.")
 
     def paths(self) -> dict[str, Path]:
         """The input paths, by the key that names each."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from nncli.base.arrays import Array
-from nncli.base.text import quoted
+from nncli.base.text import listed, quoted
 from nncli.data.arrays.files import holds_arrays
 from nncli.data.arrays.reading import array_source
 from nncli.data.config import DataConfig
@@ -16,6 +16,8 @@ from nncli.data.encoding.encoder import Encoder
 from nncli.data.encoding.fitting import fit_encoding, same_targets
 from nncli.data.encoding.schema import Encoding
 from nncli.data.fingerprint import check_file, fingerprints
+from nncli.data.grid import GridUse, find_grid
+from nncli.data.images.folders import holds_images
 from nncli.data.parts import Part, RawStore, Store, class_indices
 from nncli.data.rows import PARTS, Rows, TargetScaling
 from nncli.data.source import Records, Source
@@ -93,12 +95,17 @@ def read_source(config: DataConfig, encoding: Encoding | None = None) -> Source:
         check_file(path)
     with ThreadPoolExecutor(1) as pool:  # hashing releases the interpreter, so it runs alongside
         digests = pool.submit(fingerprints, config)
-        if config.path is None or holds_arrays(config.path):
-            source = array_source(config)
+        if config.path and holds_images(config.path):
+            from nncli.data.images.source import image_source
+
+            source = image_source(config, encoding)
+        elif config.path is None or holds_arrays(config.path):
+            source = array_source(config, encoding)
         else:
             from nncli.data.tables.source import table_source
 
-            source = table_source(config, encoding)
+            config.refuse_keys_not_for("a table")
+            source = _with_shape(table_source(config, encoding))
         source = replace(source, fingerprint=digests.result())
     for role, records in {"path": source.main, **source.held_out}.items():
         if not records.rows:
@@ -106,11 +113,24 @@ def read_source(config: DataConfig, encoding: Encoding | None = None) -> Source:
     return source
 
 
+def _with_shape(table: Source) -> Source:
+    """A table whose columns are the pixels or samples that `data.shape` says."""
+    columns, shape = table.features.columns, table.config.shape
+    if shape and (others := [column.name for column in columns if column.type != "number"]):
+        raise DataError(
+            f"data.shape needs columns of numbers, unlike {listed(others)}. Put those under "
+            "data.ignore, or make them numbers under data.types."
+        )
+    grid = find_grid((len(columns),), shape, is_bytes=False)
+    return replace(table, features=table.features._replace(grid=grid))
+
+
 def load_dataset(
     config: DataConfig,
     seed: int,
     *,
     auto_preprocess: str = "standard",
+    grid_use: GridUse = "never",
     scale_target: TargetScaling = "standard",
     dtype: str = "float32",
     fold: int | None = None,
@@ -125,9 +145,7 @@ def load_dataset(
     `inherited` are the rows of the model that is being fine-tuned.
     """
     is_own, source = source is None, source or read_source(config, encoding)
-    preprocess = str(config.preprocess)
-    if preprocess == "auto":
-        preprocess = "pixels" if source.features.is_image else auto_preprocess
+    source, preprocess = _for_model(source, config.preprocess, auto_preprocess, grid_use)
     split = Split(source, seed if config.split_seed is None else config.split_seed, fold)
     (train, validation), notes = split.parts(), [*source.notes, *split.notes]
     if encoding is None or not same_targets(encoding, source):
@@ -185,6 +203,22 @@ def load_dataset(
         _store=store,
         _hashed=hashed,
     )
+
+
+def _for_model(source: Source, written: str, automatic: str, use: GridUse) -> tuple[Source, str]:
+    """The source as the model takes it, and its preprocessing."""
+    features, grid = source.features, source.features.grid
+    if written == "channels" and grid is None:
+        raise DataError("`preprocess: channels` is for images and signals. Set data.shape.")
+    is_suited = grid and grid.suits_convolutions and source.target.task != "reconstruction"
+    if grid and (use == "always" or written == "channels" or (use == "if suited" and is_suited)):
+        automatic = "channels"
+    elif features.is_image:
+        automatic = "pixels"
+    if grid and grid.channels_last and automatic != "channels" and not source.config.shape:
+        # A dense layer takes numbers in any order, so they are not moved on a guess.
+        source = replace(source, features=features._replace(grid=None))
+    return source, automatic if written == "auto" else written
 
 
 def _resolved(source: Source, seed: int | None, preprocess: str, encoding: Encoding) -> DataConfig:

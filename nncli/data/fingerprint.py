@@ -5,6 +5,8 @@ from pathlib import Path
 
 from nncli.data.arrays.files import array_files, holds_arrays
 from nncli.data.config import DataConfig
+from nncli.data.failures import reading
+from nncli.data.images.folders import holds_images, list_images
 from nncli.errors import DataError
 
 
@@ -28,13 +30,22 @@ def check_file(path: Path) -> None:
 
 
 def fingerprint_of(path: Path) -> str:
-    """The SHA-256 of a data file; for arrays in several files, that of their digests."""
+    """The SHA-256 of a data file; for several files, that of their digests."""
     check_file(path)
-    digests = []
-    for _, file in sorted(array_files(path).items()) if holds_arrays(path) else [("", path)]:
-        with file.open("rb") as opened:
-            digests.append(hashlib.file_digest(opened, "sha256").hexdigest())
+    if holds_images(path):  # an image's name holds its class and its place among the rows
+        folder, _ = list_images(path)
+        return text_fingerprint(ascii([*folder.names, *map(_digest, folder.files())]))
+    files = sorted(array_files(path).items()) if holds_arrays(path) else [("", path)]
+    digests = [_digest(file) for _, file in files]
     return digests[0] if len(digests) == 1 else text_fingerprint(" ".join(digests))
+
+
+def _digest(file: Path | str) -> str:
+    digest = hashlib.sha256()
+    with reading(file), open(file, "rb", buffering=0) as opened:  # noqa: PTH123
+        while piece := opened.read(1 << 16):
+            digest.update(piece)
+    return digest.hexdigest()
 
 
 def fingerprints(config: DataConfig) -> dict[str, str]:

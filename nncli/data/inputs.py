@@ -11,11 +11,12 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.base.text import counted, listed
-from nncli.data.arrays.files import Arrays, as_arrays, holds_arrays, read_arrays
+from nncli.data.arrays.files import Arrays, as_arrays, holds_arrays, in_order_of, read_arrays
 from nncli.data.arrays.reading import targets_of
 from nncli.data.encoding.encoder import Encoder
 from nncli.data.encoding.schema import Encoding
 from nncli.data.fingerprint import check_readable
+from nncli.data.images.folders import holds_images, is_image_name
 from nncli.data.matrix import spans
 from nncli.data.parts import class_indices
 from nncli.data.source import TargetSchema
@@ -47,16 +48,21 @@ def read_inputs(
     warn: Callable[[str], None],
     dtype: str = "float32",
 ) -> Iterator[Chunk]:
-    """`source` is a path, an array, a data frame, or a mapping or list that makes one.
+    """`source` is a path, several of images, an array, a frame, or a mapping or list of rows.
 
     There is always a chunk, if only an empty one. Warnings come after the last.
     """
     encoder, origin = Encoder(encoding, dtype), "The array"
     if isinstance(source, np.ndarray) and hasattr(source, "mask"):
         source = _unmasked(source)
+    if images := _image_paths(source):
+        from nncli.data.images.inputs import image_chunks
+
+        if keep:
+            raise DataError("Images have no columns to keep but their names. Leave out --keep.")
+        return (_encoded(encoder, *part) for part in image_chunks(encoding, images, labelled, warn))
     if isinstance(source, str | os.PathLike):
-        check_readable(source := Path(source))
-        if holds_arrays(source):
+        if holds_arrays(source := Path(source)):
             origin, source = str(source), read_arrays(source, test=True, on_disk=True)
     elif not isinstance(source, Arrays) and (array := _as_numbers(source, encoding)) is not None:
         source = as_arrays(array, None, origin)
@@ -67,6 +73,16 @@ def read_inputs(
 
         parts = table_chunks(encoding, source, labelled, keep, warn)
     return (_encoded(encoder, *part) for part in parts)
+
+
+def _image_paths(source: Any) -> list[Path]:
+    if isinstance(source, str | os.PathLike):
+        check_readable(path := Path(source))
+        return [path] if holds_images(path) else []
+    is_listed = isinstance(source, list | tuple) and all(
+        isinstance(item, str | os.PathLike) and is_image_name(str(item)) for item in source
+    )
+    return list(map(Path, source)) if is_listed else []
 
 
 def _encoded(
@@ -100,10 +116,11 @@ def _as_numbers(source: Any, encoding: Encoding) -> Array | None:
         raise DataError("The rows differ in length. Give each a value for every feature.") from None
     if array.dtype.kind not in "biuf" or any(column.is_coded for column in encoding.columns):
         return None
+    is_one_image = encoding.grid is not None and array.shape[:1] != (1,)
     is_one_row = array.size == encoding.raw_numbers and (
-        array.ndim == 1 or array.shape == encoding.shape
+        array.ndim == 1 or array.shape == encoding.shape or is_one_image
     )
-    return array.reshape(1, -1) if is_one_row else array
+    return array[None] if is_one_row else array
 
 
 def _array_chunks(
@@ -124,6 +141,7 @@ def _array_chunks(
             f"{origin} has {counted(width, 'feature')} per row, and the model takes "
             f"{encoding.raw_numbers:,}."
         )
+    arrays = in_order_of(encoding.grid, encoding.shape, arrays, origin)
     reconstructs = encoding.task == "reconstruction"
     if labelled and arrays.y is None and not reconstructs:
         raise DataError(f"{origin} has no targets (y) to score against.")

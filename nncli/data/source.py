@@ -11,6 +11,7 @@ import numpy as np
 from nncli.base.arrays import Array
 from nncli.data.config import DataConfig, Dialect
 from nncli.data.encoding.schema import Column
+from nncli.data.grid import Grid
 from nncli.data.matrix import Matrix
 from nncli.data.rows import Task
 from nncli.errors import DataError
@@ -79,6 +80,7 @@ class FeatureSchema(NamedTuple):
     """Each category's values, in the order that `Records.codes` counts them."""
     ids: tuple[str, ...] = ()
     dialect: Dialect | None = None
+    grid: Grid | None = None
 
 
 class TargetSchema(NamedTuple):

@@ -114,6 +114,11 @@ def spreadsheet_safe(text: str) -> str:
     return f"'{text}" if is_formula and not NUMERAL.fullmatch(text.strip()) else text
 
 
+def printable(name: str) -> str:
+    """A file's name, with any bytes that are not UTF-8 spelled out."""
+    return name.encode(errors="backslashreplace").decode()
+
+
 def spelled(value: object) -> str:
     """An array's value as a label."""
     if isinstance(value, float) and value.is_integer():

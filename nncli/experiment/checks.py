@@ -54,15 +54,20 @@ def check_against(dataset: Dataset, config: Config) -> None:
         )
     labelled, validated = task in ("classification", "multilabel"), dataset.validation is not None
     calibrate, fused = config.model.calibrate, config.model.objective().loss.fused_with
+    grid = dataset.encoding.grid
     for key, wanted, is_there, need in (
         ("training.early_stopping", training.early_stopping, validated, "data.validation rows"),
         ("training.class_weights", training.class_weights, classes, f"classes, not a {task}"),
         ("training.label_smoothing", training.label_smoothing, labelled, f"labels, not a {task}"),
+        ("training.augment", training.augment, grid, "images, or a data.shape"),
+        ("training.augment", training.augment, task != "reconstruction", "a target"),
         ("model.calibrate", calibrate, validated, "data.validation rows"),
         ("model.calibrate", calibrate, labelled and fused, "labels and a cross-entropy loss"),
     ):
         if wanted and not is_there:
             raise ConfigError(f"{key} needs {need}. Change that, or remove the key.")
+    if grid and training.augment and training.augment.shift >= (side := min(grid.shape[1:])):
+        raise ConfigError(f"training.augment.shift should be less than the shortest side, {side}.")
     if isinstance(training.class_weights, dict):
         for name in training.class_weights.keys() - set(classes):
             raise ConfigError(

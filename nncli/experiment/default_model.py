@@ -63,7 +63,7 @@ def default_model(dataset: Dataset, written: Config) -> Section:
 def _predictor(dataset: Dataset) -> tuple[Section, int]:
     """The network's shape, and about how many weights it has."""
     rows, layout = len(dataset.train), dataset.encoding.layout
-    is_image = dataset.config.preprocess == "pixels"
+    is_image = dataset.config.preprocess in ("pixels", "channels")
     width, depth = next(shape for most, shape in SHAPES.items() if rows <= most)
     numbers: Any = {"bins": 48, "units": 4} if layout.numbers <= 100 else {"bins": 16, "units": 1}
     embeddings = {

@@ -10,6 +10,7 @@ from nncli.config.sections import Config
 from nncli.data.config import DataConfig
 from nncli.data.dataset import Dataset, load_dataset, read_source
 from nncli.data.encoding.schema import Encoding
+from nncli.data.grid import GridUse
 from nncli.data.rows import TargetScaling
 from nncli.data.source import Source
 from nncli.experiment import default_model
@@ -27,6 +28,7 @@ class DataRequest(NamedTuple):
     data: DataConfig
     seed: int
     auto_preprocess: str
+    grid_use: GridUse
     target_scaling: TargetScaling
     dtype: str
     weights_from: Path | None
@@ -37,9 +39,11 @@ class DataRequest(NamedTuple):
         model, dtype = config.model, config.training.dtype
         is_default_model = model.layers is None and model.weights_from is None
         preprocess = default_model.PREPROCESS if is_default_model else "standard"
-        return cls(
-            config.data, config.seed, preprocess, target_scaling(model), dtype, model.weights_from
-        )
+        use: GridUse = "if suited" if is_default_model else "never"
+        if config.training.augment:
+            use = "always"
+        scaling = target_scaling(model)
+        return cls(config.data, config.seed, preprocess, use, scaling, dtype, model.weights_from)
 
 
 def input_files(config: Config, path: Path | None) -> list[Path]:
@@ -76,6 +80,7 @@ def prepare_data(
         request.data,
         request.seed,
         auto_preprocess=request.auto_preprocess,
+        grid_use=request.grid_use,
         scale_target=request.target_scaling,
         dtype=request.dtype,
         fold=fold,

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, NamedTuple
 
 from nncli.base.arrays import Array
@@ -17,6 +18,7 @@ from nncli.nn.metrics import Metrics
 from nncli.nn.network import NeuralNetwork
 from nncli.runs.checkpoints import Progress
 from nncli.runs.record import RunScores, TrainingSummary
+from nncli.training.augmentation import augmented
 from nncli.training.calibration import calibrate
 from nncli.training.trainer import Trainer
 from nncli.training.weighting import with_class_weights
@@ -64,7 +66,9 @@ def new_trainer(
 
     rows = with_class_weights(rows, settings, data)
     network = network or experiment.new_network(member)
-    return Trainer(network, rows, settings, experiment.config.seed, member, validate)
+    grid = data.encoding.grid
+    augment = partial(augmented, settings.augment, grid) if settings.augment and grid else None
+    return Trainer(network, rows, settings, experiment.config.seed, member, validate, augment)
 
 
 def train_ensemble(

@@ -17,6 +17,7 @@ from nncli.nn.network import NeuralNetwork, Pass
 from nncli.nn.objective import BatchLoss
 from nncli.nn.optimizers import Updater
 from nncli.runs.checkpoints import Checkpoint, Progress
+from nncli.training.augmentation import Augment
 from nncli.training.divergence import BLOW_UP, diverged
 
 PAUSE_SECONDS = 0.1
@@ -37,10 +38,12 @@ class Trainer:
         seed: int = 0,
         member: int = 0,
         validate: Callable[[NeuralNetwork], Metrics] = lambda network: {},
+        augment: Augment | None = None,
     ) -> None:
         """`settings` must be resolved. `validate` scores the network after each epoch."""
         self.network, self.rows, self.settings = network, rows, settings
         self.seed, self.member, self._validate = seed, member, validate
+        self._augment = augment
         self.epochs, self.batch_size = int(settings.epochs), settings.rows_per_step(len(rows))
         self.steps_per_epoch = settings.steps_per_epoch(len(rows))
         self.averaged = network.with_values(network.values) if settings.averaging else network
@@ -105,6 +108,8 @@ class Trainer:
         is_shuffled = self.settings.shuffle and self.steps_per_epoch > 1
         rng = stream(self.seed, "order", self.member, epoch) if is_shuffled else None
         blocks: Iterator[Block] = self.rows.blocks(size, rng)
+        if self._augment:
+            blocks = self._augment(blocks, stream(self.seed, "augment", self.member, epoch))
         for x, y, weights in in_slices(blocks, objective.units, size, skip * size):
             targets = objective.targets(y, self.settings.label_smoothing)
             for start in range(0, len(x), size):

@@ -92,7 +92,11 @@ def _lines(
     if config.target:
         add("target", config.target[0] if len(config.target) == 1 else list(config.target))
     add("task", source.target.task, _about(classes))
-    add("validation", written.get("validation", config.validation), "these rows choose the epoch")
+    if config.image_size:
+        add("image_size", written["image_size"], "height and width; every image is resized to this")
+    if "validation" in written or "validation" not in source.held_out:
+        share = written.get("validation", config.validation)
+        add("validation", share, "these rows choose the epoch")
     if "test" in written:
         add("test", written["test"], "these rows give the final score, and nothing else")
     if leaks:

@@ -15,7 +15,8 @@ from numpy.lib import format as npy
 from nncli.base.arrays import Array
 from nncli.base.text import listed
 from nncli.data.failures import reading
-from nncli.data.matrix import DiskMatrix, Matrix, spans, stacked
+from nncli.data.grid import Grid
+from nncli.data.matrix import DiskMatrix, Matrix, Picked, spans, stacked
 from nncli.errors import DataError
 
 _IDX_NAME = re.compile(r"(train|t10k|test)[-_](images|labels)[-_.]idx\d[-_.]\w+(\.gz)?$", re.I)
@@ -34,6 +35,11 @@ class Arrays(NamedTuple):
 
 def holds_arrays(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in (".npy", ".npz") or _is_idx(path)
+
+
+def is_array_file(path: Path) -> bool:
+    """Whether a folder with this file in it holds arrays."""
+    return path.name.lower() == "x.npy" or _is_idx(path)
 
 
 def array_files(path: Path) -> dict[str, Path]:
@@ -58,7 +64,7 @@ def array_files(path: Path) -> dict[str, Path]:
     if "x" not in found and "test_x" not in found:
         raise DataError(
             f"{path} is a folder with neither IDX files (train-images-idx3-ubyte and so on) "
-            "nor x.npy. For a table, name the file itself."
+            "nor x.npy nor PNG or JPEG images. For a table, name the file itself."
         )
     return found
 
@@ -88,6 +94,14 @@ def as_arrays(x: Matrix, y: Matrix | None, origin: str) -> Arrays:
         )
     row_shape = x.shape[1:] or (1,)
     return Arrays(_flat(x), None if y is None else _flat(y), row_shape)
+
+
+def in_order_of(grid: Grid | None, shape: tuple[int, ...], arrays: Arrays, origin: str) -> Arrays:
+    """`arrays`, with the channels where earlier rows of this grid and shape had them."""
+    if grid is None or arrays.shape == shape or arrays.x.shape[1] != grid.size:
+        return arrays
+    order = grid.reordering(arrays.shape, origin)
+    return arrays if order is None else Arrays(Picked(arrays.x, order.tolist()), arrays.y, shape)
 
 
 def _flat(matrix: Matrix) -> Matrix:

@@ -7,22 +7,26 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.base.text import counted
-from nncli.data.arrays.files import Arrays, array_files, as_arrays, holds_arrays, read_arrays
-from nncli.data.config import DataConfig, Dialect
-from nncli.data.encoding.schema import array_targets
+from nncli.data.arrays.files import (
+    Arrays,
+    array_files,
+    as_arrays,
+    holds_arrays,
+    in_order_of,
+    read_arrays,
+)
+from nncli.data.config import DataConfig
+from nncli.data.encoding.schema import Encoding, array_targets
+from nncli.data.grid import find_grid
 from nncli.data.matrix import Matrix, Spool, exceeds_memory, spans, stacked
 from nncli.data.source import FeatureSchema, FileContent, Records, Source, TargetSchema
 from nncli.data.spelling import spelled
 from nncli.data.tasks import MOST_CLASSES, are_flags, task_of_array
 from nncli.errors import DataError
 
-_TABLE_KEYS = ("ignore", "types", "weight", "group", *Dialect.model_fields)
 
-
-def array_source(config: DataConfig) -> Source:
-    given = [key for key in _TABLE_KEYS if key in config.plain()]
-    for key in [*given, "time"] if config.time_column else given:
-        raise DataError(f"data.{key} is for tables, and this data is arrays. Remove it.")
+def array_source(config: DataConfig, encoding: Encoding | None) -> Source:
+    config.refuse_keys_not_for("arrays")
     if config.target not in ((), ("y",)):
         raise DataError("The target of arrays and built-ins is always y. Remove data.target.")
     task, paths, on_disk = config.task, config.paths(), False
@@ -40,13 +44,17 @@ def array_source(config: DataConfig) -> Source:
         on_disk = exceeds_memory(size) if config.stream == "auto" else config.stream
         main = read_arrays(paths["path"], on_disk=on_disk)
     origin = config.builtin.type if config.builtin else str(config.path)
+    if encoding:
+        main = in_order_of(encoding.grid, encoding.shape, main, origin)
     if task == "auto":
         y = _labelled(main, origin)
         task = task_of_array(y[np.arange(0, y.shape[0], 1 + math.prod(y.shape) // 1_000_000)])
     outputs = 0 if main.y is None else main.y.shape[1]
     target = TargetSchema(task, array_targets(task, main.x.shape[1], outputs))
     records, labels, notes = _records(main, origin, target, on_disk)
-    features = FeatureSchema(main.shape, is_image=main.x.dtype == np.uint8)
+    is_bytes = main.x.dtype == np.uint8
+    grid = find_grid(main.shape, config.shape, is_bytes)
+    features = FeatureSchema(main.shape, is_image=is_bytes, grid=grid)
     target = target._replace(labels=labels)
     source = Source(config, features, target, records, on_disk=on_disk, notes=notes)
     for role in sorted(paths.keys() - {"path"}):
@@ -69,6 +77,7 @@ def _held_out(path: Path, source: Source) -> FileContent:
             f"{path} has {counted(arrays.x.shape[1], 'feature')}, "
             f"and the training data {source.main.width:,}. They must match."
         )
+    arrays = in_order_of(source.features.grid, source.features.shape, arrays, str(path))
     return _records(arrays, str(path), source.target, source.on_disk)
 
 

@@ -34,9 +34,17 @@ class Encoder:
         self._factor = 1 / np.array(scaling.scale)
         self._target_center = np.array(encoding.target_center)
         self._target_scale = np.array(encoding.target_scale)
+        grid = encoding.grid
+        self._order = grid.order() if grid and grid.channels_last else None
 
     def x(self, numbers: Array, codes: Array | None = None) -> Array:
         """The network's input, from raw numbers and the categories' positions in their levels."""
+        x = self._in_raw_order(numbers, codes)
+        if self._order is not None:
+            x[:, : len(self._order)] = x.take(self._order, axis=1)
+        return x
+
+    def _in_raw_order(self, numbers: Array, codes: Array | None) -> Array:
         count, flags, levels = self.layout
         out = np.empty((len(numbers), self.layout.columns), self.dtype)
         if numbers.dtype == np.uint8 and count == self.layout.columns and not self._clip:

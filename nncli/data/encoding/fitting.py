@@ -26,7 +26,11 @@ def fit_encoding(
     source: Source, train: Selection, preprocess: str, scale_target: TargetScaling
 ) -> tuple[Encoding, list[str]]:
     """The encoding, and notes on it."""
-    numbers, has_gaps = _statistics(source.main.numbers, train)
+    numbers, has_gaps = _statistics(
+        source.main.numbers, train, 32 if preprocess == "channels" else 256
+    )
+    if grid := source.features.grid:
+        numbers = numbers._replace(channel=grid.channels())
     cycles = _cycles(source, numbers)
     scale = SCALERS[preprocess](_with_waves(numbers, cycles))
     scaling = Scaling(
@@ -44,6 +48,7 @@ def fit_encoding(
         task=source.target.task,
         columns=columns,
         shape=source.features.shape,
+        grid=grid,
         scaling=scaling,
         targets=source.target.names,
         target_columns=source.target.columns,
@@ -74,10 +79,12 @@ def _divisors(spread: Array) -> tuple[float, ...]:
     return tuple(np.where(spread > 1 / LARGEST_NUMBER, spread, 1.0).tolist())
 
 
-def _statistics(matrix: Matrix, train: Selection) -> tuple[ColumnStatistics, Array]:
+def _statistics(
+    matrix: Matrix, train: Selection, fewest: int = 256
+) -> tuple[ColumnStatistics, Array]:
     """The training rows' statistics, and which columns have a missing value there."""
     width = max(1, matrix.shape[1])
-    index = train.sample(max(256, _SAMPLE_CELLS // width), stream(0, "statistics"))
+    index = train.sample(max(fewest, _SAMPLE_CELLS // width), stream(0, "statistics"))
     sample = with_cycles(matrix[np.sort(index)], ())
     pieces = train.pieces(max(1, 4 * CACHE_CELLS // width))
     blocks = [sample] if len(sample) == len(train) else (matrix[piece] for piece in pieces)

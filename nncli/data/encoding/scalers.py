@@ -40,6 +40,8 @@ class ColumnStatistics(NamedTuple):
     high: Array
     rows: int
     """`low`, `high` and `rows` are of all training rows."""
+    channel: Array | None = None
+    """Each column's channel, if the numbers are an image or a signal."""
 
     def moments(self) -> tuple[Array, Array]:
         """Each column's mean and standard deviation; exactly the value and 0 for a constant."""
@@ -95,6 +97,16 @@ def pixels(numbers: ColumnStatistics) -> ScalerFit:
     return ScalerFit(mean, mean, np.full_like(std, np.sqrt(std @ std / max(1, len(std)))))
 
 
+def channels(numbers: ColumnStatistics) -> ScalerFit:
+    """A convolution shares its weights between positions, so these must be scaled alike."""
+    channel, (mean, std) = numbers.channel, numbers.moments()
+    assert channel is not None
+    sizes = np.bincount(channel)
+    center = (np.bincount(channel, mean) / sizes)[channel]
+    variance = np.bincount(channel, std**2 + (mean - center) ** 2) / sizes
+    return ScalerFit(mean, center, np.sqrt(variance)[channel])
+
+
 def unscaled(numbers: ColumnStatistics) -> ScalerFit:
     mean, _ = numbers.moments()
     return ScalerFit(mean, np.zeros_like(mean), np.ones_like(mean))
@@ -104,5 +116,6 @@ SCALERS: dict[str, Callable[[ColumnStatistics], ScalerFit]] = {
     "standard": standard,
     "robust": robust,
     "pixels": pixels,
+    "channels": channels,
     "none": unscaled,
 }

@@ -11,6 +11,7 @@ The input `x` is built in this order, in float64 until the last step:
 5. For each index in `flagged`, append 1 where that number was missing, else 0.
 6. For each category and boolean column, in order, append the value's position in `levels`, or
    len(levels) if it has none. A missing value is the level "".
+7. If the `grid` has its channels last, put its numbers in the order of channels first.
 """
 
 import math
@@ -22,6 +23,7 @@ from pydantic import Field, model_validator
 from nncli.base.layout import Layout
 from nncli.base.options import Count, Options, Positive
 from nncli.data.config import DateOrder, DecimalMark, Dialect
+from nncli.data.grid import Grid
 from nncli.data.rows import Task
 from nncli.data.tasks import TARGET_TYPES
 
@@ -71,6 +73,8 @@ class Encoding(Options):
     """The feature columns of a table. Empty for a model trained on arrays."""
     shape: tuple[Count, ...] = ()
     """The shape of one row, for a model trained on arrays."""
+    grid: Grid | None = None
+    """How the numbers lie, if they are an image or a signal."""
     scaling: Scaling
     targets: tuple[str, ...]
     """The targets' names; for reconstruction, the features'."""
@@ -108,7 +112,8 @@ class Encoding(Options):
         return tuple(column.name for column in self.columns) or numbered("x", self.raw_numbers)
 
     def with_features_of(self, other: "Encoding") -> Self:
-        return self.replace(columns=other.columns, shape=other.shape, scaling=other.scaling)
+        parts = ("columns", "shape", "grid", "scaling")
+        return self.replace(**{name: getattr(other, name) for name in parts})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -119,6 +124,7 @@ class Encoding(Options):
         names = [column.name for column in self.columns]
         checks = {
             "features": bool(self.columns) != bool(self.shape) and len(set(names)) == len(names),
+            "grid": not self.grid or self.grid.size == raw,
             "scaling": lengths == {raw + 2 * len(scaling.cycles)}
             and all(0 <= index < raw for index in indices),
             "classes": len(set(self.classes)) == len(self.classes)

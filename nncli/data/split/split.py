@@ -29,7 +29,8 @@ class Split:
     def __init__(self, source: Source, seed: int, fold: int | None = None) -> None:
         config, self._on_disk = source.config, source.on_disk
         test, validation = (
-            share if isinstance(share, float) else 0.0 for share in (config.test, config.validation)
+            share if isinstance(share, float) and role not in source.held_out else 0.0
+            for role, share in (("test", config.test), ("validation", config.validation))
         )
         groups = None
         if not (test or validation or config.folds):

@@ -49,7 +49,8 @@ def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
     reader, records = _read(Body(table, is_in_memory=not on_disk), config, roles, on_disk)
     if not records.rows:
         raise DataError(f"No row of {table.origin} has {' and '.join(+reader.left_out)}.")
-    profile = TableProfile(reader, records, roles, keeps_constants=config.preprocess == "none")
+    keeps_constants = config.preprocess == "none" or config.shape is not None
+    profile = TableProfile(reader, records, roles, keeps_constants)
     schema, features = reader.schema, profile.features()
     keys = _repeating_keys(schema, records, roles, on_disk)
     kept = records._replace(

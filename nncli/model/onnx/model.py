@@ -55,7 +55,7 @@ def to_onnx(model: Model, threshold: float | None = None) -> onnx.ModelProto:
 def input_names(encoding: Encoding) -> list[str]:
     """The columns' names, with `input_` before one that an output has: ONNX allows no two alike."""
     taken = OUTPUTS if encoding.task in ("classification", "multilabel") else OUTPUTS[:1]
-    columns = [column.name for column in encoding.columns]
+    columns = [] if encoding.grid else [column.name for column in encoding.columns]
 
     def apart(name: str) -> str:
         return apart(f"input_{name}") if name in taken or name in columns else name

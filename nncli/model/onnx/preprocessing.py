@@ -22,9 +22,12 @@ class EncodedInputs(NamedTuple):
 
 def encode(graph: Graph, encoding: Encoding, names: Sequence[str]) -> EncodedInputs:
     """Declare the inputs, one of `names` for each column or one for a whole array."""
-    if encoding.shape:
-        rows = graph.op("Flatten", graph.input(names[0], np.float64, encoding.shape), axis=1)
-        return EncodedInputs(_scaled(graph, rows, encoding.scaling), [])
+    if encoding.shape or encoding.grid:
+        raw = graph.input(names[0], np.float64, encoding.shape or (encoding.raw_numbers,))
+        x = _scaled(graph, graph.op("Flatten", raw, axis=1), encoding.scaling)
+        if (grid := encoding.grid) and grid.channels_last:
+            x = graph.columns(x, [*grid.order(), *range(grid.size, encoding.layout.columns)])
+        return EncodedInputs(x, [])
     missing = encoding.dialect.missing if encoding.dialect else ()
     numbers, coded = [], []
     for name, column in zip(names, encoding.columns, strict=True):

@@ -1,0 +1,135 @@
+"""From image files of any size and kind to rows of bytes."""
+
+from __future__ import annotations
+
+import math
+import statistics
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nncli.base.arrays import Array
+from nncli.data.concurrency import in_parallel
+from nncli.data.failures import reading
+from nncli.data.grid import Grid
+from nncli.data.matrix import spans
+from nncli.errors import DataError, import_extra
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+MOST_PIXELS = 120_000_000
+AUTO_PIXELS = 64 * 64
+"""Without `data.image_size`, larger images are shrunk to about this area."""
+_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP")
+"""Downloads often have the wrong suffix. Rarer formats are not tried, as some run programs."""
+_GREY_MODES = ("1", "L", "LA", "I;16")
+_ORIENTATION = 0x0112
+_SAMPLE = 64
+_BLOCK_CELLS = 1 << 20
+_THREADED_BYTES = 4000
+"""A smaller file costs mostly Python's own time, for which threads would only queue."""
+
+
+class UnexpectedColour(Exception):
+    """An image in colour, among those that were taken to be all grey."""
+
+
+def usual_shape(files: Sequence[str], size: Sequence[int] | None) -> tuple[int, int, int]:
+    """(channels, height, width) from some files' headers, but with `size` if there is one."""
+    sizes, channels = [], 1
+    with _quiet_pillow():
+        for file in files[:: -(-len(files) // _SAMPLE)]:
+            with _opened(file) as image:
+                is_turned = "exif" in image.info and image.getexif().get(_ORIENTATION) in (6, 8)
+                sizes.append(image.size if is_turned else image.size[::-1])
+                channels = channels if image.mode in _GREY_MODES else 3
+    sides = [statistics.median_low(lengths) for lengths in zip(*sizes, strict=True)]
+    if (shrink := math.sqrt(math.prod(sides) / AUTO_PIXELS)) > 1:
+        sides = [min(side, 512, 8 * max(1, round(side / shrink / 8))) for side in sides]
+    height, width = size or sides
+    return channels, height, width
+
+
+def decoded(files: Sequence[str], grid: Grid, insists_on_grey: bool = False) -> Iterator[Array]:
+    """Blocks of raw rows, one for each file."""
+    for span in spans(len(files), 1, max(32, _BLOCK_CELLS // grid.size)):
+        names = files[span]
+        block = np.empty((len(names), *grid.raw_shape), np.uint8)
+        images = block if grid.channels_last else block.transpose(0, 2, 3, 1)
+        with reading(names[0]):
+            is_large = Path(names[0]).stat().st_size > _THREADED_BYTES
+        read = partial(_pixels, shape=grid.shape, insists_on_grey=insists_on_grey)
+        with _quiet_pillow():
+            for at, pixels in enumerate(in_parallel(read, names) if is_large else map(read, names)):
+                images[at] = pixels
+        yield block.reshape(len(names), -1)
+
+
+@contextmanager
+def _quiet_pillow() -> Iterator[None]:
+    """It warns of odd metadata, and of sizes that `_opened` judges itself."""
+    import_extra("PIL.Image", "images")
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="PIL")
+        yield
+
+
+@contextmanager
+def _opened(file: str) -> Iterator[Image]:
+    """An image of which only the header has been read."""
+    from PIL import Image as pillow
+    from PIL import UnidentifiedImageError
+
+    with reading(file, ValueError, SyntaxError, TypeError):
+        try:
+            with pillow.open(file, formats=_FORMATS) as image:
+                if image.width * image.height > MOST_PIXELS:
+                    raise pillow.DecompressionBombError
+                yield image
+        except UnidentifiedImageError:
+            raise DataError(f"{file} is no PNG or JPEG image. Replace or remove it.") from None
+        except pillow.DecompressionBombError:
+            raise DataError(
+                f"{file} is over the limit of {MOST_PIXELS:,} pixels. Shrink or remove it."
+            ) from None
+
+
+def _pixels(file: str, shape: Sequence[int], insists_on_grey: bool) -> Array:
+    """(height, width, channels): upright, opaque, and stretched to fit."""
+    from PIL import Image as pillow
+    from PIL import ImageOps
+
+    channels, height, width = shape
+    with _opened(file) as image:
+        if insists_on_grey and image.mode not in _GREY_MODES:
+            raise UnexpectedColour
+        # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
+        image.draft(None, (2 * max(height, width),) * 2)
+        image.load()
+        if "exif" in image.info:
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode == "I;16":
+            image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+        if image.has_transparency_data:
+            image = _opaque(image.convert("RGBA"))
+        if image.mode != (mode := "L" if channels == 1 else "RGB"):
+            image = image.convert(mode)
+        if image.size != (width, height):
+            image = image.resize((width, height), pillow.Resampling.BILINEAR, reducing_gap=3)
+        return np.frombuffer(image.tobytes(), np.uint8).reshape(height, width, channels)
+
+
+def _opaque(image: Image) -> Image:
+    """On white, unless that would hide all of it."""
+    from PIL import Image as pillow
+
+    on_white = pillow.alpha_composite(pillow.new("RGBA", image.size, "white"), image)
+    if np.asarray(on_white).min() < 240:
+        return on_white
+    return pillow.alpha_composite(pillow.new("RGBA", image.size, "black"), image)
