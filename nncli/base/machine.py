@@ -60,6 +60,12 @@ def blas_threads(count: int) -> Iterator[None]:
             _limiters.pop().restore_original_limits()
 
 
+def current_threads() -> int:
+    """How many threads BLAS may use at present."""
+    libraries = _controller().select(user_api="blas").lib_controllers
+    return min([threads(), *(each.num_threads for each in libraries)]) if libraries else 1
+
+
 def in_bytes(count: float) -> str:
     power = min(int(math.log10(max(count, 1))) // 3, 5)
     return f"{count / 1000**power:,.1f} {('B', 'kB', 'MB', 'GB', 'TB', 'PB')[power]}"

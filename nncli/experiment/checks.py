@@ -21,24 +21,27 @@ def check_without_data(config: Config) -> None:
     """All that can be refused before a data file is opened."""
     model, batch_size = config.model, config.training.batch_size
     check_output_layer(model)
-    if config.data is None and None in (model.input.units, model.layers, model.output.units):
+    if config.data is None and None in (model.input.size, model.layers, model.output.units):
         raise ConfigError(
             "The config has no `data`. Add it, or describe the whole network with model.input, "
             "model.layers and model.output.units."
         )
     # What only the data can tell is taken at its least, from the first layer of a known width on.
     layers = model.layers or []
-    if model.input.units is None:
+    # Of images, `units` does not tell the shape.
+    if model.input.size is None or (config.data and model.needs_shape and not model.input.shape):
         layers = list(itertools.dropwhile(lambda layer: not layer.fits_any_input, layers))
     output = model.output.replace(units=model.output.units or 1, activation="none")
-    nodes = model.replace(layers=layers, output=output).place(Layout(model.input.units or 1))
+    nodes = model.replace(layers=layers, output=output).place(Layout(model.input.size or 1))
     # A batch is at most all the rows, however many are asked for.
     check_batches(config, nodes, 1 if batch_size == 1 else 2)
 
 
 def check_batches(config: Config, nodes: list[Node], batch_size: int) -> None:
     check_memory(config, nodes, batch_size)
-    if batch_size == 1 and any(node.spec.needs_batch for node in walk(nodes)):
+    if batch_size == 1 and any(
+        node.spec.needs_batch and node.n_in == node.in_shape[0] for node in walk(nodes)
+    ):
         raise ConfigError(
             "batchnorm measures the spread within a batch, but training.batch_size is 1. "
             "Raise it, or use layernorm."

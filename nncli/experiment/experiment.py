@@ -43,7 +43,7 @@ class Experiment:
     def layout(self) -> Layout:
         if self.dataset:
             return self.dataset.encoding.layout
-        return Layout(self.config.model.input.units or 0)
+        return Layout(self.config.model.input.size or 0)
 
     @property
     def rows(self) -> int:

@@ -7,6 +7,7 @@ from nncli.base.layout import Layout
 from nncli.base.options import Component, Options, as_written
 from nncli.config.sections import Config, Training
 from nncli.data.dataset import Dataset
+from nncli.data.encoding.schema import Encoding
 from nncli.errors import ConfigError
 from nncli.experiment.auto import resolve_auto
 from nncli.experiment.checks import check_against, check_batches
@@ -17,6 +18,7 @@ from nncli.experiment.resources import useful_threads
 from nncli.model.output_layer import with_output
 from nncli.nn.architecture import Architecture
 from nncli.nn.layers import Node
+from nncli.nn.layers.buffers import Shape, shown
 from nncli.nn.layers.entry import input_units
 from nncli.nn.schedules import AutoSchedule
 
@@ -35,9 +37,9 @@ def resolve(
             config = with_defaults(config, pretrained.defaults(dataset.encoding, config))
         elif config.model.layers is None:
             config = with_defaults(config, default_model(dataset, config))
-    layout = _layout(config.model, dataset)
+    layout, shape = _layout(config.model, dataset), _input_shape(config.model, encoding)
     model = with_output(config.model, encoding, dataset.target_range if dataset else (0, 1))
-    model = model.replace(input=model.input.replace(units=input_units(layout)))
+    model = model.replace(input=model.input.replace(units=input_units(layout), shape=shape))
     rows, nodes = len(dataset.train) if dataset else ROWS_WITHOUT_DATA, model.place(layout)
     check_batches(config, nodes, config.training.rows_per_step(rows))
     is_one_of_several = side_by_side and config.networks > 1
@@ -83,9 +85,24 @@ def with_defaults(options: Any, defaults: dict[str, Any]) -> Any:
     return options.replace(**changes)
 
 
+def row_shape(encoding: Encoding) -> Shape | None:
+    """The shape of a row of the data with its channels first, unless it is flat."""
+    return {2: (1, *encoding.shape), 3: encoding.shape}.get(len(encoding.shape))
+
+
+def _input_shape(model: Architecture, encoding: Encoding | None) -> Shape | None:
+    written, found = model.input.shape, row_shape(encoding) if encoding else None
+    if written and found and [n for n in written if n > 1] != [n for n in found if n > 1]:
+        raise ConfigError(
+            f"model.input is {shown(written)}, but the data's rows are {shown(found)}. "
+            "Leave it out, or say how the data is laid out with data.shape."
+        )
+    return written or (found if model.needs_shape else None)
+
+
 def _layout(model: Architecture, dataset: Dataset | None) -> Layout:
     if dataset is None:
-        return Layout(model.input.units or 0)
+        return Layout(model.input.size or 0)
     layout = dataset.encoding.layout
     if model.input.units not in (None, units := input_units(layout)):
         parts = " (with categories one-hot and a flag per column with gaps)"

@@ -16,6 +16,7 @@ from nncli.model.model import Model, Origin
 from nncli.model.output_layer import check_output_layer
 from nncli.model.statistics import BINS
 from nncli.nn.architecture import Architecture
+from nncli.nn.layers import weight_sites
 from nncli.nn.network import NeuralNetwork, count_values
 
 LONGEST_LIST = 20_000
@@ -122,7 +123,7 @@ def _members(stored: _ModelHeader, tensors: dict[str, Array]) -> list[NeuralNetw
     if len(stored.guess) != len(stored.encoding.classes or stored.encoding.targets):
         raise ConfigError("its baseline does not fit its outputs")
     nodes = architecture.place(layout)
-    methods = [layer.methods().values() for layer in architecture.weighted_layers()]
+    methods = [site.layer.methods().values() for site in weight_sites(nodes)]
     if len(methods) != len(stored.start) or any(
         not method or method.type == "auto" for pair in methods for method in pair
     ):

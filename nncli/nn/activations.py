@@ -33,6 +33,9 @@ class Activation(Component):
     formula: ClassVar[str]
     usual_init: ClassVar[UsualInit] = _HE
     bounds: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
+    is_elementwise: ClassVar[bool] = True
+    slope_dtype: ClassVar[type | None] = None
+    """A smaller type that holds its slopes, for images."""
 
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
         """Overwrite `z` with f(z), and write f′(z) to `slope`."""
@@ -71,6 +74,7 @@ class Relu(Activation):
     formula = "max(z, 0)"
     usual_init = UsualInit("he", "he_normal", "zeros, or constant against dead units")
     bounds = (0, math.inf)
+    slope_dtype = bool
 
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
         np.greater(z, _ZERO, slope)
@@ -119,11 +123,28 @@ class Tanh(Activation):
         np.subtract(1, slope, slope)
 
 
+class Softsign(Activation):
+    """Like tanh, but slower to saturate (Glorot and Bengio 2010)."""
+
+    type: Literal["softsign"] = "softsign"
+    formula = "z/(1 + abs(z))"
+    usual_init = _XAVIER
+    bounds = (-1, 1)
+
+    def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
+        np.abs(z, slope)
+        slope += 1
+        np.divide(1, slope, slope)
+        z *= slope
+        np.square(slope, slope)
+
+
 class Softmax(Activation):
     """Turns a layer's units into probabilities that sum to 1."""
 
     type: Literal["softmax"] = "softmax"
     formula = "exp(z) / Σ exp(z)"
+    is_elementwise = False
     usual_init = _XAVIER
     bounds = (0, 1)
 

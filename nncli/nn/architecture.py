@@ -1,5 +1,6 @@
 """The `model` section of a config: which layers there are, and how they start."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Self
 
@@ -30,8 +31,14 @@ class Input(Options):
 
     units: Count | None = None
     """The number of inputs, with categories one-hot; inferred from the data."""
+    shape: Annotated[tuple[Count, ...], Field(min_length=2, max_length=3)] | None = None
+    """[channels, height, width], or [channels, length] for a signal; inferred from the data."""
     activation: AnyActivation = IDENTITY
     """A function applied to the inputs."""
+
+    @property
+    def size(self) -> int | None:
+        return math.prod(self.shape) if self.shape else self.units
 
 
 class Init(Options):
@@ -65,6 +72,12 @@ def _units_alone(value: Any) -> Any:
     return {"units": value} if isinstance(value, str | int) else value
 
 
+def _units_or_shape(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return {"units": value[0]} if len(value) == 1 else {"shape": value}
+    return _units_alone(value)
+
+
 def _within_limit(layers: list[Layer]) -> list[Layer]:
     if (count := count_layers(layers)) > MAX_LAYERS:
         raise ValueError(f"{count:,} layers are over the limit of {MAX_LAYERS:,}. Lower `repeat`.")
@@ -74,8 +87,10 @@ def _within_limit(layers: list[Layer]) -> list[Layer]:
 class Architecture(Options):
     """The network."""
 
-    input: Annotated[Input, BeforeValidator(_units_alone, int | Input)] = Input.model_construct()
-    """What enters the first layer; a number is short for its `units`."""
+    input: Annotated[Input, BeforeValidator(_units_or_shape, int | list[int] | Input)] = (
+        Input.model_construct()
+    )
+    """What enters the first layer; a number is short for its `units`, a list for its `shape`."""
     embeddings: Embeddings = Embeddings.model_construct()
     """Learnt vectors for the columns of a table, which enter the first layer too."""
     init: Init = Init.model_construct()
@@ -95,10 +110,19 @@ class Architecture(Options):
     weights_from: ConfigPath | None = None
     """A run or model file whose weights and preprocessing this run starts from."""
 
+    @property
+    def needs_shape(self) -> bool:
+        """Whether some layer works on positions. Otherwise an image is a flat row."""
+        return any(layer.needs_shape for layer in flatten(self.layers or []))
+
     def place(self, layout: Layout) -> list[Node]:
         """The network's stages with their shapes. The output must be resolved."""
-        activation, embeddings = self.input.activation, self.embeddings
-        entry = InputStage(layout=layout, activation=activation, embeddings=embeddings).place()
+        entry = InputStage(
+            layout=layout,
+            activation=self.input.activation,
+            embeddings=self.embeddings,
+            shape=self.input.shape,
+        ).place()
         hidden = place_all(self.layers or [], "layers", entry.out_shape)
         output = self.output.layer().place(OUTPUT, [entry, *hidden][-1].out_shape)
         output.is_output = True
@@ -109,7 +133,7 @@ class Architecture(Options):
         return Objective(self.output.units, self.output.activation, self.loss)
 
     def weighted_layers(self) -> list[Layer]:
-        """The layer of each weight site, as written. The output is the last."""
+        """The layer of each weight site, as written, but for shortcuts. The output is the last."""
         layers = flatten([*(self.layers or []), self.output.layer()])
         return [layer for layer in layers if layer.methods()]
 
@@ -124,15 +148,18 @@ class Architecture(Options):
     def edited(self, edit: Edit) -> Self:
         """With `edit` applied to each entry: those in blocks too, and the output."""
 
-        def stack(layers: Sequence[Layer], parents: list[str]) -> dict[str, Any]:
+        def stack(layers: Sequence[Layer], prefixes: list[str]) -> list[Layer]:
             entries, first = [], 0
             for layer in layers:
                 places = range(first, first := first + layer.repeat)
-                names = [f"{parent}layers.{place}" for parent in parents for place in places]
-                branch = stack(layer.branch(), [f"{name}." for name in names])
-                entries.append(layer.replace(**edit(layer, names), **branch))
-            return {"layers": entries} if entries else {}
+                names = [f"{prefix}.{place}" for prefix in prefixes for place in places]
+                inner = {
+                    option: stack(inside, [f"{name}.{option}" for name in names])
+                    for option, inside in layer.stacks().items()
+                }
+                entries.append(layer.replace(**edit(layer, names), **inner))
+            return entries
 
-        model = self.replace(**stack(self.layers or [], [""]))
+        model = self.replace(layers=stack(self.layers, ["layers"])) if self.layers else self
         output = edit(self.output.layer(), [OUTPUT])
         return model.replace(output=self.output.replace(**output)) if output else model

@@ -88,6 +88,8 @@ class NeuralNetwork:
                 node.spec.reset(node, stream(seed, node.name, member), sample)
         if any(site.layer.weights and site.layer.weights.needs_data for site in self.sites):
             x = sample()
+            if self.architecture.input.shape:  # each of an image's positions is a sample
+                x = x[:: -(-len(x) // max(2, self._predict_rows))]
             run = self.bind(len(x))
             run.batch[...] = x
             for step in run.steps:

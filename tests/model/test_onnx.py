@@ -118,7 +118,31 @@ def unseen():
     )
 
 
-@pytest.mark.parametrize("name", Layer.members())
+@pytest.mark.parametrize("shape", [(9, 7), (2, 9, 7), (3, 11)], ids=str)
+def test_every_layer_on_images_and_signals(tmp_path, shape):
+    conv = {"type": "conv", "channels": 4}
+    layers = [
+        conv | {"kernel": 4, "activation": "softmax", "biases": "none"},
+        {"type": "residual", "layers": [conv | {"channels": 6, "stride": 2}], "activation": "tanh"},
+        {"type": "maxpool", "size": 3, "stride": 1, "padding": 1},
+        {"type": "avgpool", "size": 3, "stride": 1, "padding": 1},
+        *(
+            example_layer(name)
+            for name in ("batchnorm", "layernorm", "rmsnorm", "scale", "dropout")
+        ),
+        *(["maxpool"] if shape[0] == 9 else [conv | {"padding": 0}, "global_avgpool"]),
+    ]
+    x = np.random.default_rng(0).normal(size=(60, *shape))
+    x[::7, 0, 0] = np.nan
+    model = {"layers": layers}
+    if shape == (3, 11):
+        x, model = x.reshape(60, -1), model | {"input": shape}
+    np.savez(tmp_path / "rows.npz", x=x, y=np.arange(60) % 3)
+    config = {"data": {"path": tmp_path / "rows.npz"}, "model": model, "training": {"epochs": 1}}
+    assert assert_agrees(stirred(tmp_path, config), x) == ["x"]
+
+
+@pytest.mark.parametrize("name", [n for n, kind in Layer.members().items() if not kind.needs_shape])
 def test_every_layer(tmp_path, name):
     layers = [{"units": 8}, example_layer(name) | OPTIONS.get(name, {})]
     assert_agrees(trained(tmp_path, table(), model={"layers": layers}), unseen())

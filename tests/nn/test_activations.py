@@ -12,6 +12,7 @@ FORMULAS = {
     "leaky_relu": lambda z: np.maximum(z, 0.01 * z),
     "sigmoid": special.expit,
     "tanh": np.tanh,
+    "softsign": lambda z: z / (1 + np.abs(z)),
     "softmax": lambda z: special.softmax(z, axis=0),
     "elu": lambda z: np.where(z > 0, z, np.expm1(np.minimum(z, 0))),
     "selu": lambda z: 1.05070099 * np.where(z > 0, z, 1.67326324 * np.expm1(np.minimum(z, 0))),

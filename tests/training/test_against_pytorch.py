@@ -129,3 +129,51 @@ def test_normalisation_in_training_and_in_prediction():
     x = np.random.default_rng(0).normal(size=(9, 8)).astype(np.float32)
     expected = reference.eval()(torch.tensor(x)).detach()
     np.testing.assert_allclose(trainer.network.logits(x), expected, atol=1e-4)
+
+
+class Block(nn.Module):
+    def __init__(self, layers, shortcut):
+        super().__init__()
+        self.layers, self.shortcut = nn.Sequential(*layers), nn.Sequential(*shortcut)
+
+    def forward(self, x):
+        return self.layers(x) + self.shortcut(x)
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("optimizer", ["SGD", "Adam"])
+def test_convolutions(tmp_path, optimizer):
+    rng, conv = np.random.default_rng(0), {"type": "conv", "activation": "none", "biases": "none"}
+    np.savez(tmp_path / "x.npz", x=rng.normal(size=(70, 2, 12, 9)), y=np.arange(70) % 3)
+    layers = [
+        conv | {"channels": 4, "kernel": 4},
+        {"type": "batchnorm", "activation": "relu"},
+        "maxpool",
+        {"type": "residual", "layers": [conv | {"channels": 6, "stride": 2}], "activation": "relu"},
+        "layernorm",
+        {"type": "conv", "channels": 5, "padding": 2, "activation": "softsign"},
+        {"type": "rmsnorm"},
+        "avgpool",
+        {"units": 7, "biases": "none"},
+    ]
+    modules = [
+        (nn.Conv2d(2, 4, 4, padding="same", bias=False), nn.Identity()),
+        (nn.BatchNorm2d(4), torch.relu),
+        (nn.MaxPool2d(2), nn.Identity()),
+        (Block([nn.Conv2d(4, 6, 3, 2, 1, bias=False)], [nn.Conv2d(4, 6, 1, 2)]), torch.relu),
+        (nn.LayerNorm([6, 3, 2]), nn.Identity()),
+        (nn.Conv2d(6, 5, 3, padding=2), nn.Softsign()),
+        (nn.RMSNorm([5, 5, 4]), nn.Identity()),
+        (nn.AvgPool2d(2), nn.Flatten()),
+        (nn.Linear(20, 7, bias=False), torch.relu),
+    ]
+    reference = Reference(*zip(*modules, strict=True), nn.Linear(7, 3))
+    reference.register_forward_pre_hook(lambda _, inputs: inputs[0].view(-1, 2, 12, 9))
+    lr, data = {"SGD": 0.02, "Adam": 0.002}[optimizer], {"path": tmp_path / "x.npz"}
+    ours = in_order(layers, data=data, optimizer={"type": optimizer, "lr": lr})
+    trainer = compare(
+        ours, reference, lambda m: getattr(torch.optim, optimizer)(m.parameters(), lr)
+    )
+    x = rng.normal(size=(9, 216)).astype(np.float32)
+    expected = reference.eval()(torch.tensor(x)).detach()
+    np.testing.assert_allclose(trainer.network.logits(x), expected, atol=1e-4)

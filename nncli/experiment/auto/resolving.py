@@ -24,8 +24,7 @@ def resolve_auto(config: Config, layout: Layout, steps: int) -> Config:
 
     def changes(node: Node) -> dict[str, Any]:
         found = choices[node].written(model.methods_of(node.spec)) if node in choices else {}
-        if node.children:
-            found["layers"] = resolved(node.children)
+        found |= {option: resolved(inside) for option, inside in node.stacks.items()}
         if node.spec.lr_factor() == 1 and scales.get(node, 1) != 1:
             found["lr_scale"] = scales[node]
         return found

@@ -32,9 +32,9 @@ class Choice(NamedTuple):
 
     def written(self, methods: dict[str, Any]) -> dict[str, Any]:
         """A layer's `methods`, with this choice for those that are `auto`."""
-        biases = methods["biases"]
+        biases, usual = methods["biases"], methods["weights"].usual_biases
         if biases.type == "auto":
-            biases = {"type": "centered", "mean": self.input_mean} if self.input_mean else "zeros"
+            biases = {"type": "centered", "mean": self.input_mean} if self.input_mean else usual
         return {"weights": self.weights or methods["weights"], "biases": biases}
 
 
@@ -76,10 +76,10 @@ def _stack(model: Architecture, sites: Sequence[WeightSite]) -> Iterator[Choice]
             usual = response(activation, 1.0)
             choice, flow = Choice(), _Flow(usual.signal, at_zero(activation), usual.rms)
         elif site.is_output and flow.carried:
-            choice, flow = _rotation(site.n_in, site.n_out, IDENTITY, flow, 1, None)
+            choice, flow = _rotation(_fans(site, flow), IDENTITY, flow, 1, None)
         elif is_deep and not (site.is_output or isinstance(activation, Softmax)):
             norm = "before" if site.norm is site.activated_by else "after" if site.norm else None
-            choice, flow = _rotation(site.n_in, site.n_out, activation, flow, len(hidden), norm)
+            choice, flow = _rotation(_fans(site, flow), activation, flow, len(hidden), norm)
         else:
             choice, flow = Choice({"type": activation.usual_init.paper}), _Flow()
         yield choice
@@ -95,27 +95,52 @@ def _shrunk(choice: Choice, site: WeightSite, blocks: int) -> Choice:
     return choice._replace(weights=choice.weights | {"gain": gain})
 
 
+class _Fans(NamedTuple):
+    """What a rotation fills."""
+
+    channels: int
+    positions: int
+    n_out: int
+    kernel: str | None
+    """How much of a convolution's kernel; None for a dense layer."""
+
+
+def _fans(site: WeightSite, flow: _Flow) -> _Fans:
+    """A kernel's centre alone keeps the signal through any depth. But the first filters should
+    look at neighbours, and a stride would skip pixels.
+    """
+    channels = site.n_in // site.positions
+    if site.kernel == 1:
+        return _Fans(channels, site.positions, site.n_out, None)
+    if flow.carried and max(site.layer.strides(site.node), default=1) == 1:
+        return _Fans(channels, 1, site.n_out, "centre")
+    return _Fans(channels, site.positions, site.n_out, "whole")
+
+
 @cache
 def _rotation(
-    n_in: int, n_out: int, activation: Activation, flow: _Flow, depth: int, norm: str | None
+    fans: _Fans, activation: Activation, flow: _Flow, depth: int, norm: str | None
 ) -> tuple[Choice, _Flow]:
     """`norm` says whether the values are normalised before or after the activation."""
+    n_in, n_out = fans.channels * fans.positions, fans.n_out
     mirrored = is_one_sided(activation) and n_out > 1
     std = 1.0 if norm == "before" else _straight_range(activation, depth, mirrored)
-    rows, columns = n_out // (1 + mirrored), n_in // (1 + flow.mirrored)
-    carry = flow.carried if flow.carried and flow.carried < max(rows, columns) else None
+    rows, columns = n_out // (1 + mirrored), fans.channels // (1 + flow.mirrored) * fans.positions
+    carried = flow.carried and flow.carried * fans.positions
+    carry = carried if carried and carried < max(rows, columns) else None
     widening = 1 if carry else sqrt(max(1, rows / columns))
     # Thousands of gains multiply, so each needs its digits.
     gain = significant(widening * std / flow.signal, 6)
-    weights: dict[str, Any] = {"type": "orthogonal", "gain": gain}
+    method = "delta_orthogonal" if fans.kernel == "centre" else "orthogonal"
+    weights: dict[str, Any] = {"type": method, "gain": gain}
     if mirrored or flow.mirrored or carry:
         mirror = mirror_of(mirrored, flow.mirrored)
-        weights |= {"type": "looks_linear", "mirror": mirror, "carry": carry}
+        weights |= {"type": "looks_linear", "mirror": mirror, "carry": carry, "kernel": fans.kernel}
     choice = Choice(weights, significant(flow.mean, 6), std / sqrt(flow.rms**2 + 1 / n_in))
     signal, mean, rms, _ = response(activation, std, mirrored)
     if norm == "after":
         signal, mean, rms = signal / response(activation, std).signal, 0.0, 1.0
-    return choice, _Flow(signal, mean, rms, mirrored, min(rows, flow.carried or rows))
+    return choice, _Flow(signal, mean, rms, mirrored, min(rows, carried or rows))
 
 
 @cache

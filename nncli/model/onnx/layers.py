@@ -1,4 +1,4 @@
-"""Each layer as ONNX operations, on (rows, units) float32 values."""
+"""Each layer as ONNX operations, on float32 values of (rows, units) or (rows, channels, …)."""
 
 from collections.abc import Iterable
 from functools import singledispatch
@@ -9,12 +9,15 @@ from nncli.model.onnx.activations import activate
 from nncli.model.onnx.graph import Graph, Value
 from nncli.model.onnx.preprocessing import EncodedInputs
 from nncli.nn.layers.base import Node, Stage
+from nncli.nn.layers.conv import Conv
 from nncli.nn.layers.dense import Dense
 from nncli.nn.layers.dropout import Dropout
 from nncli.nn.layers.entry import InputStage
-from nncli.nn.layers.norms import BatchNorm, LayerNorm
+from nncli.nn.layers.norms import BatchNorm, LayerNorm, RmsNorm
+from nncli.nn.layers.pooling import AvgPool, GlobalAvgPool, MaxPool
 from nncli.nn.layers.residual import Residual
 from nncli.nn.layers.scale import LearntScale
+from nncli.nn.layers.windows import Axis
 from nncli.nn.network import NeuralNetwork
 
 
@@ -33,6 +36,9 @@ def _through(graph: Graph, nodes: Iterable[Node], x: Value) -> Value:
 def _entry(graph: Graph, node: Node, rows: EncodedInputs) -> Value:
     entry, parts = node.spec, [rows.plain] if rows.plain else []
     assert isinstance(entry, InputStage)
+    if entry.shape:
+        values = graph.columns(parts[0], np.arange(node.n_out)) if entry.layout.flags else parts[0]
+        parts = [graph.op("Reshape", values, graph.ints([0, *entry.shape]))]
     for codes, width in zip(rows.codes, entry.one_hot, strict=True):
         if width:
             is_level = graph.op("Equal", graph.as_column(codes), graph.ints(np.arange(width)))
@@ -70,7 +76,38 @@ def onnx_form(layer: Stage, graph: Graph, node: Node, x: Value) -> Value:
 
 @onnx_form.register
 def _dense(layer: Dense, graph: Graph, node: Node, x: Value) -> Value:
-    return graph.op("Gemm", x, *_tensors(graph, node), transB=1)
+    rows = graph.op("Flatten", x, axis=1) if node.in_shape[1:] else x
+    return graph.op("Gemm", rows, *_tensors(graph, node), transB=1)
+
+
+def _window(node: Node, both: tuple[Axis, Axis]) -> dict[str, list[int]]:
+    axes = both[1 - len(node.in_shape) :]
+    return {
+        "kernel_shape": [axis.size for axis in axes],
+        "strides": [axis.stride for axis in axes],
+        "pads": [axis.before for axis in axes] + [axis.after for axis in axes],
+    }
+
+
+@onnx_form.register
+def _conv(layer: Conv, graph: Graph, node: Node, x: Value) -> Value:
+    return graph.op("Conv", x, *_tensors(graph, node), **_window(node, layer.axes(node.in_shape)))
+
+
+@onnx_form.register
+def _maxpool(layer: MaxPool, graph: Graph, node: Node, x: Value) -> Value:
+    return graph.op("MaxPool", x, **_window(node, layer.axes(node.in_shape)))
+
+
+@onnx_form.register
+def _avgpool(layer: AvgPool, graph: Graph, node: Node, x: Value) -> Value:
+    window = _window(node, layer.axes(node.in_shape))
+    return graph.op("AveragePool", x, **window, count_include_pad=1)
+
+
+@onnx_form.register
+def _global_avgpool(layer: GlobalAvgPool, graph: Graph, node: Node, x: Value) -> Value:
+    return graph.op("Flatten", graph.op("GlobalAveragePool", x), axis=1)
 
 
 @onnx_form.register
@@ -90,9 +127,16 @@ def _batchnorm(layer: BatchNorm, graph: Graph, node: Node, x: Value) -> Value:
 
 @onnx_form.register
 def _layernorm(layer: LayerNorm, graph: Graph, node: Node, x: Value) -> Value:
-    return graph.op("LayerNormalization", x, *_tensors(graph, node), epsilon=layer.eps)
+    return graph.op("LayerNormalization", x, *_tensors(graph, node), epsilon=layer.eps, axis=1)
+
+
+@onnx_form.register
+def _rmsnorm(layer: RmsNorm, graph: Graph, node: Node, x: Value) -> Value:
+    op, axes = graph.op, graph.ints(1 + np.arange(len(node.in_shape)))
+    square = op("Add", op("ReduceMean", op("Mul", x, x), axes), graph.constant(layer.eps))
+    return op("Mul", op("Div", x, op("Sqrt", square)), *_tensors(graph, node))
 
 
 @onnx_form.register
 def _residual(layer: Residual, graph: Graph, node: Node, x: Value) -> Value:
-    return graph.op("Add", x, _through(graph, node.children, x))
+    return graph.op("Add", _through(graph, node.shortcut, x), _through(graph, node.children, x))

@@ -25,6 +25,10 @@ class Site:
     """The activation that the layer's inputs last came through."""
     kernel: int = 1
     """At how many of its weights a unit meets each input."""
+    centre: int = 0
+    """Which of those is the kernel's middle one."""
+    positions: int = 1
+    """At how many positions a unit reads each channel: its kernel, or a flattened image's."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -33,6 +37,24 @@ class Site:
     @property
     def fan_out(self) -> int:
         return self.n_out * self.kernel
+
+    @property
+    def next_activation(self) -> Activation:
+        """The activation that its values meet."""
+        return self.activation
+
+    def at_centre(self) -> "Site":
+        """The site of the kernel's middle weights alone. A dense layer has no others."""
+        n_in, positions = self.n_in // self.kernel, self.positions // self.kernel or 1
+        return Site(
+            n_in, self.n_out, self.is_output, self.next_activation, self.source, positions=positions
+        )
+
+    def around(self, middle: Array) -> Array:
+        """Weights that are zero but for the kernel's `middle`."""
+        weights = np.zeros(self.shape)
+        weights[:, self.centre :: self.kernel] = middle
+        return weights
 
 
 class Method(Options):
@@ -59,6 +81,8 @@ class Method(Options):
 class Initializer(Component, Method):
     needs_data: ClassVar[bool] = False
     """Whether `adjust` should be called once all layers are drawn."""
+    usual_biases: ClassVar[str] = "zeros"
+    """What `biases: auto` means beside it."""
 
     def draw(self, site: Site, rng: np.random.Generator) -> Array:
         return self.distribution_at(site).draw(site.shape, rng)

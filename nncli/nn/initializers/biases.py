@@ -1,18 +1,20 @@
 """The methods that only biases have. A layer has n = n_out biases."""
 
 from math import sqrt
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.base.options import Component, OneOf
 from nncli.nn.initializers.base import Method, Site
-from nncli.nn.initializers.distributions import Distribution, Normal
+from nncli.nn.initializers.distributions import Distribution, Fixed, Normal
 from nncli.nn.initializers.response import at_zero
 
 
 class BiasInitializer(Component, Method):
+    exist: ClassVar[bool] = True
+
     def draw_biases(self, site: Site, weights: Array, rng: np.random.Generator) -> Array:
         return self.distribution_at(site).draw((site.n_out,), rng)
 
@@ -25,6 +27,15 @@ class AutoBiases(BiasInitializer):
 
     type: Literal["auto"] = "auto"
     symbols = "by activation and depth"
+
+
+class NoBiases(BiasInitializer):
+    """The layer has no biases. Before a batch norm, it needs none."""
+
+    type: Literal["none"] = "none"
+    fixed = Fixed(0.0)
+    symbols = "none"
+    exist = False
 
 
 class ScaledBiases(BiasInitializer):

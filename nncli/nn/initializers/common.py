@@ -1,5 +1,6 @@
 """The methods that serve weights and biases alike."""
 
+from math import sqrt
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -65,6 +66,17 @@ class UniformValues(Initializer, BiasInitializer):
 
     def distribution_at(self, site: Site) -> Distribution:
         return Uniform(self.low, self.high)
+
+
+class Pytorch(Initializer, BiasInitializer):
+    """As `torch.nn` draws a layer. Beside these weights, `auto` biases are drawn so too."""
+
+    type: Literal["pytorch"] = "pytorch"
+    symbols = "U(±1/√n_in)"
+    usual_biases = "pytorch"
+
+    def distribution_at(self, site: Site) -> Distribution:
+        return Uniform(-1 / sqrt(site.n_in), 1 / sqrt(site.n_in))
 
 
 class _Bell(Initializer):

@@ -21,7 +21,7 @@ class Xavier(Initializer):
     symbols = "N(1/√n_out)"
 
     def distribution_at(self, site: Site) -> Distribution:
-        return Normal(1 / sqrt(site.n_out))
+        return Normal(1 / sqrt(site.fan_out))
 
 
 class He(Initializer):
@@ -36,7 +36,7 @@ class He(Initializer):
         return output if site.is_output else hidden
 
     def distribution_at(self, site: Site) -> Distribution:
-        return Normal(sqrt(2 / (site.n_in if site.is_output else site.n_in * site.n_out)))
+        return Normal(sqrt(2 / (site.n_in if site.is_output else site.n_in * site.fan_out)))
 
 
 class Lecun(Initializer):

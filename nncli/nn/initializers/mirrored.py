@@ -33,22 +33,33 @@ class LooksLinear(Initializer):
     """What comes in pairs. Left out, units and inputs that go through a rectifier."""
     carry: Count | None = None
     """The first `carry` channels mix only among themselves, to pass a narrower layer whole."""
+    kernel: AnyCase[Literal["centre", "whole"]] | None = None
+    """Which of a convolution's weights Q fills. Left out, the centre, with zeros around it."""
 
     def formula(self, site: Site | None = None) -> str:
+        site = site and self._filled(site)
         blocks = _BLOCKS[self._mirror(site) if site else self.mirror or "both"]
         gain = f"{self._gain(site) if site else self.gain or 1:.4g}"
         return blocks if gain == "1" else f"{gain}·{blocks}"
 
     def moments(self, site: Site) -> Moments:
+        size, site = site.n_in * site.n_out, self._filled(site)
         (rows, columns), (carried, _) = self._channels(site), self._carried(site)
         squares = carried + min(rows - carried, columns)
         if rows < site.n_out:
             squares = 2 * squares + site.n_out % 2
         if columns < site.n_in:
             squares *= 2
-        return Moments(0.0, self._gain(site) * sqrt(squares / (site.n_in * site.n_out)))
+        return Moments(0.0, self._gain(site) * sqrt(squares / size))
 
     def draw(self, site: Site, rng: np.random.Generator) -> Array:
+        weights = self._blocks(self._filled(site), rng)
+        return weights if self.kernel == "whole" else site.around(weights)
+
+    def _filled(self, site: Site) -> Site:
+        return site if self.kernel == "whole" else site.at_centre()
+
+    def _blocks(self, site: Site, rng: np.random.Generator) -> Array:
         (rows, columns), (carried, read) = self._channels(site), self._carried(site)
         weights = np.zeros(site.shape)
         if carried:
@@ -64,15 +75,15 @@ class LooksLinear(Initializer):
         return self._gain(site) * weights
 
     def _mirror(self, site: Site) -> Mirror:
-        units = is_one_sided(site.activation) and not site.is_output
+        units = is_one_sided(site.next_activation) and not site.is_output
         return self.mirror or mirror_of(units, is_one_sided(site.source))
 
     def _channels(self, site: Site) -> tuple[int, int]:
         """The shape of Q."""
         mirror = self._mirror(site)
         rows = site.n_out // 2 if mirror in ("units", "both") else site.n_out
-        columns = site.n_in // 2 if mirror in ("inputs", "both") else site.n_in
-        return max(rows, 1), max(columns, 1)
+        paired = max(site.n_in // site.positions // 2, 1) * site.positions
+        return max(rows, 1), paired if mirror in ("inputs", "both") else site.n_in
 
     def _carried(self, site: Site) -> tuple[int, int]:
         """The shape of the corner of Q that keeps to itself."""

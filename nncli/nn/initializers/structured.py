@@ -35,8 +35,25 @@ class Orthogonal(Initializer):
         return self.gain * orthogonal(site.shape, rng)
 
 
+class DeltaOrthogonal(Initializer):
+    """A rotation of the channels at a kernel's centre, and zero around it (Xiao et al. 2018)."""
+
+    type: Literal["delta_orthogonal"] = "delta_orthogonal"
+    gain: Positive = 1.0
+    """Every singular value of the centre."""
+
+    def formula(self, site: Site | None = None) -> str:
+        return "δ·Q" if self.gain == 1 else f"{self.gain:.4g}·δ·Q"
+
+    def moments(self, site: Site) -> Moments:
+        return Moments(0.0, self.gain / sqrt(max(site.at_centre().shape) * site.kernel))
+
+    def draw(self, site: Site, rng: np.random.Generator) -> Array:
+        return site.around(self.gain * orthogonal(site.at_centre().shape, rng))
+
+
 class Eye(Initializer):
-    """Each unit copies the input of the same position."""
+    """Each unit copies the input of the same position, and each filter its channel."""
 
     type: Literal["identity"] = "identity"
     gain: Positive = 1.0
@@ -46,11 +63,11 @@ class Eye(Initializer):
         return "I" if self.gain == 1 else f"{self.gain:.4g}·I"
 
     def moments(self, site: Site) -> Moments:
-        filled = 1 / max(site.shape)
+        filled = 1 / (max(site.at_centre().shape) * site.kernel)
         return Moments(self.gain * filled, self.gain * sqrt(filled * (1 - filled)))
 
     def draw(self, site: Site, rng: np.random.Generator) -> Array:
-        return self.gain * np.eye(*site.shape)
+        return site.around(self.gain * np.eye(*site.at_centre().shape))
 
 
 class Lsuv(Initializer):

@@ -7,15 +7,17 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.base.options import Component, Count, OneOf, Options
-from nncli.nn.activations import Activation, Identity
+from nncli.errors import ConfigError
+from nncli.nn.activations import SCRATCH_ARRAYS, Activation, Identity
 from nncli.nn.layers.buffers import Shape, Signal, Workspace
+from nncli.nn.layers.workers import BLOCK, Call, Scratch, cut, in_turn
 
 Shapes = dict[str, Shape]
 Methods = dict[str, Component | None]
@@ -28,7 +30,9 @@ class Stage(Options):
 
     normalises: ClassVar[bool] = False
     needs_batch: ClassVar[bool] = False
-    """Whether it cannot train on one row at a time."""
+    """Whether it cannot train on one flat row at a time."""
+    needs_shape: ClassVar[bool] = False
+    """Whether it works on the positions of an image or a signal."""
 
     def is_random(self) -> bool:
         """Whether two training passes over the same rows differ."""
@@ -54,6 +58,10 @@ class Stage(Options):
         """The arrays that are saved, but not learnt by gradient."""
         return {}
 
+    def strides(self, node: Node) -> Shape:
+        """How many of its input's positions lie between two of its output's, along each axis."""
+        return (1,) * len(node.in_shape[1:])
+
     def floats_per_row(self, node: Node) -> int:
         """How wide its buffers are in a pass."""
         return node.n_out
@@ -77,6 +85,7 @@ class Node:
     in_shape: Shape
     out_shape: Shape
     children: list[Node] = field(default_factory=list)
+    shortcut: list[Node] = field(default_factory=list)
     is_output: bool = False
     values: dict[str, Array] = field(default_factory=dict)
     grads: dict[str, Array] = field(default_factory=dict)
@@ -89,6 +98,12 @@ class Node:
     def n_out(self) -> int:
         return math.prod(self.out_shape)
 
+    @property
+    def stacks(self) -> dict[str, list[Node]]:
+        """The nodes inside a block, by the option that lists their layers."""
+        both = {"layers": self.children, "shortcut": self.shortcut}
+        return {option: nodes for option, nodes in both.items() if nodes}
+
     def tensors(self) -> dict[str, Array]:
         return {f"{self.name}.{name}": view for name, view in self.spec.tensors(self).items()}
 
@@ -98,7 +113,7 @@ def walk(nodes: Iterable[Node]) -> Iterator[Node]:
     for node in nodes:
         yield node
         if node.children:
-            yield from walk(node.children)
+            yield from walk(node.children + node.shortcut)
 
 
 class Step(NamedTuple):
@@ -134,11 +149,19 @@ class Layer(Component, Stage):
         """The layers inside it: its option `layers`, if it is a block."""
         return []
 
+    def stacks(self) -> dict[str, list[Layer]]:
+        """Each of its options that lists layers."""
+        return {}
+
     def output_shape(self, shape: Shape) -> Shape:
+        """It raises a `ConfigError` if `shape` does not fit."""
         return shape
 
     def place(self, name: str, shape: Shape) -> Node:
-        return Node(name, self, shape, self.output_shape(shape))
+        try:
+            return Node(name, self, shape, self.output_shape(shape))
+        except ConfigError as error:
+            raise ConfigError(f"model.{name}: {error}") from None
 
     def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
         raise NotImplementedError
@@ -151,6 +174,13 @@ def activated(step: Step, activation: Activation, space: Workspace) -> Step:
     """`step`, followed by an activation that works in place on its output."""
     if isinstance(activation, Identity):
         return step
+    if len(step.output.shape) > 1:
+        blocks, share = ChannelActivation(step.output, activation, space), space.workers.share
+        return step._replace(
+            forward=in_turn([step.forward, share(blocks.parts, blocks.forward)]),
+            backward=in_turn([share(blocks.parts, blocks.backward), step.backward]),
+            slope=blocks.slope,
+        )
     value, grad = step.output.value, step.output.grad
     slope, scratch = space.kept("slope", len(value)), space.scratch(len(value))
     apply, pull_back = activation.apply, activation.pull_back
@@ -167,6 +197,32 @@ def activated(step: Step, activation: Activation, space: Workspace) -> Step:
     return Step(step.node, step.input, step.output, forward, backward, slope)
 
 
+class ChannelActivation:
+    """An activation on an image, in blocks of channels. A softmax is over a position's channels."""
+
+    def __init__(self, y: Signal, activation: Activation, space: Workspace) -> None:
+        channels, self.activation = y.shape[0], activation
+        self.value, self.grad = y.value.reshape(channels, -1), y.grad.reshape(channels, -1)
+        most = BLOCK // self.value.shape[1] if activation.is_elementwise else channels
+        self.parts = cut(channels, most)
+        self.slope = None
+        if space.training and not isinstance(activation, Identity):
+            self.slope = np.zeros(y.value.shape, activation.slope_dtype or space.dtype)
+
+    def forward(self, part: slice, scratch: Scratch) -> Iterator[Call]:
+        if not isinstance(self.activation, Identity):
+            value = self.value[part]
+            slope, *spare = scratch("activation", 1 + SCRATCH_ARRAYS, *value.shape)
+            if self.slope is not None:
+                slope = self.slope.reshape(self.value.shape)[part]
+            yield partial(self.activation.apply, value, slope, spare)
+
+    def backward(self, part: slice, scratch: Scratch) -> Iterator[Call]:
+        if self.slope is not None:
+            slope = self.slope.reshape(self.value.shape)[part]
+            yield partial(self.activation.pull_back, self.grad[part], self.value[part], slope)
+
+
 def place_all(layers: Iterable[Layer], prefix: str, shape: Shape) -> list[Node]:
     nodes: list[Node] = []
     for layer in layers:
@@ -181,15 +237,18 @@ def bind_all(nodes: Iterable[Node], x: Signal, space: Workspace) -> list[Step]:
     steps: list[Step] = []
     for node in nodes:
         assert isinstance(node.spec, Layer)
-        steps += node.spec.bind(node, steps[-1].output if steps else x, space)
+        with space.holding(x := steps[-1].output if steps else x):
+            steps += node.spec.bind(node, x, space)
     return steps
 
 
 def count_layers(layers: Iterable[Layer]) -> int:
-    return sum(layer.repeat * (1 + count_layers(layer.branch())) for layer in layers)
+    return sum(
+        each.repeat * (1 + sum(map(count_layers, each.stacks().values()))) for each in layers
+    )
 
 
 def flatten(layers: Iterable[Layer]) -> Iterator[Layer]:
-    """The layer of each node that `walk` would give, without placing them."""
+    """The layer of each node that `walk` would give, but for shortcuts, without placing them."""
     for layer in layers:
         yield from [layer, *flatten(layer.branch())] * layer.repeat

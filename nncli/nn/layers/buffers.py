@@ -5,15 +5,24 @@ One matrix product then applies weights and biases together, and another gives b
 """
 
 import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from nncli.base.arrays import Array, aligned_zeros
 from nncli.nn.activations import SCRATCH_ARRAYS
+from nncli.nn.layers.workers import BLOCK, Call, Workers, cut, in_turn
 
 Shape = tuple[int, ...]
+"""(units,), (channels, length) or (channels, height, width)."""
+
+
+def shown(shape: Shape) -> str:
+    return "×".join(map(str, shape))
 
 
 class Signal(NamedTuple):
@@ -39,8 +48,14 @@ class Workspace:
     rng: np.random.Generator | None = None
     """Draws dropout masks. Without it the pass only predicts, and cannot run backward."""
     input_grad: bool = False
-    """Whether the gradient is wanted all the way back to the input."""
+    """Whether every signal's gradient is wanted, all the way back to the input. Otherwise an
+    image's gradient lasts only until the layer before has used it."""
     _shared: dict[tuple[str, int], Array] = field(default_factory=dict)
+    _held: list[Array] = field(default_factory=list)
+
+    @cached_property
+    def workers(self) -> Workers:
+        return Workers(self.dtype)
 
     @property
     def training(self) -> bool:
@@ -66,4 +81,27 @@ class Workspace:
         units = math.prod(shape)
         padded = self.array(units + 1)
         padded[-1] = 1
-        return Signal(shape, padded, padded[:-1], self.kept("grad", units), needs_grad)
+        return Signal(shape, padded, padded[:-1], self.gradient(shape), needs_grad)
+
+    def gradient(self, shape: Shape) -> Array:
+        """Images take turns with a few buffers, which halves the memory and spares the cache."""
+        units = math.prod(shape)
+        if len(shape) == 1 or self.input_grad or not self.training:
+            return self.kept("grad", units)
+        buffers = (self.shared(f"grad {turn}", units) for turn in range(len(self._held) + 1))
+        return next(each for each in buffers if not any(each is held for held in self._held))
+
+    @contextmanager
+    def holding(self, signal: Signal) -> Iterator[None]:
+        """No signal that is made meanwhile shares this one's gradient."""
+        self._held.append(signal.grad)
+        yield
+        self._held.pop()
+
+    def by_units(self, signal: Signal, plan: Callable[[slice], Iterable[Call]]) -> Call:
+        """One call for what `plan` lists for each slice of the units. Images go in blocks."""
+        if len(signal.shape) == 1:
+            first, *others = plan(slice(None))
+            return in_turn([first, *others]) if others else first
+        parts = cut(len(signal.value), BLOCK // self.rows)
+        return self.workers.share(parts, lambda part, _: plan(part))

@@ -37,10 +37,10 @@ class Dense(WeightedLayer, _Width):
         return self.units, node.n_in
 
     def bind_linear(self, node: Node, x: Signal, y: Signal, space: Workspace) -> Step:
-        matrix = node.values["matrix"]
-        forward = product(matrix.T, x.padded, y.value)
-        learn = product(x.padded, y.grad.T, node.grads["matrix"])
-        pass_back = product(matrix[:-1], y.grad, x.grad)
+        matrix, inputs = node.values["matrix"], x.padded if self.has_biases else x.value
+        forward = product(matrix.T, inputs, y.value)
+        learn = product(inputs, y.grad.T, node.grads["matrix"])
+        pass_back = product(matrix[: node.n_in], y.grad, x.grad)
 
         def backward() -> None:
             learn()

@@ -4,13 +4,16 @@ Its output holds, in order: the numbers and flags as they are, the one-hot categ
 of the embedded categories, and the embeddings of the numbers. Each goes column by column.
 """
 
+import math
+
 import numpy as np
 
 from nncli.base.arrays import Array, aligned_zeros
 from nncli.base.layout import Layout
+from nncli.errors import ConfigError
 from nncli.nn.activations import IDENTITY, Activation, AnyActivation
 from nncli.nn.layers.base import Node, Sample, Shapes, Stage, Step, activated
-from nncli.nn.layers.buffers import Signal, Workspace
+from nncli.nn.layers.buffers import Shape, Signal, Workspace, shown
 from nncli.nn.layers.embeddings import Calls, Embeddings, NumberEmbedding
 
 ONE_HOT_LIMIT = 1000
@@ -26,6 +29,8 @@ class InputStage(Stage):
     layout: Layout
     activation: AnyActivation = IDENTITY
     embeddings: Embeddings = Embeddings.model_construct()
+    shape: Shape | None = None
+    """Of an image or a signal, whose values are a row's first numbers. Its flags go unused."""
 
     @property
     def numbers(self) -> NumberEmbedding | None:
@@ -47,6 +52,8 @@ class InputStage(Stage):
     def widths(self) -> tuple[int, int, int, int]:
         """The sizes of the output's four parts."""
         layout, categories = self.layout, self.embeddings.categories
+        if self.shape:
+            return math.prod(self.shape), 0, 0, 0
         return (
             layout.numbers + layout.flags,
             sum(self.one_hot),
@@ -55,7 +62,15 @@ class InputStage(Stage):
         )
 
     def place(self) -> Node:
-        return Node("input", self, (self.layout.columns,), (sum(self.widths()),))
+        if self.shape and (
+            self.layout.levels or self.numbers or math.prod(self.shape) != self.layout.numbers
+        ):
+            others = " with categories or embeddings" if self.layout.levels or self.numbers else ""
+            raise ConfigError(
+                f"model.input is {shown(self.shape)}, which is {math.prod(self.shape)} plain "
+                f"numbers, but the data has {self.layout.numbers}{others}. Change one of them."
+            )
+        return Node("input", self, (self.layout.columns,), self.shape or (sum(self.widths()),))
 
     def parameters(self, node: Node) -> Shapes:
         shapes: Shapes = {}
@@ -90,7 +105,7 @@ class InputStage(Stage):
         padded[-1] = 1
         grad = space.kept("grad", node.n_in)
         x = Signal(node.in_shape, padded, padded[:-1], grad, space.input_grad)
-        if self.layout.levels or self.numbers or self.activation.type != "none":
+        if self.shape or self.layout.levels or self.numbers or self.activation.type != "none":
             step = self._bind_expansion(node, x, space)
         else:
             step = Step(node, x, x, lambda: None, lambda: None)
@@ -114,7 +129,7 @@ class InputStage(Stage):
 
         def forward() -> None:
             plain[...] = x.value[: len(plain)]
-            codes[...] = x.value[len(plain) :]
+            codes[...] = x.value[len(x.value) - len(codes) :]
             if len(hot):
                 np.equal(codes.take(column, 0, hot, "clip"), level, hot)
             for embed, _ in embeddings:

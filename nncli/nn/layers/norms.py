@@ -1,4 +1,4 @@
-"""Batch and layer normalisation: one computation along two different axes."""
+"""Batch, layer and RMS normalisation: one computation along two different axes."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from nncli.base.options import Fraction, NonNegative, Positive
 from nncli.nn.activations import IDENTITY, Activation, AnyActivation
 from nncli.nn.layers.base import Layer, Node, Sample, Shapes, Step, activated
 from nncli.nn.layers.buffers import Signal, Workspace
+from nncli.nn.layers.channel_norm import bind_channels
 
 UNITS, ROWS = 0, 1
 
@@ -34,7 +35,7 @@ class Norm(Layer):
         return self.lr_scale
 
     def parameters(self, node: Node) -> Shapes:
-        return {"weight": (node.n_out,), "bias": (node.n_out,)}
+        return {"weight": node.out_shape, "bias": node.out_shape}
 
     def reset(self, node: Node, rng: np.random.Generator, sample: Sample) -> None:
         node.values["weight"].fill(1)
@@ -44,17 +45,22 @@ class Norm(Layer):
 
     def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
         y, standardiser = space.signal(x.shape), self.standardiser(node, x.value, space)
-        weight, bias = node.values["weight"][:, None], node.values["bias"][:, None]
+        weight, bias = node.values["weight"].reshape(-1, 1), node.values.get("bias")
+        weight_grad, bias_grad = node.grads["weight"].ravel(), node.grads.get("bias")
+        if bias is not None and bias_grad is not None:
+            bias, bias_grad = bias.reshape(-1, 1), bias_grad.ravel()
         ones = np.ones(space.rows, space.dtype)
 
         def forward() -> None:
             standardiser.forward()
             np.multiply(standardiser.output, weight, y.value)
-            np.add(y.value, bias, y.value)
+            if bias is not None:
+                np.add(y.value, bias, y.value)
 
         def backward() -> None:
-            np.vecdot(y.grad, standardiser.output, node.grads["weight"])
-            y.grad.dot(ones, node.grads["bias"])
+            np.vecdot(y.grad, standardiser.output, weight_grad)
+            if bias_grad is not None:
+                y.grad.dot(ones, bias_grad)
             if x.needs_grad:
                 standardiser.backward(np.multiply(y.grad, weight, x.grad))
 
@@ -70,16 +76,38 @@ class LayerNorm(Norm):
         return Standardiser(x, space, self.eps, UNITS)
 
 
+class RmsNorm(Norm):
+    """Divides each row by its root mean square. It has no bias."""
+
+    type: Literal["rmsnorm"] = "rmsnorm"
+    eps: Positive = 2.0**-23
+    """Added to the mean square."""
+
+    def parameters(self, node: Node) -> Shapes:
+        return {"weight": node.out_shape}
+
+    def standardiser(self, node: Node, x: Array, space: Workspace) -> Standardiser:
+        return Standardiser(x, space, self.eps, UNITS, centres=False)
+
+
 class BatchNorm(Norm):
-    """Standardises each unit across the batch; in prediction, by running estimates."""
+    """Standardises each unit or channel across the batch; in prediction, by running estimates."""
 
     type: Literal["batchnorm"] = "batchnorm"
     momentum: Fraction = 0.1
     """The fraction by which each batch moves the running estimates."""
     needs_batch = True
 
+    def parameters(self, node: Node) -> Shapes:
+        return dict.fromkeys(("weight", "bias"), node.out_shape[:1])
+
     def statistics(self, node: Node) -> Shapes:
-        return {"running_mean": (node.n_out,), "running_var": (node.n_out,)}
+        return dict.fromkeys(("running_mean", "running_var"), node.out_shape[:1])
+
+    def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
+        if len(x.shape) == 1:
+            return super().bind(node, x, space)
+        return [bind_channels(node, x, space, self.activation, self.eps, self.momentum)]
 
     def reset(self, node: Node, rng: np.random.Generator, sample: Sample) -> None:
         super().reset(node, rng, sample)
@@ -113,7 +141,9 @@ class Standardiser:
         axis: int,
         given: tuple[Array, Array] | None = None,
         report: Callable[[Array, Array], None] | None = None,
+        centres: bool = True,
     ) -> None:
+        self.centres = centres
         self.x, self.eps, self.axis, self.given, self.report = x, eps, axis, given, report
         shape = (1, space.rows) if axis == UNITS else (len(x), 1)
         self.mean, self.variance = given or (np.empty(shape, x.dtype), np.empty(shape, x.dtype))
@@ -130,7 +160,8 @@ class Standardiser:
         if self.given:
             np.subtract(self.x, self.mean, self.output)
         else:
-            np.subtract(self.x, self.average(self.x, self.mean), self.output)
+            mean = self.average(self.x, self.mean) if self.centres else 0
+            np.subtract(self.x, mean, self.output)
             self.average(np.square(self.output, self.spare), self.variance)
         if self.report:
             self.report(self.mean, self.variance)
@@ -140,6 +171,7 @@ class Standardiser:
     def backward(self, grad: Array) -> None:
         if not self.given:
             along_output = self.average(np.multiply(grad, self.output, self.spare), self.variance)
-            grad -= self.average(grad, self.mean)
+            if self.centres:
+                grad -= self.average(grad, self.mean)
             grad -= np.multiply(self.output, along_output, self.spare)
         grad *= self.scale

@@ -20,16 +20,16 @@ class LearntScale(Layer):
         return self.lr_scale
 
     def parameters(self, node: Node) -> Shapes:
-        return {"weight": (node.n_out,)}
+        return {"weight": node.out_shape}
 
     def reset(self, node: Node, rng: np.random.Generator, sample: Sample) -> None:
         node.values["weight"].fill(1)
 
     def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
-        y, weight = space.signal(x.shape), node.values["weight"][:, None]
+        y, weight = space.signal(x.shape), node.values["weight"].reshape(-1, 1)
 
         def backward() -> None:
-            np.vecdot(y.grad, x.value, node.grads["weight"])
+            np.vecdot(y.grad, x.value, node.grads["weight"].ravel())
             if x.needs_grad:
                 np.multiply(y.grad, weight, x.grad)
 

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from nncli.base.arrays import Array, stream
 from nncli.nn.activations import IDENTITY, Activation, Identity
 from nncli.nn.initializers import Site
-from nncli.nn.layers.base import Node, walk
-from nncli.nn.layers.weighted import WeightedLayer, split
+from nncli.nn.layers.base import Node
+from nncli.nn.layers.weighted import WeightedLayer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,11 +40,11 @@ class WeightSite(Site):
     @property
     def values(self) -> tuple[Array, Array]:
         """Views of the (n_out, n_in) weights and the (n_out,) biases."""
-        return split(self.node.values["matrix"])
+        return self.layer.split(self.node.values["matrix"])
 
     @property
     def gradients(self) -> tuple[Array, Array]:
-        return split(self.node.grads["matrix"])
+        return self.layer.split(self.node.grads["matrix"])
 
     def draw(self, seed: int, member: int = 0) -> None:
         """The streams depend on the rank alone, so editing one layer, or adding dropout, leaves
@@ -60,27 +62,39 @@ def weight_sites(nodes: Sequence[Node]) -> list[WeightSite]:
     """Every layer with weights, those in residual blocks too. The output is the last."""
     surroundings = dict(_surroundings(nodes, None))
     sites: list[WeightSite] = []
-    source: Activation = IDENTITY
-    for node in walk(nodes):
-        if isinstance(layer := node.spec, WeightedLayer):
-            block, is_last, norm = surroundings[node]
-            units, inputs, *kernel = layer.weight_shape(node)
-            site = WeightSite(
-                n_in=inputs * math.prod(kernel),
-                n_out=units,
-                is_output=node.is_output,
-                activation=layer.activation,
-                source=source,
-                kernel=math.prod(kernel),
-                node=node,
-                layer=layer,
-                rank=len(sites),
-                block=block,
-                ends_branch=is_last and block is not None,
-                norm=norm,
-            )
-            sites.append(site)
-        source = node.spec.own_activation() or source
+
+    def visit(stack: Sequence[Node], source: Activation) -> Activation:
+        for node in stack:
+            if isinstance(layer := node.spec, WeightedLayer):
+                block, is_last, norm = surroundings[node]
+                units, inputs, *kernel = layer.weight_shape(node)
+                n_in = inputs * math.prod(kernel)
+                centre = (
+                    np.ravel_multi_index([(n - 1) // 2 for n in kernel], kernel) if kernel else 0
+                )
+                site = WeightSite(
+                    n_in=n_in,
+                    n_out=units,
+                    is_output=node.is_output,
+                    activation=layer.activation,
+                    source=source,
+                    kernel=math.prod(kernel),
+                    centre=int(centre),
+                    positions=n_in // node.in_shape[0] if node.in_shape[1:] else 1,
+                    node=node,
+                    layer=layer,
+                    rank=len(sites),
+                    block=block,
+                    ends_branch=is_last and block is not None,
+                    norm=norm,
+                )
+                sites.append(site)
+            before, source = source, visit(node.children, source)
+            visit(node.shortcut, before)
+            source = node.spec.own_activation() or source
+        return source
+
+    visit(nodes, IDENTITY)
     return sites
 
 
@@ -97,3 +111,5 @@ def _surroundings(
             norm = node
         elif node.children:
             yield from _surroundings(node.children, node)
+            for inner, (outer, _, its_norm) in _surroundings(node.shortcut, block):
+                yield inner, (outer, False, its_norm)  # a shortcut is part of the path around it

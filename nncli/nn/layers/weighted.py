@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from nncli.base.arrays import Array
 from nncli.base.options import NonNegative
 from nncli.nn.activations import RELU, Activation, AnyActivation
@@ -13,7 +15,7 @@ from nncli.nn.layers.buffers import Shape, Signal, Workspace
 class WeightedLayer(Layer):
     """activation(W·x + b), where a subclass says which inputs x each unit reads.
 
-    W and b are one parameter, `matrix`: Wᵀ, with the biases as its last row.
+    W and b are one parameter, `matrix`: Wᵀ, with any biases as its last row.
     """
 
     activation: AnyActivation = RELU
@@ -24,6 +26,16 @@ class WeightedLayer(Layer):
     """The method for the initial biases; `model.init.biases` if left out."""
     lr_scale: NonNegative = 1.0
     """Multiplies this layer's learning rate; 0 freezes it."""
+
+    @property
+    def has_biases(self) -> bool:
+        return self.biases is None or self.biases.exist
+
+    def split(self, matrix: Array) -> tuple[Array, Array]:
+        """Views of a `matrix` or of its gradient: (n_out, n_in) weights and (n_out,) biases."""
+        return (
+            (matrix[:-1].T, matrix[-1]) if self.has_biases else (matrix.T, np.zeros_like(matrix[0]))
+        )
 
     def weight_shape(self, node: Node) -> Shape:
         """(units, inputs, *kernel), as in PyTorch. The fans follow from it."""
@@ -43,14 +55,15 @@ class WeightedLayer(Layer):
 
     def parameters(self, node: Node) -> Shapes:
         units, *inputs = self.weight_shape(node)
-        return {"matrix": (math.prod(inputs) + 1, units)}
+        return {"matrix": (math.prod(inputs) + self.has_biases, units)}
 
     def multiply_adds(self, node: Node) -> int:
         return node.n_out * math.prod(self.weight_shape(node)[1:])
 
     def tensors(self, node: Node) -> dict[str, Array]:
-        weights, biases = split(node.values["matrix"])
-        return {"weight": weights.reshape(self.weight_shape(node)), "bias": biases}
+        weights, biases = self.split(node.values["matrix"])
+        tensors = {"weight": weights.reshape(self.weight_shape(node))}
+        return tensors | {"bias": biases} if self.has_biases else tensors
 
     def methods(self) -> Methods:
         return {"weights": self.weights, "biases": self.biases}
@@ -65,8 +78,3 @@ class WeightedLayer(Layer):
         step = self.bind_linear(node, x, space.signal(node.out_shape), space)
         # The objective applies the output's activation, so that it can fuse it with the loss.
         return [step if node.is_output else activated(step, self.activation, space)]
-
-
-def split(matrix: Array) -> tuple[Array, Array]:
-    """Views of a `matrix` or of its gradient: (n_out, n_in) weights and (n_out,) biases."""
-    return matrix[:-1].T, matrix[-1]

@@ -36,6 +36,7 @@ WEIGHTS = {
     "uniform_random": uniform(0, 1),
     "xavier": normal(1 / sqrt(N_OUT)),
     "he": normal(sqrt(2 / (N_IN * N_OUT))),
+    "pytorch": within(1 / sqrt(N_IN)),
     "lecun": within(1 / sqrt(N_IN)),
     "small_random": normal(0.01),
     "normal": normal(0.05),
@@ -49,7 +50,9 @@ WEIGHTS = {
     "lecun_normal": normal(sqrt(1 / N_IN)),
     "lecun_uniform": within(sqrt(3 / N_IN)),
     # The entries of a large random rotation are as good as normal.
-    **dict.fromkeys(["orthogonal", "looks_linear", "lsuv"], normal(sqrt(1 / N_IN))),
+    **dict.fromkeys(
+        ["orthogonal", "delta_orthogonal", "looks_linear", "lsuv"], normal(sqrt(1 / N_IN))
+    ),
     "one": 1,
     "zeros": 0,
     "constant": 0.1,
@@ -61,6 +64,8 @@ BIASES = {
     **dict.fromkeys(["xavier", "he", "lecun"], normal(1 / sqrt(N_BIASES))),
     "normal": normal(0.05),
     "uniform": within(0.05),
+    "pytorch": within(1 / sqrt(3)),
+    "none": 0,
     "zeros": 0,
     "constant": 0.1,
 }

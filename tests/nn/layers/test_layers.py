@@ -21,17 +21,19 @@ EXAMPLES = {name: example_layer(name) for name in Layer.members()} | {
         "layers": ["layernorm", {"type": "residual", "layers": [TANH]}, "dropout"],
     },
 }
+FLAT = [name for name, kind in Layer.members().items() if not kind.needs_shape]
+"""The others are in test_images.py."""
 
 
 @pytest.mark.parametrize("before", [[], [TANH]], ids=["first", "inner"])
-@pytest.mark.parametrize("name", Layer.members())
+@pytest.mark.parametrize("name", FLAT)
 def test_gradient_matches_finite_differences(name, before):
     rng = np.random.default_rng(0)
     net = network([*before, EXAMPLES[name] | {"repeat": 2}])
     check_gradients(net, rng.normal(size=(6, 5)), rng.integers(3, size=6))
 
 
-@pytest.mark.parametrize("name", Layer.members())
+@pytest.mark.parametrize("name", FLAT)
 def test_skipping_the_input_gradient_changes_no_other(name):
     net, x = network([EXAMPLES[name], TANH]), np.random.default_rng(0).normal(size=(6, 5))
     gradients = []

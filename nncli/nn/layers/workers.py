@@ -1,0 +1,102 @@
+"""Work on images, cut into blocks that fit the cache and shared among threads.
+
+A layer plans each block once, as a list of NumPy calls on fixed views. Those calls release the
+interpreter's lock, so copies, norms and pooling run on every core, as the products do.
+"""
+
+import contextvars
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+
+from numpy.typing import DTypeLike
+
+from nncli.base import machine
+from nncli.base.arrays import Array, aligned_zeros
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+Block = TypeVar("Block")
+Call = Callable[[], object]
+
+BLOCK = 300_000
+"""The most floats in a block. In smaller ones, threads would mostly wait for the lock."""
+
+
+def cut(length: int, most: int, parts_of: int = 2) -> list[slice]:
+    """Nearly equal parts of at most `most`. If there are several, two threads get as many each."""
+    count = -(-length // max(1, most))
+    count = min(length, count if count == 1 else count + -count % parts_of)
+    ends = [length * part // count for part in range(count + 1)]
+    return [slice(*pair) for pair in itertools.pairwise(ends)]
+
+
+def in_turn(calls: Iterable[Call]) -> Call:
+    listed = list(calls)
+
+    def run() -> None:
+        for call in listed:
+            call()
+
+    return run
+
+
+class Scratch:
+    """One thread's spare arrays. The next block that asks for the same name overwrites one."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self._dtype = dtype
+        self._arrays: dict[str, Array] = {}
+
+    def __call__(self, name: str, *shape: int) -> Array:
+        size = math.prod(shape)
+        if name not in self._arrays or len(self._arrays[name]) < size:
+            self._arrays[name] = aligned_zeros((2 * size,), self._dtype)  # untouched pages are free
+        return self._arrays[name][:size].reshape(shape)
+
+
+Plan = Callable[[Block, Scratch], Iterable[Call]]
+"""From a block, and the spare arrays of its thread, to the calls that do its work."""
+
+
+class Workers:
+    """As many threads as BLAS may use at present. A block always goes to the same one."""
+
+    def __init__(self, dtype: DTypeLike) -> None:
+        self.scratches = [Scratch(dtype) for _ in range(machine.current_threads())]
+
+    def ones(self, count: int) -> Array:
+        """As a product with these, a sum is twice as fast."""
+        ones = self.scratches[0]("ones", count)
+        ones.fill(1)
+        return ones
+
+    @cached_property
+    def _pool(self) -> "Executor":
+        from concurrent.futures import ThreadPoolExecutor
+
+        return ThreadPoolExecutor(len(self.scratches) - 1)
+
+    def share(self, blocks: Sequence[Block], plan: Plan[Block]) -> Call:
+        """One call that does what `plan` lists for every block."""
+        count = min(len(blocks), len(self.scratches))
+        own, *others = (
+            in_turn(call for block in blocks[index::count] for call in plan(block, scratch))
+            for index, scratch in enumerate(self.scratches[:count])
+        )
+        if not others:
+            return own
+        pool = self._pool
+
+        def run() -> None:
+            with machine.blas_threads(1):
+                # The context holds NumPy's settings for overflow.
+                started = [pool.submit(contextvars.copy_context().run, each) for each in others]
+                own()
+                for each in started:
+                    each.result()
+
+        return run
