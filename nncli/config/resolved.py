@@ -29,6 +29,7 @@ def open_choices(section: Any, name: str = "", place: str = "config") -> Iterato
         needed = _CHOICES.get(name, ())
         if name == "layers" and (kind := Layer.members().get(str(section.get("type")))):
             needed = tuple(key for key in _CHOICES["output"] if key in kind.model_fields)
+            needed = () if "layers" in kind.model_fields else needed  # a block leaves none open
         yield from (f"{place}.{key}" for key in needed if section.get(key) in (None, "auto"))
         for key, value in section.items() if name != "data" else ():
             yield from open_choices(value, key, f"{place}.{key}")
