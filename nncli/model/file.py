@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nncli.base.arrays import Array
+from nncli.data.encoding.migration import from_format_1
 from nncli.data.encoding.schema import Encoding, numbered
 from nncli.errors import ConfigError
 from nncli.model import tensorfile
@@ -109,9 +110,8 @@ def load_model(path: Path) -> Model:
     except (ConfigError, RecursionError) as error:
         raise tensorfile.damaged(path, str(error).rstrip(".")) from None
     start = [layer.model_dump() for layer in stored.start]
-    return Model(
-        stored.encoding, members, start, np.array(stored.guess), stored.origin, stored.status
-    )
+    encoding = from_format_1(stored.encoding) if header["format"] == 1 else stored.encoding
+    return Model(encoding, members, start, np.array(stored.guess), stored.origin, stored.status)
 
 
 def _members(stored: _ModelHeader, tensors: dict[str, Array]) -> list[NeuralNetwork]:

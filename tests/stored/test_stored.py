@@ -53,3 +53,17 @@ def test_an_interrupted_run_resumes_to_the_same_end(cli, stored):
     result = cli("train", "interrupted/config.yaml", "--out", "interrupted", "--resume")
     assert "Resuming in epoch 2" in result.err
     assert_predicts(cli, "interrupted", "interrupted.csv")
+
+
+@pytest.mark.parametrize("year", ["1900", "1904"])
+def test_a_run_of_format_1_reads_cells_as_it_did(cli, year):
+    """It took a workbook's durations for dates, Na for a missing value, and Co for CO."""
+    shutil.copytree(HERE / "format-1-cells", ".", dirs_exist_ok=True)
+    found = pl.read_csv(cli("predict", year, f"{year}.xlsx").out.encode())
+    assert_frame_equal(found, pl.read_csv(f"{year}.csv"), rel_tol=1e-3, abs_tol=1e-4)
+    for more in ("training.epochs=3", "training.epochs=4"):  # the second time it has format 2
+        recorded = json.loads(Path(year, "run.json").read_text())
+        report = cli("evaluate", year, "--json").json
+        assert report["metrics"] == pytest.approx(recorded["metrics"]["test"], abs=1e-4)
+        resume = ("train", f"{year}/config.yaml", "--out", year, "--resume", "--set", more)
+        assert cli(*resume, "--json").json["rows"] == recorded["rows"]

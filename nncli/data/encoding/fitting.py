@@ -6,20 +6,20 @@ from nncli.base.arrays import Array, stream
 from nncli.base.text import counted, listed, quoted
 from nncli.data.encoding.encoder import LARGEST_NUMBER, with_cycles
 from nncli.data.encoding.scalers import SCALERS, ColumnStatistics, Ranges
-from nncli.data.encoding.schema import Column, Encoding, Scaling
+from nncli.data.encoding.schema import DAY, Column, Encoding, Scaling
 from nncli.data.matrix import CACHE_CELLS, Matrix
 from nncli.data.rows import TargetScaling
 from nncli.data.source import Source
 from nncli.data.spelling import Lookup, in_class_order
 from nncli.data.split.selection import Selection
+from nncli.data.split.trained_rows import fit_grid
 from nncli.errors import DataError, suggestion
 
 MOST_LEVELS = 4096
 _FEW_LEVELS = 32
 """Up to this many levels, even those seen once are kept."""
 _SAMPLE_CELLS = 2_000_000
-_DAY = 86_400.0
-_PERIODS = (_DAY, 7 * _DAY, 365.2425 * _DAY)
+_PERIODS = (DAY, 7 * DAY, 365.2425 * DAY)
 
 
 def fit_encoding(
@@ -36,6 +36,7 @@ def fit_encoding(
         clip=scale.clip,
         cycles=cycles,
         flagged=tuple(np.flatnonzero(has_gaps).tolist()),
+        grid=fit_grid(numbers.sample, len(train)),
     )
     classes, positive, class_notes = _classes(source, train)
     columns, level_notes = _with_levels(source, train)
@@ -86,7 +87,7 @@ def _statistics(matrix: Matrix, train: Selection) -> tuple[ColumnStatistics, Arr
     if has_gaps.any():
         is_blank = np.isnan(sample).all(axis=0)
         sample[:, is_blank] = low[is_blank]
-    if np.any(is_constant := (low < high) & ranges.are_constant(matrix.dtype)):
+    if np.any(is_constant := (low < high) & ranges.are_constant(matrix.dtype, sample)):
         high = np.where(is_constant, low, high)
         sample = np.where(is_constant & ~np.isnan(sample), low, sample)
     return ColumnStatistics(sample, low, high, len(train)), has_gaps

@@ -25,10 +25,23 @@ class Ranges:
                 ends = np.array([np.fmin.reduce(block), np.fmax.reduce(block)], np.float64)
             self.low, self.high = np.fmin(self.low, ends[0]), np.fmax(self.high, ends[1])
 
-    def are_constant(self, dtype: np.dtype[np.generic]) -> Array:
-        """Whether a column's ends are one number, as 0.3 and 0.1 + 0.2 are."""
+    def are_constant(self, dtype: np.dtype[np.generic], sample: Array) -> Array:
+        """Whether a column's values are one number but for rounding, as 0.3 and 0.1 + 0.2 are."""
         precision = np.finfo(np.float32 if dtype == np.float32 else np.float64).eps
-        return np.asarray(self.high - self.low <= 16 * precision * np.abs(self.high))
+        width, size = self.high - self.low, np.abs(self.high)
+        is_constant: Array = width <= 16 * precision * size
+        # Measurements can be as close as these, but then they take many values.
+        is_float32 = (width <= 2 * np.finfo(np.float32).eps * size) & (width < 1e-3) & (size < 1e5)
+        is_zero = _is_residue(self.low) & _is_residue(self.high)
+        for at in np.flatnonzero((is_float32 | is_zero) & ~is_constant):
+            is_constant[at] = len(np.unique(sample[:, at])) <= (16 if is_zero[at] else 4)
+        return is_constant
+
+
+def _is_residue(values: Array) -> Array:
+    """Whether each is 0 or what 0.1 + 0.2 - 0.3 leaves: a few times a tiny power of two."""
+    bits = 64 * np.frexp(values)[0]
+    return np.asarray((np.abs(values) < 1e-7) & (np.abs(bits - bits.round()) < 1e-3))
 
 
 class ColumnStatistics(NamedTuple):

@@ -26,6 +26,9 @@ from nncli.data.rows import Task
 from nncli.data.tasks import TARGET_TYPES
 
 ANY_CURRENCY = "*"
+DAY = 86_400.0
+EPOCHS = {1900: -25_568 * DAY, 1904: -24_107 * DAY}
+"""The Unix time of day 0 in each workbook calendar."""
 
 
 class Column(Options):
@@ -48,6 +51,10 @@ class Column(Options):
     """The first of the hundred years that two digits stand for. 1969 if absent."""
     is_clock: bool | None = None
     """Whether a date column holds bare times. If absent, it takes times and dates alike."""
+    clock_epoch: Literal[1900, 1904] | None = None
+    """For format 1: the workbook calendar in which training took durations for dates."""
+    ignores_case: bool | None = None
+    """For format 1: training took `Co` for `CO`, and `Na` for a missing value."""
 
     @property
     def is_coded(self) -> bool:
@@ -63,6 +70,8 @@ class Scaling(Options):
     clip: Positive | None = None
     cycles: tuple[tuple[int, Positive], ...] = ()
     flagged: tuple[int, ...] = ()
+    grid: tuple[tuple[int, Positive], ...] = ()
+    """No step of the input: a few numbers and their cell widths, to recognise rounded rows by."""
 
 
 class Encoding(Options):
@@ -114,7 +123,7 @@ class Encoding(Options):
     def _consistent(self) -> Self:
         scaling, raw, classifies = self.scaling, self.raw_numbers, self.task == "classification"
         lengths = {len(scaling.fill), len(scaling.center), len(scaling.scale)}
-        indices = [*scaling.flagged, *(index for index, _ in scaling.cycles)]
+        indices = [*scaling.flagged, *(index for index, _ in (*scaling.cycles, *scaling.grid))]
         outputs = 0 if classifies else len(self.targets)
         names = [column.name for column in self.columns]
         checks = {

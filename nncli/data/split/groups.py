@@ -1,4 +1,4 @@
-"""ColumnProfile the rows that must stay on one side of a split."""
+"""Finding the rows that must stay on one side of a split."""
 
 import math
 from collections.abc import Iterator

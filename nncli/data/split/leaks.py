@@ -1,4 +1,4 @@
-"""ColumnProfile columns that give the target away.
+"""Finding columns that give the target away.
 
 Rows are sorted by one column, and each row's target is guessed from its neighbour's. A column is
 reported only if that leaves next to no error, which even a strong honest feature does not manage.

@@ -1,7 +1,7 @@
 """Recognising the rows that a model trained on, wherever they turn up again.
 
 A row is known by a hash of its raw features and its target. Numbers are hashed as float32, so that
-neither the file's format nor its last digits matter.
+neither the file's format nor its last digits matter. A coarser hash finds a row that was rounded.
 """
 
 from __future__ import annotations
@@ -27,6 +27,7 @@ UNKNOWN = (
 _NEGLIGIBLE = 1e-4
 _DEPENDENCE = 10
 """How many times likelier equal rows may be than if the columns were independent."""
+_GRID_COLUMNS = 6
 
 
 class RawRows(NamedTuple):
@@ -43,7 +44,7 @@ class Generation(NamedTuple):
     """The rows of one training."""
 
     hashes: Matrix
-    """(rows, 2): of the features, and of the features with the target."""
+    """Per row: of the features, of those with the target, and of its place in a grid if any."""
     target: str
     """What it predicted, as `target_key` gives it."""
     collisions: tuple[float, float]
@@ -75,7 +76,28 @@ class TrainedRows(NamedTuple):
 
 
 def target_key(encoding: Encoding) -> str:
-    return f"{encoding.task} {zlib.crc32(repr(encoding.targets).encode())}"
+    names = (encoding.targets, sorted(map(identity, encoding.classes)))
+    return f"{encoding.task} {zlib.crc32(repr(names).encode())}"
+
+
+def fit_grid(sample: Array, rows: int) -> tuple[tuple[int, float], ...]:
+    """The most varied columns, with cells that a new row shares with none of `rows` by chance."""
+    sample = sample[:: 1 + len(sample) // 256, :1000]
+    if not (sample % 1 > 0).any():  # whole numbers survive any saving
+        return ()
+    # Rounded, to prefer the columns that rounding harms least.
+    variety = (np.diff(np.sort(sample.round(2), axis=0), axis=0) > 0).sum(axis=0)
+    best = np.argsort(-variety, kind="stable")[:_GRID_COLUMNS]
+    best = best[variety[best] >= 10]
+    grid, chance = [], 1.0
+    for at in best.tolist():
+        values = np.unique(sample[~np.isnan(sample[:, at]), at])
+        spread = values[3 * len(values) // 4] - values[len(values) // 4]
+        # With π, no round number lies on the edge of a cell.
+        width = float(spread / min(100, 2 ** (18 / len(best))) / np.pi)
+        grid.append((at, width))
+        chance *= _collision(np.trunc(sample[:, at] / width))
+    return tuple(grid) if _DEPENDENCE * rows * chance < _NEGLIGIBLE else ()
 
 
 class Hasher:
@@ -85,15 +107,26 @@ class Hasher:
         # By name, since a fine-tuned model may number its classes differently.
         names = [zlib.crc32(identity(label).encode()) for label in encoding.classes]
         self._classes = np.array(names, np.uint64)
+        self._varied = [index for index, _ in encoding.scaling.grid]
+        self._per_cell = 1 / np.array([width for _, width in encoding.scaling.grid])
+        self._per_target_cell = np.pi / np.array(encoding.target_scale[:1])
 
     def __call__(self, rows: RawRows) -> Array:
         """The rows' `Generation.hashes`."""
         features = row_hashes(_canonical(rows.numbers, self._dtype))
+        codes = target = np.zeros(1, np.uint64)
         if rows.codes is not None:
-            features = mixed(features) ^ row_hashes(rows.codes.astype(np.int32))
-        if self._reconstructs:
-            return np.column_stack([features, features])
-        return np.column_stack([features, mixed(features) ^ self._targets(rows.y)])
+            codes = row_hashes(rows.codes.astype(np.int32))
+            features = mixed(features) ^ codes
+        hashes = [features, features]
+        if not self._reconstructs:
+            hashes[1] = mixed(features) ^ (target := self._targets(rows.y))
+        if self._varied:
+            if not (self._reconstructs or len(self._classes)):
+                target = mixed(_cell_hashes(rows.y[:, :1], self._per_target_cell))
+            cells = _cell_hashes(rows.numbers.take(self._varied, axis=1), self._per_cell)
+            hashes.append((cells + codes) ^ target)
+        return np.column_stack(hashes)
 
     def collisions(self, sample: RawRows) -> tuple[float, float]:
         """`Generation.collisions`, from how often each column repeats itself."""
@@ -111,6 +144,12 @@ class Hasher:
         if len(self._classes):
             return mixed(self._classes[y])
         return row_hashes(_canonical(y, np.dtype(np.float32)))
+
+
+def _cell_hashes(numbers: Array, per_cell: Array) -> Array:
+    with np.errstate(over="ignore"):
+        cells = numbers * per_cell
+    return row_hashes(_canonical(np.trunc(cells, out=cells), np.dtype(np.float32)))
 
 
 def _canonical(numbers: Array, dtype: np.dtype[np.generic]) -> Array:
@@ -146,6 +185,11 @@ class Recogniser:
             twins = np.count_nonzero(np.append(is_repeat, False) | np.append(False, is_repeat))
             explained = _DEPENDENCE * len(known) * collisions[kind]
             chance += min((twins + 2) / (len(known) + 2), explained)
+            if kind and hashes.shape[1] > 2:
+                # The grid counts only if it tells the training rows apart as their numbers do.
+                near = np.sort(hashes[:][:, 2])
+                merged = np.count_nonzero(near[1:] == near[:-1]) - np.count_nonzero(is_repeat)
+                self._known += [(2, near)] if merged <= _NEGLIGIBLE * len(near) else []
         self.chance = min(1.0, chance) if chance > _NEGLIGIBLE else 0.0
         """The share of new rows that equal a trained one."""
 

@@ -24,7 +24,7 @@ class Body:
         """By the kind of row, how many the last pass met, and the line of the first."""
 
     def batches(self, plain: Collection[str] = ()) -> Iterator[Batch]:
-        self._found, hints = {}, ReadHints(plain, self._is_in_memory)
+        self._found, hints = {}, ReadHints(plain, self._is_in_memory, self.every_row)
         for batch in self.table.batches(hints) if self.every_row else self._data(hints):
             if self.every_row and (is_header := _repeated_headers(batch)).any():
                 self._count(batch, is_header, "repeated header")

@@ -56,7 +56,8 @@ class TableProfile:
 
     def _numbers(self, names: list[str], matrix: Matrix, role: str) -> None:
         ranges = Ranges((matrix[span] for span in spans(self._rows, len(names))), len(names))
-        low, high, is_constant = ranges.low, ranges.high, ranges.are_constant(matrix.dtype)
+        head = matrix[: min(self._rows, 1 + 10**6 // max(1, len(names)))]
+        low, high, is_constant = ranges.low, ranges.high, ranges.are_constant(matrix.dtype, head)
         for at, name in enumerate(names):
             column, missing = self._reader.schema.readings[name][0], int(ranges.missing[at])
             detail = f"{_shown(low[at], column)} to {_shown(high[at], column)}"
@@ -139,8 +140,10 @@ class TableProfile:
 
 
 def _shown(value: float, column: Column) -> str:
+    if column.is_clock and np.isfinite(value):
+        minutes, seconds = divmod(int(abs(value)), 60)
+        return f"{'-' * int(value < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
     if column.type == "date" and np.isfinite(value):
-        day, _, clock = str(np.datetime64(int(value), "s")).partition("T")
-        return clock if 0 <= value < 86_400 else day
+        return str(np.datetime64(int(value), "s")).partition("T")[0]
     unit = column.unit or ""
     return f"{value:.7g}{' ' * unit[:1].isalpha()}{unit}"

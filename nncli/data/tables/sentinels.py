@@ -1,4 +1,4 @@
-"""ColumnProfile numbers such as -999 that stand for a missing value."""
+"""Finding numbers such as -999 that stand for a missing value."""
 
 import re
 
@@ -10,7 +10,7 @@ from nncli.data.source import Source
 from nncli.data.spelling import numeric
 
 _SAMPLE_CELLS = 1_000_000
-_SPELLING = re.compile(r"-\d+|-?99+(\.9+)?")
+_SPELLING = re.compile(r"-\d+|-99+\.\d+|99+(\.9+)?")
 
 
 def sentinels(source: Source) -> list[str]:
@@ -23,6 +23,8 @@ def sentinels(source: Source) -> list[str]:
     columns = list(records.numbers[rows].T[is_number]) if is_number else []
     if source.features.columns and source.target.task == "regression" and records.y is not None:
         columns += list(records.y[rows].T)
+    if records.weight is not None:
+        columns.append(records.weight[rows])
     # A code such as -1 or 99 may well be a class or a category.
     codes = {
         numeric(value)
@@ -58,5 +60,11 @@ def _is_within(value: float, column: Array) -> bool:
     """Whether `value` is a number like any other here."""
     if not (column == value).any():
         return False
-    beyond = column[column < value] if value < 0 else column[column > value]
-    return len(distinct(beyond)) > 2
+    sign = -1 if value < 0 else 1
+    inner = column[sign * column < sign * value]
+    if not len(inner) or len(distinct(column[sign * column > sign * value])) > 2:
+        return True
+    if value <= -9 and inner.min() >= 0:
+        return False
+    spread = inner.std() if len(distinct(inner)) > 3 else np.abs(inner).max()
+    return bool(np.abs(inner - value).min() <= 3 * spread)

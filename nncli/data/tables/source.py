@@ -111,7 +111,10 @@ def _read(
     while True:
         coded = [name for name in schema.features if schema.readings[name][0].is_coded]
         coded += schema.targets if schema.task == "classification" else ()
-        coders = {name: LearningCoder(samples[name].cells, config.missing) for name in coded}
+        coders = {
+            name: LearningCoder(samples[name].cells, config.missing, name in roles.caseless)
+            for name in coded
+        }
         reader = RecordReader(body, schema, coders, config, on_disk, strict=not roles.encoding)
         records = reader.whole()
         news = [

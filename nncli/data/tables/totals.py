@@ -1,4 +1,4 @@
-"""ColumnProfile the rows of a report that add up other rows. A label only says where to look."""
+"""Finding the rows of a report that add up other rows. A label only says where to look."""
 
 import re
 import string
@@ -53,7 +53,7 @@ def total_lines(batches: Iterable[Batch], closing: list[int]) -> list[int]:
     for batch in batches:
         numbers, is_aside = _numbers(batch), np.isin(batch.lines, closing[1:])
         suspect = (labelled(batch) | np.isin(batch.lines, closing[:1])) & ~is_aside
-        terms = _with_counts(numbers * ~(suspect | is_aside)[:, None])
+        terms = _moments(numbers * ~(suspect | is_aside)[:, None])
         sums = running + terms.cumsum(axis=0)
         running, cells = sums[-1], cells + numbers[suspect].size
         if cells > _MOST_LABELLED_CELLS:
@@ -68,22 +68,29 @@ def total_lines(batches: Iterable[Batch], closing: list[int]) -> list[int]:
             break
         is_total[rest[adds_up]] = True
     if closing and not is_total[-1]:
-        data = _with_counts(numbers[:-1][~is_total[:-1]]).sum(axis=0)
+        data = _moments(numbers[:-1][~is_total[:-1]]).sum(axis=0)
         is_total[-1] = _are_sums(numbers[[-1, -1]], np.stack([sums[-1], sums[-1] + data])).any()
     return [*lines[is_total].tolist(), *(closing[1:] if is_total[-1] else ())]
 
 
-def _with_counts(numbers: Array) -> Array:
-    return np.stack([numbers, numbers != 0], axis=1)
+def _moments(numbers: Array) -> Array:
+    return np.stack([numbers, numbers != 0, numbers**2], axis=1)
 
 
 def _are_sums(numbers: Array, above: Array) -> Array:
-    """Rates and means do not add up. The fewer the terms, the more columns must."""
-    sums, terms = above[:, 0], above[:, 1]
+    """A total's numbers are sums, or else means and rates, which lie amid the rows above."""
+    sums, terms, squares = above.swapaxes(0, 1)
     equal = np.isclose(sums, numbers, rtol=1e-3, atol=0) & (numbers != 0)
     share = equal.sum(axis=1) / np.maximum(1, np.count_nonzero(numbers, axis=1))
     most_terms = (terms * equal).max(axis=1)
-    return np.asarray((share == 1) | ((share >= 0.5) & (most_terms > 1)) | (most_terms > 3))
+    rows = np.maximum(1, terms.max(axis=1, keepdims=True))
+    mean = sums / rows
+    leeway = 0.4 * np.sqrt(np.abs(squares / rows - mean**2)) + 1e-3 * np.abs(mean)
+    fits = (equal | (numbers == 0) | (np.abs(numbers - mean) <= leeway)).all(axis=1)
+    # An odd number is forgiven beside two sums, or one so long that it is no chance, nor a count.
+    fits |= (equal & (terms > 1)).sum(axis=1) > 1
+    fits |= (equal & (terms > 20) & (sums != terms)).any(axis=1)
+    return np.asarray((share == 1) | (fits & (most_terms > np.where(share >= 0.5, 1, 3))))
 
 
 def _is_aside(batch: Batch, row: int) -> bool:

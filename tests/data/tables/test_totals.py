@@ -73,3 +73,20 @@ def test_a_total_labelled_among_dates(load, reread):
     rows = [f"2024-0{1 + n % 9}-1{n % 7},{UNITS[n]},{SALES[n]}\n" for n in range(60)]
     dataset = load(text := f"day,units,y\n{''.join(rows)}Total,{SUMS}", validation=0)
     assert (len(dataset.train), len(reread(dataset, text)[0])) == (60, 61)
+
+
+@pytest.mark.parametrize("items", [2, 5])
+def test_subtotals_go_only_if_their_other_numbers_are_means_or_rates(load, items):
+    rng = np.random.default_rng(0)
+    units, y = rng.integers(30, 60, (40, items)), rng.normal(50, 9, (40, items))
+    table = {"kind": [*["Item"] * items, "Subtotal"] * 40}
+    table["units"] = np.c_[units, units.sum(axis=1)].ravel()
+    for last, rows in (rng.normal(50, 9, 40), items + 1), (np.average(y, 1, units), items):
+        assert len(load(table | {"y": np.c_[y, last].ravel()}, validation=0).train) == 40 * rows
+
+
+@pytest.mark.parametrize("ones", [4, 30])
+def test_one_count_that_happens_to_match_makes_no_total(load, ones):
+    table = {"brand": ["BP", "Shell"] * 30 + ["Total"], "y": [*SALES, 70]}
+    table["flag"] = [1] * ones + [0] * (60 - ones) + [ones]
+    assert len(load(table, validation=0).train) == 61

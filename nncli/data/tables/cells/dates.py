@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from nncli.data.config import DateOrder
-from nncli.data.encoding.schema import Column
+from nncli.data.encoding.schema import DAY, EPOCHS, Column
 from nncli.data.tables.cells.parsed import Parsed, trimmed
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -16,9 +16,17 @@ _MONTH_NUMBERS = {
     for spelling in (name, name[:3], name[:4])
 }
 _MONTH = f"({'|'.join(_MONTH_NUMBERS)})\\.?"
-LOOKS_LIKE_DATE = rf"[0-9][-/:][0-9]|[0-9]\. ?[0-9]+\. ?[0-9]|(?i:{_MONTH}[- /,]*[0-9])"
+_QUARTERS = {"q1": 1, "q2": 4, "q3": 7, "q4": 10}
+_LONG_YEAR = "((?:19|20)[0-9][0-9])"
+LOOKS_LIKE_DATE = (
+    rf"[0-9][-/:][0-9]|[0-9]\. ?[0-9]+\. ?[0-9]|(?i:{_MONTH}[- /,]*[0-9])"
+    rf"|(?i:^{_LONG_YEAR}[- ]?([mq][0-9]|{_MONTH})|^q[1-4][- /]{_LONG_YEAR})"
+)
 EITHER_ORDER = r"^\s*([A-Za-z]+,? )?[0-9][0-9]?[-/][0-9][0-9]?[-/]"
-CLOCK = r"^[0-9]{1,3}:[0-9]"
+_DAYS = r"^(-?[0-9]{1,6}) days?(?:,? \+?|$)"
+"""How pandas and Python start a duration."""
+CLOCK = rf"^[0-9]{{1,3}}:[0-9]|{_DAYS}"
+_SHORT_MONTH = rf"(?i)^{_MONTH}[-/]([0-9][0-9])$"
 _DAY, _YEAR = r"([0-9]{1,2})(?:st|nd|rd|th|\.)?", r"([0-9]{4}|[0-9]{2})"
 _TIME = (
     r"(?:^|[t ,]+)(?P<hour>[0-9]{1,3}):(?P<minute>[0-5][0-9])"
@@ -49,15 +57,19 @@ def _spellings(order: DateOrder | None) -> dict[str, str]:
         rf"^{_DAY}[- /]?{_MONTH}[- /,]*{_YEAR}$": "$3|$2|$1",
         rf"^{_MONTH}[- /]{_DAY}[- /,]+{_YEAR}$": "$3|$1|$2",
         rf"^{_MONTH}[- /,]+([0-9]{{4}})$": "$2|$1|1",
+        _SHORT_MONTH: "$2|$1|1",
+        rf"^([0-9]{{1,2}})[-/]{_LONG_YEAR}$": "$2|$1|1",
+        rf"^{_LONG_YEAR}[- ]?(?:m([0-9]{{1,2}})|(q[1-4])|{_MONTH})$": "$1|$2$3$4|1",
+        rf"^(q[1-4])[- /]{_LONG_YEAR}$": "$2|$1|1",
         r"^$": "1970|1|1",
     }
 
 
 def read_dates(cells: pl.Series, column: Column, missing: Sequence[str] = ()) -> Parsed:
     if cells.dtype == pl.Time and column.is_clock is not False:
-        return Parsed(cells.cast(pl.Int64) / 1e9, None)
+        return Parsed(_from_epoch(cells.cast(pl.Int64) / 1e9, column), None)
     if cells.dtype == pl.Duration and column.is_clock is not False:
-        return Parsed(cells.dt.total_microseconds() / 1e6, None)
+        return Parsed(_from_epoch(cells.dt.total_microseconds() / 1e6, column), None)
     if cells.dtype in (pl.Date, pl.Datetime) and not column.is_clock:
         return Parsed(cells.dt.epoch("ms") / 1000, None)
     text = trimmed(cells, [*missing, *_NO_DATE])
@@ -73,10 +85,25 @@ def read_dates(cells: pl.Series, column: Column, missing: Sequence[str] = ()) ->
         seconds = _counted_seconds(distinct.str.extract(_COUNT, 0))
     else:
         seconds = _seconds(distinct, column.date_order, column.first_year or 1969)
-    if column.is_clock is not None:
-        is_clock = distinct.str.normalize("NFKC").str.contains(CLOCK)
+    is_clock = distinct.str.normalize("NFKC").str.contains(CLOCK)
+    if column.is_clock is None:
+        seconds = _from_epoch(seconds, column).zip_with(is_clock, seconds)
+    else:
         seconds = seconds.set(is_clock != column.is_clock, None)
     return Parsed.of(text.replace_strict(distinct, seconds, return_dtype=pl.Float64), text)
+
+
+def _from_epoch(seconds: pl.Series, column: Column) -> pl.Series:
+    if column.clock_epoch != 1900:
+        return seconds + EPOCHS[1904] if column.clock_epoch else seconds
+    dates = seconds + EPOCHS[1900] - DAY * (seconds >= 60 * DAY)  # it counts a 29 February 1900
+    return dates.zip_with(seconds >= DAY, seconds)
+
+
+def lacks_years(text: pl.Series) -> bool:
+    """Whether the likes of Jan-10 run through the days of a month, and so are not of 2010."""
+    numbers = text.str.extract(_SHORT_MONTH, 2).drop_nulls().unique().cast(pl.Int8)
+    return len(numbers) >= 28 and bool(numbers.is_between(1, 31).all())
 
 
 def years_of(seconds: pl.Series) -> pl.Series:
@@ -104,6 +131,8 @@ def _counted_seconds(text: pl.Series) -> pl.Series:
 
 def _seconds(text: pl.Series, order: DateOrder | None, start: int) -> pl.Series:
     text = text.str.normalize("NFKC").str.to_lowercase()
+    days = text.str.extract(_DAYS).cast(pl.Float64).fill_null(0)
+    text = text.str.replace(_DAYS, "")
     date = text.str.replace(_TIME, "").str.replace(
         r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""
     )
@@ -119,7 +148,8 @@ def _seconds(text: pl.Series, order: DateOrder | None, start: int) -> pl.Series:
 
     is_short = part("year") < 100
     year = pl.when(is_short).then(start + (part("year") - start) % 100).otherwise(part("year"))
-    month = pl.col("month").replace({name: str(at) for name, at in _MONTH_NUMBERS.items()})
+    months = _MONTH_NUMBERS | _QUARTERS
+    month = pl.col("month").replace({name: str(at) for name, at in months.items()})
     iso = pl.format("{}-{}-{}", year.cast(pl.Int32), month, "day")
     midnight = iso.str.to_date("%Y-%m-%d", strict=False).dt.epoch("s")
     half = pl.col("half")
@@ -131,6 +161,5 @@ def _seconds(text: pl.Series, order: DateOrder | None, start: int) -> pl.Series:
     zone = (3600 * part("zone_hour") + 60 * part("zone_minute")) * pl.when(
         pl.col("sign") == "-"
     ).then(-1).otherwise(1)
-    return parts.select(
-        midnight + 3600 * hour + 60 * part("minute") + part("second") - zone
-    ).to_series()
+    seconds = midnight + 3600 * hour + 60 * part("minute") + part("second") - zone
+    return parts.select(seconds).to_series() + DAY * days

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import polars as pl
 
 from nncli.base.arrays import Array
@@ -13,16 +14,21 @@ _PERSON = "customer|client|patient|subject|participant|respondent"
 _ENTITY = (
     f"{_PERSON}|cust|user|passenger|employee|member|student|person|household|account|policy|loan"
     "|sample|row|record|serial|case|order|invoice|ticket|transaction|item|product|device"
-    "|subj|usubj|pat|pt|resp|hh|emp|indiv|individual|animal|obs|visit|session"
+    "|subj|usubj|pat|pt|resp|hh|emp|indiv|individual|animal|obs|visit|session|study"
 )
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(id|uuid|guid|uid)($|[^a-z]))|[a-z0-9]I[Dd]$|^[Ii][Dd][A-Z][a-z]"
     rf"|(?i:^({_ENTITY}).?(id|number|num|no\.?|nr\.?|#|key)$)"
     rf"|(?i:^(({_PERSON})(.?(name|code))?|user.?name)$)"
     r"|(?i:^(id.?(num|number|no|nr|code)|row.?names?|subj|mrn|seqn)$)"
+    r"|(?i:^([cefghijnoprstuv]|[b-df-hj-np-tv-z][b-df-hjmnp-qs-tv-z])id$)"  # not bid, mid or grid
 )
 _MAY_BE_ID = re.compile(r"^id|id$|^(person|individual|animal|mouse|rat|chick|worker|unit)$", re.I)
-"""Also `paid` and `idle`, so the values have to show it."""
+"""Also `valid` and `idle`, so the values have to show it."""
+_NUMBERED = re.compile(r"(?i:[a-z][ _.-](no|nr|num|number)\.?$)|[a-z](No|Nr|Num|Number)$")
+_MEASURE_NAME = re.compile(
+    r"(?i)(year|month|week|day|hour|minute|period|cycle|step|round|lap|floor).?n|(pa|hum|ac|lip)id$"
+)
 _PANDAS_INDEX = re.compile(r"Unnamed: 0|__index_level_0__|level_0")
 _INDEX_NAME = re.compile(
     r"unnamed: \d+|__index_level_\d+__|level_0|index|idx|key"
@@ -33,7 +39,8 @@ _REMARK_NAME = re.compile(r"(^|[^a-z])(comments?|notes?|remarks?|description)$",
 
 
 def is_named_like_id(name: str) -> bool:
-    return bool(_ID_NAME.search(name) or _INDEX_NAME.fullmatch(name) or _MAY_BE_ID.search(name))
+    may_be = (_MAY_BE_ID.search(name) or _NUMBERED.search(name)) and not _MEASURE_NAME.search(name)
+    return bool(may_be or _ID_NAME.search(name) or _INDEX_NAME.fullmatch(name))
 
 
 def is_id(name: str, cells: pl.Series) -> bool:
@@ -44,11 +51,23 @@ def is_id(name: str, cells: pl.Series) -> bool:
     if _PANDAS_INDEX.fullmatch(name) and distinct >= _FEWEST_IDS and text.str.contains("^0$").any():
         return True  # it starts again where frames were joined
     if _INDEX_NAME.fullmatch(name):
-        return distinct == len(text) > 2
-    if not _ID_NAME.search(name):  # each value's rows stand together
-        runs = len(text.rle())
-        return _FEWEST_IDS <= runs == distinct <= len(text) / 2
+        return distinct == len(text) > 2 or (distinct >= _FEWEST_IDS and _restarts(text))
+    if not _ID_NAME.search(name):
+        # Each value's rows stand together, or their numbers are more even than chance makes them.
+        counts = text.unique_counts().to_numpy()
+        is_panel = len(text.rle()) == distinct or counts.var() < counts.mean() / 4
+        return is_panel and _FEWEST_IDS <= distinct <= len(text) / 2
     return distinct >= _FEWEST_IDS or 2 * distinct > len(text) or name.lower() == "id"
+
+
+def _restarts(text: pl.Series) -> bool:
+    """Whether these are row numbers of joined tables: in order, all shuffled, or some of those."""
+    values = text.cast(pl.Float64, strict=False).to_numpy()
+    numbers, counts = np.unique(values, return_counts=True)
+    is_in_order = np.mean(values[1:] == values[:-1] + 1) > 0.5
+    is_whole_set = counts_rows(numbers) and (np.diff(counts) <= 0).all()
+    is_sample = 2 * len(numbers) > len(values) and 0 <= numbers[0] <= numbers[-1] / 100
+    return bool(is_in_order or is_whole_set or is_sample)
 
 
 def holds_codes(name: str, cells: pl.Series) -> bool:

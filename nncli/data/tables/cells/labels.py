@@ -3,6 +3,7 @@
 import re
 import zlib
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -27,6 +28,12 @@ OTHER = -1
 """The code of a value that is not in the list."""
 BLANK = 0
 """The code of a missing value."""
+_FORMULA = re.compile(
+    r"((A[cglmrstu]|B[aehikr]?|C[adeflmnorsu]?|D[bsy]|E[rsu]|F[elmr]?|G[ade]|H[efgos]?|I[nr]?|Kr?"
+    r"|L[airuv]|M[cdgnot]|N[abdehiop]?|O[gs]?|P[abdmortu]?|R[abefghnu]|S[bcegimnr]?|T[abcehilms]"
+    r"|[UVW]|Xe|Yb?|Z[nr])[0-9]*)+"
+)
+"""Symbols of the elements, in which case matters."""
 
 
 class Coder(ABC):
@@ -63,17 +70,18 @@ class Coder(ABC):
 class LearningCoder(Coder):
     """Learns a column's values, merging those that differ only in case, padding or a final .0."""
 
-    def __init__(self, sample: pl.Series, missing: Iterable[str]) -> None:
+    def __init__(self, sample: pl.Series, missing: Iterable[str], ignores_case: bool) -> None:
         self._missing = MISSING | set(map(identity, missing))
         texts = set(map(tidy, as_text(sample).drop_nulls().unique().to_list()))
         others = [text for text in texts if text.lower() not in MISSING_NUMBER]
         self._words = {word for word in WORDS if word.lower() not in map(str.lower, missing)}
+        self._ignores_case = ignores_case or _is_case_noise(texts)
+        self._words |= set() if self._ignores_case else _clashing_formulas(texts)
+        self._words = set() if ignores_case else self._words
         if others and all(map(NUMERAL.fullmatch, others)):
             self._words = set()
             self._missing |= {marker for marker in MISSING_NUMBER if not marker.isalpha()}
         self._keeps_na = "na" not in map(str.lower, missing) and _are_codes(others)
-        pairs = [text for text in texts if len(text) == 2 and text.islower()]
-        self._is_case_noise = sum(text.upper() in texts for text in pairs) > 1
         self._by_identity: dict[str, int] = {"": BLANK}
         super().__init__()
 
@@ -84,7 +92,7 @@ class LearningCoder(Coder):
         elif key in self._missing and not (key == "na" and self._keeps_na):
             return BLANK
         elif len(key) == 2 and key.isalpha() and key not in ("no", "ok"):
-            key = key if self._is_case_noise else text  # CO is not Co, but ny and ca are NY and CA
+            key = key if self._ignores_case else text  # CO is not Co, but ny and ca are NY and CA
         return self._by_identity.setdefault(key, len(self._by_identity))
 
     def counts(self) -> Array:
@@ -132,6 +140,20 @@ class KnownCoder(Coder):
             self._added[key] = len(self._values)
             self._values.append(tidy(spelling))
         return self._added[key]
+
+
+def _is_case_noise(texts: set[str]) -> bool:
+    return sum(text.upper() in texts for text in texts if len(text) == 2 and text.islower()) > 1
+
+
+def _clashing_formulas(texts: set[str]) -> set[str]:
+    """In a column that is mostly chemical, those that only case tells apart, as COS and CoS."""
+    formulas = set(filter(_FORMULA.fullmatch, texts))
+    telling = {text for text in texts if text.lower() not in (*TRUTH, "si", "nan", "")}
+    if 2 * len(formulas & telling) <= len(telling):
+        return set()
+    keys = Counter(map(str.lower, formulas))
+    return {text for text in formulas if keys[text.lower()] > 1}
 
 
 def _are_codes(others: list[str]) -> bool:

@@ -67,8 +67,8 @@ def currencies_of(text: pl.Series) -> pl.Series:
 
 
 def _from_text(text: pl.Series, column: Column, missing: Sequence[str], strict: bool) -> Parsed:
-    # In a later file 12% may stand for 12, unless training's numbers were shares.
-    unit = column.unit or (None if strict or column.is_share else "%")
+    # In a later file 12% may stand for 12, unless training's numbers were shares or money.
+    unit = column.unit or (None if strict or column.is_share or column.currency else "%")
     decimal = column.decimal or "point"
     values = _plain(text, decimal)
     if values.null_count() > text.null_count():
@@ -82,7 +82,7 @@ def _from_text(text: pl.Series, column: Column, missing: Sequence[str], strict: 
         written = _normalised(text.gather(dressed))
         found, found_units = _dressed(written, decimal)
         is_other = found_units != (unit or "")
-        if column.currency != ANY_CURRENCY and (strict or column.currency):
+        if column.currency != ANY_CURRENCY and (strict or column.currency or column.unit == "%"):
             is_other |= currencies_of(written) != (column.currency or "")
         values = values.scatter(dressed, found.set(is_other.fill_null(False), None))
         units = pl.repeat(None, len(text), dtype=pl.String, eager=True).scatter(

@@ -12,6 +12,7 @@ from nncli.data.tables.cells.dates import (
     EITHER_ORDER,
     LOOKS_LIKE_DATE,
     first_year,
+    lacks_years,
     read_dates,
 )
 from nncli.data.tables.cells.numbers import LOOKS_LIKE_NUMBER, currencies_of, read_numbers, units_of
@@ -104,7 +105,8 @@ class TypeGuesser:
 
     def may_be_dates(self, name: str) -> bool:
         is_typed = self.samples[name].cells.dtype in (pl.Date, pl.Datetime, pl.Time)
-        return is_typed or self._share(name, LOOKS_LIKE_DATE) > 0.5
+        is_written = self._share(name, LOOKS_LIKE_DATE) > 0.5
+        return is_typed or (is_written and not lacks_years(self._filled(name)))
 
     def like(self, name: str, trained: Column) -> list[Column]:
         """As a model reads the column, but for the marks and order that this file proves."""

@@ -3,6 +3,7 @@
 from nncli.base.text import listed, quoted
 from nncli.data.config import DataConfig
 from nncli.data.encoding.schema import Column, Encoding
+from nncli.data.spelling import match_name
 from nncli.data.tables.formats.table import Table
 from nncli.errors import DataError
 
@@ -37,7 +38,10 @@ class Roles:
         others = self.ignored | {*self.targets, self.weight, self.group}
         self.features = [name for name in table.names if name not in others]
         self.encoding, self.trained = encoding, dict[str, Column]()
+        self.caseless: set[str | None] = set()
         if encoding:
+            stored = (*encoding.columns, *encoding.target_columns)
+            self.caseless = {match_name(c.name, table.names) for c in stored if c.ignores_case}
             self.features = [table.column(name, "The model") for name in encoding.features]
             self.trained = dict(zip(self.features, encoding.columns, strict=False))
             kinds = [column.type for column in encoding.columns] or ["number"] * len(self.features)

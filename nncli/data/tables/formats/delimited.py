@@ -74,11 +74,12 @@ class Delimited(Table):
 
     def frames(self, hints: ReadHints) -> Frames:
         """A blank line is no row, unless the table has one column."""
-        return without_empty_end(self._frames(hints))
+        return self._frames(hints) if hints.every_row else without_empty_end(self._frames(hints))
 
     def _frames(self, hints: ReadHints) -> Frames:
         numeric = {index for index, name in enumerate(self.names) if name in hints.plain}
         chunks, line, rest = self._text.chunks(self._skipped), self._skipped + 1, b""
+        chunks = _without_blank_end(chunks) if len(self.names) == 1 else chunks
         for piece in chunks:
             chunk = rest + (_single_spaced(piece) if self.separator == " " else piece)
             ends = _row_ends(chunk, self.separator)
@@ -157,6 +158,16 @@ def _is_libsvm(head: list[str]) -> bool:
         return False
     pairs = [cell for cells in lines for cell in cells[1:50]]
     return all(map(_LIBSVM_PAIR.fullmatch, pairs)) and not all(map(_CLOCK.fullmatch, pairs))
+
+
+def _without_blank_end(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    held = b""
+    for chunk in chunks:
+        if end := len(chunk.rstrip(b" \t\n\x1a")):
+            end = chunk.index(b"\n", end) + 1
+            yield held + chunk[:end]
+            held = b""
+        held += chunk[end:]
 
 
 def _blank_lines(chunk: bytes) -> Array:

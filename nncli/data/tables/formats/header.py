@@ -1,4 +1,4 @@
-"""ColumnProfile the header among the first rows of a file."""
+"""Finding the header among the first rows of a file."""
 
 import re
 from collections import Counter

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, time, timedelta
+from itertools import takewhile
 from typing import Any
 
 from nncli.data.tables.formats.sheet_xml import Range
@@ -15,14 +16,21 @@ _ISO_DURATION = re.compile(r"(-?)P(?:(\d{1,6})D)?T(?:(\d{1,7})H)?(?:(\d{1,7})M)?
 
 
 def fill_merged(grid: Grid, ranges: Iterable[Range], first_column: int) -> None:
-    """Gives each cell of a merged range its value. A title across the columns stays one cell."""
+    """Gives each cell of a merged range its value. A title across the columns stays one cell.
+
+    A range ends at a cell with another value, since pandas overstates the spans in an .ods file.
+    """
     for (top, left), (bottom, right) in sorted(ranges):
         left, right = left - first_column, right - first_column
         if top >= len(grid) or not 0 <= left < len(grid[top]):
             continue
         if right == left or grid[top].count(None) < len(grid[top]) - 1:
-            value, width = grid[top][left], len(grid[top][left : right + 1])
+            value = grid[top][left]
+            is_free = {None, "", value}.__contains__
+            width = len(list(takewhile(is_free, grid[top][left : right + 1])))
             for row in grid[top : bottom + 1]:
+                if not is_free(row[left]):
+                    break
                 row[left : left + width] = [value] * width
 
 
@@ -44,6 +52,8 @@ def _text(cell: Any) -> str | None:
     if isinstance(cell, date):
         return f"{cell} 00:00:00"
     if isinstance(cell, timedelta):
+        if cell >= timedelta(hours=1000):  # 2020:01:15 would not be read as hours
+            return str(cell)
         hours, rest = divmod(abs(cell), timedelta(hours=1))
         return f"{'-' * (cell.days < 0)}{hours:02}{str((datetime.min + rest).time())[2:]}"
     return "#N/A"  # an error cell

@@ -116,4 +116,4 @@ def _add_ods_cells(
 
 
 def _count(element: ElementTree.Element, what: str) -> int:
-    return min(1 << 20, int(element.get(f"{_TABLE}number-{what}", 1)))
+    return min(1 << 20, int(element.get(f"{_TABLE}number-{what}", 1)) or 1)  # pandas writes 0

@@ -27,12 +27,14 @@ TextRow = tuple[int, Sequence[str | None]]
 
 
 class ReadHints(NamedTuple):
-    """What a format may use to save time."""
+    """What the rows are read for."""
 
     plain: Collection[str] = ()
     """The columns that may arrive as numbers."""
     is_in_memory: bool = False
     """Whether all rows will be held anyway, so that large batches cost little."""
+    every_row: bool = False
+    """Whether rows of bare separators count even at the end, where they mostly are padding."""
 
 
 class Batch(NamedTuple):

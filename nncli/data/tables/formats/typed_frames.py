@@ -113,7 +113,7 @@ def _from_pandas(column: Any) -> pl.Series:
         column = column.dt.tz_convert(None) if column.dt.tz else column
         return pl.Series(column.to_numpy("datetime64[us]"))
     if column.dtype.kind == "m":
-        return pl.Series(column.dt.total_seconds().to_numpy(float, na_value=np.nan))
+        return pl.Series(column.to_numpy("timedelta64[us]", na_value=np.timedelta64("NaT")))
     if is_numpy and column.dtype.kind in "biuf":
         return pl.Series(column.to_numpy(float if column.dtype.itemsize > 8 else None))
     cells = zip(column.to_numpy(object), column.isna().to_numpy(bool), strict=True)

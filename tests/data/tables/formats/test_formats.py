@@ -55,7 +55,8 @@ def test_text_gives_the_clean_result(load, write, whole, reread, people, small_c
     for ours, theirs in zip(whole(load(saved).train), whole(clean.train), strict=True):
         assert_array_equal(ours, theirs)
     x, _, _ = reread(clean, saved)
-    assert_array_equal(x, reread(clean, path)[0])
+    assert_array_equal(x[:60], reread(clean, path)[0])
+    assert len(x) == (62 if way == "bare separators" else 60)
 
 
 def workbook(path, sheets):

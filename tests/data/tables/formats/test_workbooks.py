@@ -169,3 +169,15 @@ def test_rows_are_counted_as_the_sheet_counts_them(xlsx):
 def test_a_broken_workbook_gets_its_cause(xlsx):
     with pytest.raises(DataError, match="Cannot read"):
         opened(xlsx([["a"]], replaced=[(b"</sheets>", b"")]))
+
+
+def test_the_spans_that_pandas_writes_to_ods(ods):
+    """They count from the sheet's corner, and so are 0 or too long."""
+
+    def cell(text, rows=1, columns=1):
+        spans = f'table:number-rows-spanned="{rows}" table:number-columns-spanned="{columns}"'
+        return f'{spans} office:value-type="string" office:string-value="{text}"'
+
+    rows = [[cell("g"), cell("y")], [cell("A", 2, 0), cell(1)], ["", cell(2)]]
+    rows += [[cell("B", 4, 0), cell(3)], ["", cell(4)], [cell("C"), cell(5)]]
+    assert cells_of(ods(rows))["g"] == list("AABBC")
