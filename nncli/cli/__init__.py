@@ -10,6 +10,8 @@ import signal
 import sys
 from typing import NoReturn
 
+from nncli.errors import Interrupted
+
 
 def main() -> NoReturn:
     # Start-up makes many objects and no garbage, so the default pace only wastes time.
@@ -31,6 +33,4 @@ def main() -> NoReturn:
 
 
 def _terminate(number: int, frame: object) -> NoReturn:
-    from nncli.errors import Interrupted
-
     raise Interrupted(number, "Terminated.")
