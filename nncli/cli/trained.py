@@ -19,11 +19,12 @@ def inspect(run: RunPath, plot: Plot = None, force: Force = False, as_json: AsJs
     stored = open_run(run)
     layers = stored.model.layers()
     if plot:
+        from nncli.plots.filters import first_filters
         from nncli.plots.sheet import check_picture
         from nncli.plots.trained import plot_movement
 
         check_picture(plot, force, stored.files())
-        plot_movement(layers, plot)
+        plot_movement(layers, plot, first_filters(stored.model))
     if as_json:
         output.show_json({"layers": layers})
     else:

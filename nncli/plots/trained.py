@@ -3,16 +3,21 @@
 from itertools import groupby
 from pathlib import Path
 
+from nncli.base.arrays import Array
 from nncli.model.statistics import Report
+from nncli.plots.filters import draw_filters
 from nncli.plots.layers import by_depth, from_zero, histogram, spaced
 from nncli.plots.sheet import sheet
 
 HEADLINE_METRICS = ("accuracy", "r2", "f1", "rmse")
 
 
-def plot_movement(layers: list[Report], path: Path) -> None:
-    with sheet(path, (11, 5.4)) as figure:
-        top, bottom = figure.subfigures(2, height_ratios=(2, 3.4))
+def plot_movement(layers: list[Report], path: Path, filters: Array | None = None) -> None:
+    heights = (2, 3.4) if filters is None else (2, 3.4, 1.8)
+    with sheet(path, (11, sum(heights))) as figure:
+        top, bottom, *below = figure.subfigures(len(heights), height_ratios=heights)
+        if filters is not None:
+            draw_filters(below[0], filters)
         top.suptitle("Weights at the start (grey) and now (blue)", fontweight="bold")
         shown = spaced(layers)
         for axes, layer in zip(top.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
