@@ -1,15 +1,19 @@
 """The default model, for a config without `model.layers`.
 
-It depends only on the task, the numbers of rows and columns, and the rarest class's frequency.
+It depends only on the task, the number and shape of the rows, and the rarest class's frequency.
 docs/default-model.md gives the reasons for its parts, and benchmarks/tables.py measures it.
 """
 
 import math
 from typing import Any
 
-from nncli.config.sections import Config
+from nncli.config.sections import Config, Training
 from nncli.data.dataset import Dataset
+from nncli.data.grid import Grid
+from nncli.experiment.default_image_model import convolutions
 from nncli.model.output_layer import with_output
+from nncli.nn.architecture import Architecture
+from nncli.nn.layers.base import place_all
 from nncli.nn.layers.entry import InputStage
 
 Section = dict[str, Any]
@@ -23,18 +27,22 @@ EPOCHS = 30
 FEWEST_STEPS = 400
 MOST_WORK = 1.3e12
 """Weights times rows visited, over all members: a few minutes on one core."""
+MOST_IMAGE_WORK = 7e11
+"""Multiply-adds of a forward pass times images visited: about a minute and a half on one core."""
+FEWEST_IMAGE_STEPS = 200
 
 
 def default_model(dataset: Dataset, written: Config) -> Section:
     """Defaults for the `model` and `training` sections; a key in `written` wins over them."""
-    rows = len(dataset.train)
+    rows, grid = len(dataset.train), dataset.encoding.grid
+    if grid and grid.suits_convolutions and not _reconstructs(dataset):
+        return _image_model(dataset, grid, written)
     model, weights = (_autoencoder if _reconstructs(dataset) else _predictor)(dataset)
     # A large data set loses members first, and then epochs.
     passes = int(MOST_WORK / (weights * rows))
     members = 1 if _reconstructs(dataset) else min(MEMBERS, max(1, passes // (EPOCHS * 2 // 3)))
-    asked = written.training
-    batch_size = _batch_size(rows) if asked.batch_size == "auto" else asked.batch_size
-    steps_per_epoch = asked.replace(batch_size=batch_size).steps_per_epoch(rows)
+    asked, usual = written.training, max(32, min(rows // 16, 512), min(rows // 256, 2048))
+    batch_size, steps_per_epoch = _batches(rows, usual, asked)
     epochs = max(min(EPOCHS, passes // members), 2, math.ceil(FEWEST_STEPS / steps_per_epoch))
     if asked.epochs != "auto":
         epochs = asked.epochs
@@ -56,6 +64,30 @@ def default_model(dataset: Dataset, written: Config) -> Section:
             "label_smoothing": _smoothing(dataset) if calibrates else 0,
             # The average spans the last twentieth of the steps.
             "averaging": {"decay": round(1 - 1 / (2 + epochs * steps_per_epoch / 20), 6)},
+        },
+    }
+
+
+def _image_model(dataset: Dataset, grid: Grid, written: Config) -> Section:
+    rows, encoding = len(dataset.train), dataset.encoding
+    layers = convolutions(grid, len(encoding.classes or encoding.targets))
+    nodes = place_all(
+        Architecture.model_validate({"layers": layers}).layers or [], "layers", grid.shape
+    )
+    passes = round(MOST_IMAGE_WORK / (rows * sum(n.spec.multiply_adds(n) for n in nodes)))
+    batch_size, steps_per_epoch = _batches(rows, max(32, min(rows // 32, 128)), written.training)
+    calibrates = dataset.validation is not None and _has_logits(dataset, written)
+    # No flips, which would turn a b into a d. A shift would change a target that is a position.
+    shift = min(grid.shape[1:]) // 16 * (encoding.task != "regression")
+    return {
+        "model": {"layers": layers, "init": {"weights": "lecun_normal"}, "calibrate": calibrates},
+        "training": {
+            "optimizer": {"type": "muon", "lr": 0.015, "weight_decay": 0.25},
+            "epochs": max(min(EPOCHS, passes), 3, math.ceil(FEWEST_IMAGE_STEPS / steps_per_epoch)),
+            "batch_size": batch_size,
+            "schedule": {"type": "linear", "warmup": 0.05},
+            "label_smoothing": _smoothing(dataset) if calibrates else 0,
+            "augment": {"shift": shift} if shift else None,
         },
     }
 
@@ -106,8 +138,12 @@ def _smoothing(dataset: Dataset) -> float:
     return round(min(0.05, choices * rarest / 10, 1000 / len(dataset.train)), 4)
 
 
-def _batch_size(rows: int) -> int:
-    """A size that leaves the last batch nearly full, since a few rows would make a wild step."""
-    usual = max(32, min(rows // 16, 512), min(rows // 256, 2048))
+def _batches(rows: int, usual: int, asked: Training) -> tuple[int | str, int]:
+    """The batch size, and the steps of an epoch.
+
+    Unless it is written, it leaves the last batch nearly full, as a few rows make a wild step.
+    """
     sizes = range(usual - usual // 8, usual + usual // 8 + 1, max(1, usual // 64))
-    return min(sizes, key=lambda size: abs(rows % size / size - 0.8))
+    if asked.batch_size == "auto":
+        asked = asked.replace(batch_size=min(sizes, key=lambda n: abs(rows % n / n - 0.8)))
+    return asked.batch_size, asked.steps_per_epoch(rows)

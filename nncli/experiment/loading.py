@@ -40,7 +40,7 @@ class DataRequest(NamedTuple):
         is_default_model = model.layers is None and model.weights_from is None
         preprocess = default_model.PREPROCESS if is_default_model else "standard"
         use: GridUse = "if suited" if is_default_model else "never"
-        if config.training.augment:
+        if model.needs_shape or config.training.augment:
             use = "always"
         scaling = target_scaling(model)
         return cls(config.data, config.seed, preprocess, use, scaling, dtype, model.weights_from)

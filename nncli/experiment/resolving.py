@@ -85,13 +85,8 @@ def with_defaults(options: Any, defaults: dict[str, Any]) -> Any:
     return options.replace(**changes)
 
 
-def row_shape(encoding: Encoding) -> Shape | None:
-    """The shape of a row of the data with its channels first, unless it is flat."""
-    return {2: (1, *encoding.shape), 3: encoding.shape}.get(len(encoding.shape))
-
-
 def _input_shape(model: Architecture, encoding: Encoding | None) -> Shape | None:
-    written, found = model.input.shape, row_shape(encoding) if encoding else None
+    written, found = model.input.shape, encoding.grid.shape if encoding and encoding.grid else None
     if written and found and [n for n in written if n > 1] != [n for n in found if n > 1]:
         raise ConfigError(
             f"model.input is {shown(written)}, but the data's rows are {shown(found)}. "

@@ -89,7 +89,7 @@ def test_label_smoothing_does_not_drown_a_rare_class(tmp_path, every, smoothing)
 
 
 def test_pixels_get_no_embedding(tmp_path):
-    x = np.random.default_rng(0).integers(256, size=(40, 8, 8), dtype=np.uint8)
+    x = np.random.default_rng(0).integers(256, size=(40, 64), dtype=np.uint8)
     assert resolved(arrays(tmp_path, x, np.arange(40) % 2)).new_network().nodes[0].n_out == 64
 
 
