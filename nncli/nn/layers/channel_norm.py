@@ -37,7 +37,7 @@ def bind_channels(
             yield partial(np.divide, mean[part], count, mean[part])
         yield partial(np.subtract, x, mean[part, None], y)
         if is_measured:
-            yield from _dots(y, y, variance[part], scratch)
+            yield partial(np.vecdot, y, y, variance[part])
         yield partial(find_scale, part)
         yield partial(np.multiply, y, scale[part, None], y)
         yield partial(np.add, y, bias[part, None], y)
@@ -54,7 +54,7 @@ def bind_channels(
         yield from activated.backward(part, scratch)
         yield partial(dy.dot, ones, node.grads["bias"][part])
         yield partial(np.subtract, xs[part], mean[part, None], dx)
-        yield from _dots(dx, dy, node.grads["weight"][part], scratch)
+        yield partial(np.vecdot, dx, dy, node.grads["weight"][part])
         yield partial(find_terms, part)
         if x.needs_grad:
             yield partial(np.multiply, dx, slope[part, None], dx)
@@ -74,8 +74,3 @@ def bind_channels(
 
     backward = space.workers.share(activated.parts, backward_block)
     return Step(node, x, y, forward, backward, activated.slope)
-
-
-def _dots(left: Array, right: Array, out: Array, scratch: Scratch) -> Iterator[Call]:
-    """Each channel's sum of products."""
-    yield partial(np.einsum, "ij,ij->i", left, right, out=out)

@@ -1,8 +1,8 @@
 """A convolution and its gradients as matrix products, tile by tile.
 
-A tile's lines are copied to (lines, kernel columns, channels, columns, rows), once per column of
-the kernel. What one output line reads is then a run of whole lines of that copy, which a matrix
-product takes as it lies. So a 3×3 kernel costs three copies where all its patches would cost nine.
+There are two ways. One unfolds the input and multiplies: (units, kernel · channels) by patches.
+The other multiplies and then folds: (kernel width · units, kernel height · channels) by lines.
+Its matrix is squarer, which BLAS runs up to half as fast again, and it gives the gradients.
 """
 
 from collections.abc import Iterator
@@ -13,21 +13,26 @@ import numpy as np
 from nncli.base.arrays import Array
 from nncli.nn.layers.base import Node
 from nncli.nn.layers.buffers import Signal
+from nncli.nn.layers.conv_tiles import (
+    Tile,
+    add_products,
+    fold,
+    matrices,
+    overlap,
+    runs,
+    span,
+    tiles_of,
+    unfold,
+)
 from nncli.nn.layers.windows import Axis, as_images
-from nncli.nn.layers.workers import Call, Plan, Scratch, Workers, cut, in_turn
+from nncli.nn.layers.workers import Call, Plan, Scratch, Workers, blocks_of, in_turn
 
-TILE = 500_000
-"""The most floats that a tile copies and writes."""
-FORWARD_RUN, BACKWARD_RUN = 1024, 8192
-"""The most columns × rows in a product. Backward, neighbouring tiles repeat a little work."""
-
-Tile = tuple[slice, slice]
-"""Lines and columns."""
+UNFOLDED_RUN, FOLDED_RUN = 1024, 8192
+"""The most columns × rows in a product. Folded tiles repeat a little of their neighbours' work."""
+FEW_CHANNELS = 8
 
 
 class Products:
-    """Images are viewed as (lines, channels, columns, rows)."""
-
     def __init__(
         self, node: Node, x: Signal, y: Signal, down: Axis, across: Axis, workers: Workers
     ) -> None:
@@ -45,125 +50,121 @@ class Products:
         self.spare = workers.scratches[0]
 
     def forward(self) -> Call:
+        is_plain = self.down.stride == self.across.stride == 1 < self.down.size
+        if is_plain and self.inputs >= max(FEW_CHANNELS, self.units / 2):
+            return self._folded_forward()
         weights = self.weights.transpose(1, 2, 0, 3)
         ordered = self.spare("weights", *weights.shape)
 
         def plan(tile: Tile, scratch: Scratch) -> Iterator[Call]:
-            patches, copies = self._patches(tile, scratch)
-            y = _matrices(self.y, tile)
+            (patches, copies), y = self._patches(tile, scratch), matrices(self.y, tile)
             yield from copies
             yield partial(np.matmul, ordered.reshape(-1, self.units).T, patches, y)
             if self.biases.size:
                 yield partial(np.add, y, self.biases, y)
 
-        products = self.workers.share(self._output_tiles(), plan)
+        products = self.workers.share(self._unfolded_tiles(), plan)
         return in_turn([partial(np.copyto, ordered, weights), products])
+
+    def _folded_forward(self) -> Call:
+        """Without a stride, an input spreads over the outputs as the kernel does, mirrored."""
+        down, (_, size, _, before, after) = self.down, self.across
+        mirrored = Axis(self.across.outputs, size, 1, size - 1 - before, size - 1 - after)
+        weights = self.weights[:, :, ::-1].transpose(1, 0, 2, 3)
+        ordered = self.spare("weights", *weights.shape)
+        matrix = ordered.reshape(-1, size * self.units).T
+
+        def plan(tile: Tile, scratch: Scratch) -> Iterator[Call]:
+            (lines, columns), y = tile, matrices(self.y, tile)
+            yield partial(np.copyto, y, self.biases) if self.biases.size else partial(y.fill, 0)
+            if width := span(readers := mirrored.readers(columns)):
+                copy = scratch("lines", span(lines) + down.size - 1, self.inputs, width, self.rows)
+                shifts = scratch("shifts", span(lines), size, self.units, width, self.rows)
+                yield from _copy(self.x[:, :, readers], lines.start - down.before, copy)
+                yield partial(np.matmul, matrix, runs(copy, down.size), runs(shifts, 1))
+                yield from fold(mirrored, self.y[lines], shifts, readers, columns)
+
+        tiles = tiles_of(self.y, FOLDED_RUN, len(matrix) + self.inputs)
+        return in_turn([partial(np.copyto, ordered, weights), self.workers.share(tiles, plan)])
 
     def backward(self) -> Call:
         calls = [*(self._both_gradients() if self.needs_grad else self._weight_gradient())]
         if self.biases.size:
-            errors = self.dy.swapaxes(0, 1).reshape(self.units, -1)
-            calls += self._sums(errors, self.bias_gradient[0])
+            errors, sums = self.dy.swapaxes(0, 1).reshape(self.units, -1), self.bias_gradient[0]
+            ones = self.workers.ones(errors.shape[1])
+
+            def plan(part: slice, _: Scratch) -> list[Call]:
+                return [partial(errors[part].dot, ones, sums[part])]
+
+            calls.insert(0, self.workers.share(blocks_of(errors), plan))
         return in_turn(calls)
 
-    def _sums(self, errors: Array, sums: Array) -> list[Call]:
-        ones = self.workers.ones(errors.shape[1])
-        parts = cut(len(errors), TILE // errors.shape[1])
-        return [
-            self.workers.share(parts, lambda part, _: [partial(errors[part].dot, ones, sums[part])])
-        ]
-
-    def _output_tiles(self) -> list[Tile]:
-        per_column = self.down.stride * self.across.size * self.inputs + self.units
-        return self._tiles(self.down.outputs, self.across.outputs, FORWARD_RUN, per_column)
-
-    def _tiles(self, height: int, width: int, run: int, per_column: int) -> list[Tile]:
-        columns = cut(width, (run if height > 1 else TILE // per_column) // self.rows)
-        per_line = per_column * self.rows * -(-width // len(columns))
-        return [(lines, each) for each in columns for lines in cut(height, TILE // per_line)]
+    def _unfolded_tiles(self) -> list[Tile]:
+        depth = self.down.stride * self.across.size * self.inputs + self.units
+        return tiles_of(self.y, UNFOLDED_RUN, depth)
 
     def _patches(self, tile: Tile, scratch: Scratch) -> tuple[Array, list[Call]]:
         """A matrix for each output line of a tile, and the calls that fill them."""
         (lines, columns), down = tile, self.down
-        first, count = lines.start * down.stride - down.before, _count(lines)
-        shape = self.across.size, self.inputs, _count(columns), self.rows
-        copy = scratch("patches", (count - 1) * down.stride + down.size, *shape)
-        within, source = _overlap(first, len(copy), self.x)
-        calls = [*_clear_around(copy, within), *self._shifts(source, copy[within], columns)]
-        return _runs(copy, down.size, down.stride), calls
-
-    def _shifts(
-        self, x: Array, copy: Array, outputs: slice, inputs: slice | None = None
-    ) -> Iterator[Call]:
-        for offset in range(self.across.size):
-            within, found = self.across.tap(offset, outputs, inputs)
-            yield from _clear_around(copy[:, offset].swapaxes(0, 2), within)
-            yield partial(np.copyto, copy[:, offset, :, within], x[:, :, found])
+        shape = self.across.size, self.inputs, span(columns), self.rows
+        copy = scratch("shifts", (span(lines) - 1) * down.stride + down.size, *shape)
+        source, target, calls = overlap(self.x, lines.start * down.stride - down.before, copy)
+        calls += unfold(self.across, source, target, columns)
+        return runs(copy, down.size, down.stride), calls
 
     def _weight_gradient(self) -> Iterator[Call]:
         """For a first layer, whose few channels make the patches smaller than the errors."""
-        gradient, tiles = self.gradient.transpose(1, 2, 0, 3), self._output_tiles()
+        gradient = self.gradient.transpose(1, 2, 0, 3)
 
         def plan(tile: Tile, scratch: Scratch) -> Iterator[Call]:
             patches, copies = self._patches(tile, scratch)
-            total = scratch("total", *gradient.shape).reshape(-1, self.units)
+            total = scratch("total", patches.shape[1], self.units)
             yield from copies
-            yield from _add_products(patches, _matrices(self.dy, tile), total, scratch)
+            yield from add_products(patches, matrices(self.dy, tile), total, scratch)
 
-        return self._summed(tiles, plan, gradient)
+        return self._summed(self._unfolded_tiles(), plan, gradient)
 
     def _both_gradients(self) -> Iterator[Call]:
-        """By input line, so that no two threads write the same gradient.
+        """By tiles of the input, so that no two threads write the same gradient.
 
-        Of every `stride` lines, each meets its own rows of the kernel, and so is a phase apart.
+        With a stride, lines meet different rows of the kernel. Those that meet the same are a phase.
         """
-        for phase in range(min(self.down.stride, self.down.length)):
-            yield from self._phase(phase)
-        for row in range(self.down.size):  # an image may be too small to meet them all
-            if (row - self.down.before) % self.down.stride >= self.down.length:
-                yield partial(self.gradient[:, row].fill, 0)
+        for phase in range(self.down.stride):
+            x, dx = self.x[phase :: self.down.stride], self.dx[phase :: self.down.stride]
+            last_line, first_row = divmod(phase + self.down.before, self.down.stride)
+            # The kernel's rows in reverse, since the last of them meets the earliest output line.
+            weights, gradient = (
+                each[:, first_row :: self.down.stride][:, ::-1].transpose(2, 0, 1, 3)
+                for each in (self.weights, self.gradient)
+            )
+            if x.size and weights.size:
+                yield from self._phase(x, dx, weights, gradient, last_line)
+            else:
+                yield from (partial(each.fill, 0) for each in (dx, gradient) if each.size)
 
-    def _phase(self, phase: int) -> Iterator[Call]:
-        down, across = self.down, self.across
-        x, dx = self.x[phase :: down.stride], self.dx[phase :: down.stride]
-        last_line, first_row = divmod(phase + down.before, down.stride)
-        # The kernel's rows in reverse, since the last of them meets the earliest output line.
-        weights, gradient = (
-            each[:, first_row :: down.stride][:, ::-1].transpose(2, 0, 1, 3)
-            for each in (self.weights, self.gradient)
-        )
-        if not (taps := weights.shape[2]):
-            yield partial(dx.fill, 0)
-            return
-        ordered, height = self.spare("weights", *weights.shape), across.size * self.inputs
+    def _phase(
+        self, x: Array, dx: Array, weights: Array, gradient: Array, last_line: int
+    ) -> Iterator[Call]:
+        """`last_line` is the last output line that the first line of `x` reaches."""
+        across, taps, ordered = self.across, weights.shape[2], self.spare("weights", *weights.shape)
+        matrix = ordered.reshape(-1, taps * self.units)
 
         def plan(tile: Tile, scratch: Scratch) -> Iterator[Call]:
             lines, columns = tile
-            readers, count, target = across.readers(columns), _count(lines), dx[lines]
-            yield partial(target[:, :, columns].fill, 0)
-            if not (width := _count(readers)):
-                return
-            copy = scratch("errors", count + taps - 1, self.units, width, self.rows)
-            within, source = _overlap(lines.start + last_line - taps + 1, len(copy), self.dy)
-            yield from _clear_around(copy, within)
-            yield partial(np.copyto, copy[within], source[:, :, readers])
-            errors = _runs(copy, taps, 1)
-            shifts = scratch("patches", count, across.size, self.inputs, width, self.rows)
-            matrices = shifts.reshape(count, height, -1)
-            total = scratch("total", *gradient.shape).reshape(height, -1)
-            yield from self._shifts(x[lines], shifts, readers, columns)
-            yield from _add_products(matrices, errors, total, scratch)
-            yield partial(np.matmul, ordered.reshape(height, -1), errors, matrices)
-            for offset in range(across.size):
-                within, found = across.tap(offset, readers, columns)
-                part = target[:, :, found]
-                yield partial(np.add, part, shifts[:, offset, :, within], part)
+            yield partial(dx[lines, :, columns].fill, 0)
+            if width := span(readers := across.readers(columns)):
+                copy = scratch("lines", span(lines) + taps - 1, self.units, width, self.rows)
+                shifts = scratch("shifts", span(lines), across.size, self.inputs, width, self.rows)
+                errors, total = runs(copy, taps), scratch("total", *matrix.shape)
+                yield from _copy(self.dy[:, :, readers], lines.start + last_line - taps + 1, copy)
+                yield from unfold(across, x[lines], shifts, readers, columns)
+                yield from add_products(runs(shifts, 1), errors, total, scratch)
+                yield partial(np.matmul, matrix, errors, runs(shifts, 1))
+                yield from fold(across, dx[lines], shifts, readers, columns)
 
-        per_column = (height + self.units) // across.stride + 1
+        depth = (len(matrix) + self.units) // across.stride + 1
         yield partial(np.copyto, ordered, weights)
-        yield from self._summed(
-            self._tiles(len(x), across.length, BACKWARD_RUN, per_column), plan, gradient
-        )
+        yield from self._summed(tiles_of(x, FOLDED_RUN, depth), plan, gradient)
 
     def _summed(self, tiles: list[Tile], plan: Plan[Tile], gradient: Array) -> Iterator[Call]:
         """Each thread adds its tiles to a total of its own."""
@@ -174,38 +175,6 @@ class Products:
         yield partial(np.copyto, gradient, totals[0])
 
 
-def _count(part: slice) -> int:
-    return int(part.stop - part.start)
-
-
-def _matrices(images: Array, tile: Tile) -> Array:
-    """A (lines, channels, columns · rows) view."""
-    part = images[tile[0], :, tile[1]]
-    return part.reshape(*part.shape[:2], -1, copy=False)
-
-
-def _runs(copy: Array, lines: int, stride: int) -> Array:
-    """Overlapping runs of `lines` lines, each as a matrix with columns · rows columns."""
-    run = copy.shape[-2] * copy.shape[-1]
-    shape = (len(copy) - lines) // stride + 1, lines * copy[0].size // run, run
-    steps = stride * copy[0].nbytes, run * copy.itemsize, copy.itemsize
-    return np.ndarray(shape, copy.dtype, copy, strides=steps)
-
-
-def _overlap(first: int, count: int, images: Array) -> tuple[slice, Array]:
-    """Which of `count` lines from `first` on lie in `images`, and those lines."""
-    start, stop = (min(max(end - first, 0), count) for end in (0, len(images)))
-    return slice(start, stop), images[first + start : first + stop]
-
-
-def _clear_around(copy: Array, within: slice) -> list[Call]:
-    margins = copy[: within.start], copy[within.stop :]
-    return [partial(margin.fill, 0) for margin in margins if margin.size]
-
-
-def _add_products(left: Array, right: Array, total: Array, scratch: Scratch) -> Iterator[Call]:
-    """total += Σ left[line] · right[line]ᵀ"""
-    products = scratch("products", len(left) + 1, *total.shape)
-    yield partial(np.matmul, left, right.mT, products[1:])
-    yield partial(np.copyto, products[0], total)
-    yield partial(np.add.reduce, products, 0, None, total)
+def _copy(images: Array, first: int, copy: Array) -> list[Call]:
+    source, target, zeros = overlap(images, first, copy)
+    return [*zeros, partial(np.copyto, target, source)]

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from nncli.base import machine
@@ -24,14 +25,21 @@ Call = Callable[[], object]
 
 BLOCK = 300_000
 """The most floats in a block. In smaller ones, threads would mostly wait for the lock."""
+BUFFER = 1024
+"""NumPy copies any shorter run of a strided array to a buffer first, which is five times slower."""
 
 
-def cut(length: int, most: int, parts_of: int = 2) -> list[slice]:
+def cut(length: int, most: int) -> list[slice]:
     """Nearly equal parts of at most `most`. If there are several, two threads get as many each."""
     count = -(-length // max(1, most))
-    count = min(length, count if count == 1 else count + -count % parts_of)
+    count = min(length, count if count == 1 else count + -count % 2)
     ends = [length * part // count for part in range(count + 1)]
     return [slice(*pair) for pair in itertools.pairwise(ends)]
+
+
+def blocks_of(array: Array) -> list[slice]:
+    """Slices of its first axis."""
+    return cut(len(array), BLOCK * len(array) // array.size)
 
 
 def in_turn(calls: Iterable[Call]) -> Call:
@@ -87,16 +95,18 @@ class Workers:
             in_turn(call for block in blocks[index::count] for call in plan(block, scratch))
             for index, scratch in enumerate(self.scratches[:count])
         )
-        if not others:
-            return own
-        pool = self._pool
+        pool = self._pool if others else None
 
         def run() -> None:
-            with machine.blas_threads(1):
-                # The context holds NumPy's settings for overflow.
-                started = [pool.submit(contextvars.copy_context().run, each) for each in others]
-                own()
-                for each in started:
-                    each.result()
+            with np.errstate():  # it restores the buffer's size
+                np.setbufsize(BUFFER)
+                if pool is None:
+                    own()
+                    return
+                with machine.blas_threads(1):
+                    started = [pool.submit(contextvars.copy_context().run, each) for each in others]
+                    own()
+                    for each in started:
+                        each.result()
 
         return run

@@ -8,7 +8,7 @@ from networks import check_gradients, example_layer, network
 
 from nncli.base import machine
 from nncli.errors import ConfigError
-from nncli.nn.layers import Layer, base, buffers, conv_products, pooling
+from nncli.nn.layers import Layer, conv_products, conv_tiles, workers
 
 CONV = {"type": "conv", "channels": 2, "activation": "tanh"}
 EXAMPLES = {name: example_layer(name) for name in Layer.members()} | {
@@ -38,9 +38,9 @@ def gradients(net, x, input_grad):
 def blocks(request, monkeypatch):
     monkeypatch.setattr(machine, "current_threads", lambda: request.param)
     if request.param > 1:
-        for module in (base, buffers, pooling):
-            monkeypatch.setattr(module, "BLOCK", 40)
-        for name, size in {"TILE": 150, "FORWARD_RUN": 6, "BACKWARD_RUN": 9}.items():
+        monkeypatch.setattr(workers, "BLOCK", 40)
+        monkeypatch.setattr(conv_tiles, "TILE", 150)
+        for name, size in {"FEW_CHANNELS": 3, "UNFOLDED_RUN": 6, "FOLDED_RUN": 9}.items():
             monkeypatch.setattr(conv_products, name, size)
 
 
@@ -57,7 +57,7 @@ def random_window(rng, kind, axes):
         return rng.integers(low, high + 1, axes)
 
     size = some(1, 5)
-    options = {"stride": some(1, 4)}
+    options = {"stride": some(1, rng.choice([1, 4]))}
     if kind == "conv":
         options |= {"kernel": size, "padding": some(0, 5)}
     else:
