@@ -17,7 +17,7 @@ from nncli.base.options import Component, Count, OneOf, Options
 from nncli.errors import ConfigError
 from nncli.nn.activations import SCRATCH_ARRAYS, Activation, Identity
 from nncli.nn.layers.buffers import Shape, Signal, Workspace
-from nncli.nn.layers.workers import Call, Scratch, blocks_of, in_turn
+from nncli.nn.layers.workers import Call, Scratch, in_turn
 
 Shapes = dict[str, Shape]
 Methods = dict[str, Component | None]
@@ -203,7 +203,7 @@ class ChannelActivation:
     def __init__(self, y: Signal, activation: Activation, space: Workspace) -> None:
         channels, self.activation = y.shape[0], activation
         self.value, self.grad = y.value.reshape(channels, -1), y.grad.reshape(channels, -1)
-        self.parts = blocks_of(self.value) if activation.is_elementwise else [slice(None)]
+        self.parts = space.workers.blocks(self.value) if activation.is_elementwise else [slice(None)]
         self.slope = None
         if space.training and not isinstance(activation, Identity):
             self.slope = np.zeros(y.value.shape, activation.slope_dtype or space.dtype)

@@ -15,7 +15,7 @@ import numpy as np
 
 from nncli.base.arrays import Array, aligned_zeros
 from nncli.nn.activations import SCRATCH_ARRAYS
-from nncli.nn.layers.workers import Call, Workers, blocks_of, in_turn
+from nncli.nn.layers.workers import Call, Workers, in_turn
 
 Shape = tuple[int, ...]
 """(units,), (channels, length) or (channels, height, width)."""
@@ -103,4 +103,4 @@ class Workspace:
         if len(signal.shape) == 1:
             first, *others = plan(slice(None))
             return in_turn([first, *others]) if others else first
-        return self.workers.share(blocks_of(signal.value), lambda part, _: plan(part))
+        return self.workers.share(self.workers.blocks(signal.value), lambda part, _: plan(part))

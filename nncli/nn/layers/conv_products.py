@@ -25,9 +25,9 @@ from nncli.nn.layers.conv_tiles import (
     unfold,
 )
 from nncli.nn.layers.windows import Axis, as_images
-from nncli.nn.layers.workers import Call, Plan, Scratch, Workers, blocks_of, in_turn
+from nncli.nn.layers.workers import Call, Plan, Scratch, Workers, in_turn
 
-UNFOLDED_RUN, FOLDED_RUN = 1024, 8192
+UNFOLDED_RUN, FOLDED_RUN = 2048, 16384
 """The most columns × rows in a product. Folded tiles repeat a little of their neighbours' work."""
 FEW_CHANNELS = 8
 
@@ -84,7 +84,7 @@ class Products:
                 yield partial(np.matmul, matrix, runs(copy, down.size), runs(shifts, 1))
                 yield from fold(mirrored, self.y[lines], shifts, readers, columns)
 
-        tiles = tiles_of(self.y, FOLDED_RUN, len(matrix) + self.inputs)
+        tiles = tiles_of(self.y, FOLDED_RUN, len(matrix) + self.inputs, self.workers)
         return in_turn([partial(np.copyto, ordered, weights), self.workers.share(tiles, plan)])
 
     def backward(self) -> Call:
@@ -96,12 +96,12 @@ class Products:
             def plan(part: slice, _: Scratch) -> list[Call]:
                 return [partial(errors[part].dot, ones, sums[part])]
 
-            calls.insert(0, self.workers.share(blocks_of(errors), plan))
+            calls.insert(0, self.workers.share(self.workers.blocks(errors), plan))
         return in_turn(calls)
 
     def _unfolded_tiles(self) -> list[Tile]:
         depth = self.down.stride * self.across.size * self.inputs + self.units
-        return tiles_of(self.y, UNFOLDED_RUN, depth)
+        return tiles_of(self.y, UNFOLDED_RUN, depth, self.workers)
 
     def _patches(self, tile: Tile, scratch: Scratch) -> tuple[Array, list[Call]]:
         """A matrix for each output line of a tile, and the calls that fill them."""
@@ -164,7 +164,7 @@ class Products:
 
         depth = (len(matrix) + self.units) // across.stride + 1
         yield partial(np.copyto, ordered, weights)
-        yield from self._summed(tiles_of(x, FOLDED_RUN, depth), plan, gradient)
+        yield from self._summed(tiles_of(x, FOLDED_RUN, depth, self.workers), plan, gradient)
 
     def _summed(self, tiles: list[Tile], plan: Plan[Tile], gradient: Array) -> Iterator[Call]:
         """Each thread adds its tiles to a total of its own."""

@@ -12,21 +12,20 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.nn.layers.windows import Axis
-from nncli.nn.layers.workers import Call, Scratch, cut
-
-TILE = 500_000
-"""The most floats that a tile copies and writes, unless one line of it has more."""
+from nncli.nn.layers.workers import Call, Scratch, Workers, cut
 
 Tile = tuple[slice, slice]
 """Lines and columns."""
 
 
-def tiles_of(images: Array, run: int, depth: int) -> list[Tile]:
-    """Each has at most `run` columns × rows, and handles `depth` floats for every one of them."""
+def tiles_of(images: Array, run: int, depth: int, workers: Workers) -> list[Tile]:
+    """Each has about `run` columns × rows at most, and handles `depth` floats for each of them."""
     height, _, width, rows = images.shape
-    columns = cut(width, (run if height > 1 else TILE // depth) // rows)
-    per_line = depth * rows * -(-width // len(columns))
-    return [(lines, each) for each in columns for lines in cut(height, TILE // per_line)]
+    count = workers.block_count(height * width * rows * depth)
+    # A short, wide image is cut into more columns than `run` asks for.
+    columns = cut(width, max(-(-width * rows // run), -(-count // height)))
+    lines = cut(height, workers.block_count(height * width * rows * depth // len(columns)))
+    return [(each, part) for part in columns for each in lines]
 
 
 def span(part: slice) -> int:

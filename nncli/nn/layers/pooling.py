@@ -22,7 +22,7 @@ from nncli.nn.layers.windows import (
     shape_after,
     slide,
 )
-from nncli.nn.layers.workers import Call, Scratch, blocks_of
+from nncli.nn.layers.workers import Call, Scratch
 
 
 class Pool(Layer):
@@ -89,7 +89,7 @@ class Pool(Layer):
             for each in reversed(passes(part, x.grad, y.grad, scratch)) if learns else ():
                 yield from self.unpool(*each, scratch)
 
-        parts, share = blocks_of(as_images(x.value, x.shape)), space.workers.share
+        parts, share = space.workers.blocks(as_images(x.value, x.shape)), space.workers.share
         return [Step(node, x, y, share(parts, forward), share(parts, backward))]
 
 

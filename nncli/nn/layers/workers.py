@@ -23,23 +23,19 @@ if TYPE_CHECKING:
 Block = TypeVar("Block")
 Call = Callable[[], object]
 
-BLOCK = 300_000
-"""The most floats in a block. In smaller ones, threads would mostly wait for the lock."""
+BLOCK = 800_000
+"""The most floats in a block, so that its passes find it in the cache."""
+WORTH_A_THREAD = 100_000
+"""The fewest floats that repay waking another thread."""
 BUFFER = 1024
 """NumPy copies any shorter run of a strided array to a buffer first, which is five times slower."""
 
 
-def cut(length: int, most: int) -> list[slice]:
-    """Nearly equal parts of at most `most`. If there are several, two threads get as many each."""
-    count = -(-length // max(1, most))
-    count = min(length, count if count == 1 else count + -count % 2)
+def cut(length: int, count: int) -> list[slice]:
+    """That many nearly equal parts, none of them empty."""
+    count = min(length, count)
     ends = [length * part // count for part in range(count + 1)]
     return [slice(*pair) for pair in itertools.pairwise(ends)]
-
-
-def blocks_of(array: Array) -> list[slice]:
-    """Slices of its first axis."""
-    return cut(len(array), BLOCK * len(array) // array.size)
 
 
 def in_turn(calls: Iterable[Call]) -> Call:
@@ -75,6 +71,15 @@ class Workers:
 
     def __init__(self, dtype: DTypeLike) -> None:
         self.scratches = [Scratch(dtype) for _ in range(machine.current_threads())]
+
+    def block_count(self, floats: int) -> int:
+        """Each busy thread gets as many."""
+        threads = max(1, min(len(self.scratches), floats // WORTH_A_THREAD))
+        return threads * -(-floats // (threads * BLOCK))
+
+    def blocks(self, array: Array) -> list[slice]:
+        """Slices of its first axis."""
+        return cut(len(array), self.block_count(array.size))
 
     def ones(self, count: int) -> Array:
         """As a product with these, a sum is twice as fast."""

@@ -8,7 +8,7 @@ from networks import check_gradients, example_layer, network
 
 from nncli.base import machine
 from nncli.errors import ConfigError
-from nncli.nn.layers import Layer, conv_products, conv_tiles, workers
+from nncli.nn.layers import Layer, conv_products, workers
 
 CONV = {"type": "conv", "channels": 2, "activation": "tanh"}
 EXAMPLES = {name: example_layer(name) for name in Layer.members()} | {
@@ -38,8 +38,8 @@ def gradients(net, x, input_grad):
 def blocks(request, monkeypatch):
     monkeypatch.setattr(machine, "current_threads", lambda: request.param)
     if request.param > 1:
-        monkeypatch.setattr(workers, "BLOCK", 40)
-        monkeypatch.setattr(conv_tiles, "TILE", 150)
+        monkeypatch.setattr(workers, "BLOCK", 100)
+        monkeypatch.setattr(workers, "WORTH_A_THREAD", 10)
         for name, size in {"FEW_CHANNELS": 3, "UNFOLDED_RUN": 6, "FOLDED_RUN": 9}.items():
             monkeypatch.setattr(conv_products, name, size)
 
