@@ -58,6 +58,11 @@ class Workspace:
         return Workers(self.dtype)
 
     @property
+    def has_threads(self) -> bool:
+        """Whether some layer has asked for workers, and got several. BLAS should then use one."""
+        return "workers" in vars(self) and len(self.workers.scratches) > 1
+
+    @property
     def training(self) -> bool:
         return self.rng is not None
 

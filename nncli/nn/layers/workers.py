@@ -100,18 +100,15 @@ class Workers:
             in_turn(call for block in blocks[index::count] for call in plan(block, scratch))
             for index, scratch in enumerate(self.scratches[:count])
         )
-        pool = self._pool if others else None
 
         def run() -> None:
             with np.errstate():  # it restores the buffer's size
                 np.setbufsize(BUFFER)
-                if pool is None:
-                    own()
-                    return
-                with machine.blas_threads(1):
-                    started = [pool.submit(contextvars.copy_context().run, each) for each in others]
-                    own()
-                    for each in started:
-                        each.result()
+                started = [
+                    self._pool.submit(contextvars.copy_context().run, each) for each in others
+                ]
+                own()
+                for each in started:
+                    each.result()
 
         return run
