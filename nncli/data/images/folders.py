@@ -12,6 +12,8 @@ from nncli.data.arrays.files import is_array_file
 from nncli.data.failures import reading
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")
+_OTHER_SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".tif", ".tiff", ".webp")
+_OUR_RECORDS = ("run.json", "sweep.json")
 _PART_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation"), "validation"),
@@ -66,6 +68,8 @@ def is_image_name(name: str) -> bool:
 
 def holds_images(path: Path) -> bool:
     if not path.is_dir():
+        if path.suffix.lower() in _OTHER_SUFFIXES:
+            raise DataError(f"Of images, only PNG and JPEG files are read. Convert {path}.")
         return is_image_name(path.name)
     with reading(path):
         if any(map(is_array_file, path.iterdir())):
@@ -99,6 +103,8 @@ def _walk(folder: Path, prefix: str = "", above: Sequence[Path] = ()) -> Iterato
         if any(visited.is_relative_to(real) for visited in above):
             return
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        if above and any(entry.name in _OUR_RECORDS for entry in entries):  # plots are no class
+            return
         for entry in entries:
             name = prefix + entry.name
             if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):

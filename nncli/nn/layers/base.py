@@ -203,7 +203,9 @@ class ChannelActivation:
     def __init__(self, y: Signal, activation: Activation, space: Workspace) -> None:
         channels, self.activation = y.shape[0], activation
         self.value, self.grad = y.value.reshape(channels, -1), y.grad.reshape(channels, -1)
-        self.parts = space.workers.blocks(self.value) if activation.is_elementwise else [slice(None)]
+        self.parts = (
+            space.workers.blocks(self.value) if activation.is_elementwise else [slice(None)]
+        )
         self.slope = None
         if space.training and not isinstance(activation, Identity):
             self.slope = np.zeros(y.value.shape, activation.slope_dtype or space.dtype)

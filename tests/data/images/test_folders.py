@@ -28,6 +28,7 @@ def test_a_real_folder_has_nested_odd_and_stray_files(tmp_path):
     save(x[0], folder / "rising" / "2024" / "May" / "A.JPEG")
     save(x[1], folder / "rising" / ".thumbnails" / "a.png")
     save(x[2], folder / "cover.png")
+    save(x[3], folder / "runs" / "first" / "curves.png").with_name("run.json").touch()
     for name in ("rising/._000.png", "falling/Thumbs.db", "README.txt"):
         (folder / name).write_text("no image")
     dataset = load(tmp_path / "zip")
