@@ -22,8 +22,13 @@ def training_bytes(config: Config, nodes: list[Node], batch_size: int) -> int:
     # The first values, the current ones, their gradients, the best so far and the saved file's.
     copies = 5 + config.training.optimizer.slots + bool(config.training.averaging)
     copies += 2 * (config.model.ensemble - 1)
-    # Each unit has a value, a slope and a gradient, in the full batches and in the last.
-    signals = 6 * batch_size * sum(node.spec.floats_per_row(node) + 1 for node in walk(nodes))
+    # Each unit has a value, a slope and a gradient, in the full batches and in the last. Images
+    # share their gradients' buffers, and most have slopes of a byte or none.
+    floats = (
+        (3 if node.out_shape[1:] else 6) * (node.spec.floats_per_row(node) + 1)
+        for node in walk(nodes)
+    )
+    signals = batch_size * sum(floats)
     return (copies * values + signals) * np.dtype(config.training.dtype).itemsize
 
 
@@ -33,8 +38,9 @@ def check_memory(config: Config, nodes: list[Node], batch_size: int) -> None:
         limit := machine.memory()
     ):
         _, values = count_values(nodes)
+        sizes = "the images' size, `channels`" if nodes[0].out_shape[1:] else "`units`"
         raise ConfigError(
             f"This network ({values:,} parameters, batches of {batch_size:,}) needs about "
             f"{machine.in_bytes(needed)} of memory, over this machine's limit of "
-            f"{machine.in_bytes(limit)}. Lower `units`, `repeat` or training.batch_size."
+            f"{machine.in_bytes(limit)}. Lower {sizes}, `repeat` or training.batch_size."
         )

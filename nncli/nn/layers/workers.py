@@ -7,8 +7,9 @@ interpreter's lock, so copies, norms and pooling run on every core, as the produ
 import contextvars
 import itertools
 import math
+import os
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
+from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -66,8 +67,16 @@ Plan = Callable[[Block, Scratch], Iterable[Call]]
 """From a block, and the spare arrays of its thread, to the calls that do its work."""
 
 
+@cache
+def _pool(threads: int, process: int) -> "Executor":
+    """A forked process has none of its parent's threads, and so gets a pool of its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(threads)
+
+
 class Workers:
-    """As many threads as BLAS may use at present. A block always goes to the same one."""
+    """As many threads as BLAS may use at present. Which of them sums what never varies."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self.scratches = [Scratch(dtype) for _ in range(machine.current_threads())]
@@ -87,12 +96,6 @@ class Workers:
         ones.fill(1)
         return ones
 
-    @cached_property
-    def _pool(self) -> "Executor":
-        from concurrent.futures import ThreadPoolExecutor
-
-        return ThreadPoolExecutor(len(self.scratches) - 1)
-
     def share(self, blocks: Sequence[Block], plan: Plan[Block]) -> Call:
         """One call that does what `plan` lists for every block."""
         count = min(len(blocks), len(self.scratches))
@@ -101,11 +104,14 @@ class Workers:
             for index, scratch in enumerate(self.scratches[:count])
         )
 
+        helpers = len(self.scratches) - 1
+
         def run() -> None:
             with np.errstate():  # it restores the buffer's size
                 np.setbufsize(BUFFER)
                 started = [
-                    self._pool.submit(contextvars.copy_context().run, each) for each in others
+                    _pool(helpers, os.getpid()).submit(contextvars.copy_context().run, each)
+                    for each in others
                 ]
                 own()
                 for each in started:
