@@ -1,6 +1,6 @@
 """A whole training step of convolutional networks, beside PyTorch's (channels last, fused Adam).
 
-python benchmarks/convolutions.py [--threads 1 2] [--only NAME …] [--memory] [--toy]
+python -m benchmarks.convolutions [--threads 1 2] [--only NAME …] [--memory] [--toy]
 
 The two take turns, and each one's median step counts. One thread is timed by the processor time
 of the process, and more by the clock. `--memory` gives each one's peak, in a process of its own.
@@ -19,6 +19,9 @@ from nncli.config.loading import config_from
 from nncli.experiment.loading import load_experiment
 from nncli.nn.optimizers import Updater
 
+MYSELF = sys.executable, "-m", "benchmarks.convolutions"
+MEAN = "global_avgpool"
+
 
 def normed(channels, activation="relu", **options):
     conv = {"type": "conv", "channels": channels, "activation": "none", "biases": "none"}
@@ -34,23 +37,26 @@ def conv(channels, **options):
     return {"type": "conv", "channels": channels, **options}
 
 
+def pooled(channels):
+    return [*normed(channels, biases="zeros"), "maxpool"]
+
+
 NETWORKS = {
-    "fashion": (
-        [1, 28, 28],
-        128,
-        [
-            *normed(32, biases="zeros"),
-            "maxpool",
-            *normed(64, biases="zeros"),
-            "maxpool",
-            {"units": 128},
-        ],
+    "fashion": ([1, 28, 28], 128, [*pooled(32), *pooled(64), {"units": 128}]),
+    "resnet": ([3, 32, 32], 64, [*normed(16), block(16), block(32, 2), block(64, 2), MEAN]),
+    # These were written after the last tuning.
+    "oblong": (
+        [3, 36, 52],
+        50,
+        [conv(20, kernel=5), "maxpool", conv(40, kernel=5, padding=0), "avgpool", {"units": 64}],
     ),
-    "resnet": (
+    "strided": ([3, 64, 64], 32, [*normed(24, stride=2), *normed(48, stride=2), conv(96), MEAN]),
+    "vgg": (
         [3, 32, 32],
-        64,
-        [*normed(16), block(16), block(32, 2), block(64, 2), "global_avgpool"],
+        32,
+        [conv(32, repeat=2), "maxpool", conv(64, repeat=2), "maxpool", conv(128), {"units": 128}],
     ),
+    "signal": ([6, 300], 100, [conv(24, kernel=9, activation="tanh"), *pooled(48), conv(48), MEAN]),
 }
 """The input's shape, the batch size and the layers."""
 
@@ -74,7 +80,7 @@ def ours(name):
         run.backward()
         updater.step(number + 1, 1e-3)
 
-    return step, network
+    return step
 
 
 def torch_module(nodes):
@@ -132,7 +138,7 @@ def pytorch(name):
         torch.nn.functional.cross_entropy(module(x[number % 8]), labels[number % 1000]).backward()
         optimizer.step()
 
-    return step, module
+    return step
 
 
 def race(name, threads, turns):
@@ -142,7 +148,7 @@ def race(name, threads, turns):
     torch.set_num_threads(threads)
     clock = time.process_time if threads == 1 else time.perf_counter
     with machine.blas_threads(threads):
-        steps, times = [ours(name)[0], pytorch(name)[0]], ([], [])
+        steps, times = [ours(name), pytorch(name)], ([], [])
         for turn in range(turns):
             for step, found in zip(steps, times, strict=True):
                 time.sleep(0.15 * (threads > 1))  # the other's idle threads spin for a while
@@ -160,7 +166,7 @@ def print_peak(who, name):
     if who == "pytorch":
         import torch._dynamo  # noqa: F401  (its optimisers import this)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    step, _ = {"nncli": ours, "pytorch": pytorch}[who](name)
+    step = {"nncli": ours, "pytorch": pytorch}[who](name)
     for number in range(3):
         step(number)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
@@ -180,10 +186,13 @@ def main():
         print_peak(*options.peak)
         return
     if options.toy:
-        options.only, options.threads, options.turns = ["fashion"], [1], 1
+        for name in options.only:  # without PyTorch, which is optional
+            ours(name)(0)
+        print(f"Took a step of {', '.join(options.only)}.")
+        return
     for name in options.only:
         for who in ("nncli", "pytorch") if options.memory else ():
-            subprocess.run([sys.executable, __file__, "--peak", who, name], check=True)
+            subprocess.run([*MYSELF, "--peak", who, name], check=True)
         for threads in () if options.memory else options.threads:
             own, peer = race(name, threads, options.turns)
             print(

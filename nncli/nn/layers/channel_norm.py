@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 
-from nncli.base.arrays import Array
 from nncli.nn.activations import Activation
 from nncli.nn.layers.base import ChannelActivation, Node, Step
 from nncli.nn.layers.buffers import Signal, Workspace

@@ -127,7 +127,7 @@ class Products:
     def _both_gradients(self) -> Iterator[Call]:
         """By tiles of the input, so that no two threads write the same gradient.
 
-        With a stride, lines meet different rows of the kernel. Those that meet the same are a phase.
+        With a stride, lines meet different rows of the kernel. A phase is those that meet the same.
         """
         for phase in range(self.down.stride):
             x, dx = self.x[phase :: self.down.stride], self.dx[phase :: self.down.stride]
