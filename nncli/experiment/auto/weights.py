@@ -58,6 +58,10 @@ def choose_weights(model: Architecture, sites: Sequence[WeightSite]) -> dict[Nod
     for stack in stacks.values():
         for site, choice in zip(stack, _stack(model, stack), strict=True):
             choices[site.node] = _shrunk(choice, site, blocks) if site.ends_branch else choice
+    # A branch changes only its own share of an image, so it can step further than a plain layer.
+    bolder = max(1, min(sqrt(blocks), (len(sites) - 1) / SHALLOW))
+    for node in (site.node for site in sites if site.block and site.block.in_shape[1:]):
+        choices[node] = choices[node]._replace(step_size=bolder * choices[node].step_size)
     return choices
 
 
