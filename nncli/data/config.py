@@ -68,13 +68,16 @@ def _time_word(value: Any) -> Any:
     return False if value is None else words.get(str(value).strip().lower(), value)
 
 
-def _square(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else (value, value)
+def _two_sides(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value if isinstance(value, list | tuple) else (value, value))
+    except ValueError:
+        raise ValueError("should be a whole number from 1 to 512, or [height, width]") from None
 
 
 Side = Annotated[int, Field(ge=1, le=512)]
 ImageSize = Annotated[
-    tuple[Side, Side], BeforeValidator(_square, json_schema_input_type=Side | tuple[Side, Side])
+    tuple[Side, Side], WrapValidator(_two_sides, json_schema_input_type=Side | tuple[Side, Side])
 ]
 HeldOut = Annotated[Fraction | ConfigPath, WrapValidator(_share_or_path)]
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from nncli.base.text import counted, listed
 from nncli.data.arrays.files import is_array_file
 from nncli.data.failures import reading
+from nncli.errors import DataError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")
 _OTHER_SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".tif", ".tiff", ".webp")

@@ -122,6 +122,11 @@ def test_what_cannot_be_learnt_is_refused(tmp_path, inside, keys, message):
         load(write_folder(tmp_path, 4) / inside, **keys)
 
 
+def test_an_image_of_another_format_is_not_taken_for_a_table(tmp_path):
+    with pytest.raises(DataError, match="only PNG and JPEG"):
+        load(save(drawings(1)[0], tmp_path / "a.gif"))
+
+
 def test_a_reconstruction_needs_no_classes(tmp_path):
     dataset = load(write_folder(tmp_path, 10) / "rising", task="reconstruction")
     assert (dataset.rows, len(dataset.encoding.targets)) == (5, 3 * 12 * 12)
