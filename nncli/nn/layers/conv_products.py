@@ -64,7 +64,7 @@ class Products:
                 yield partial(np.add, y, self.biases, y)
 
         products = self.workers.share(self._unfolded_tiles(), plan)
-        return in_turn([partial(np.copyto, ordered, weights), products])
+        return in_turn([self._write(ordered, weights), products])
 
     def _folded_forward(self) -> Call:
         """Without a stride, an input spreads over the outputs as the kernel does, mirrored."""
@@ -85,7 +85,7 @@ class Products:
                 yield from fold(mirrored, self.y[lines], shifts, readers, columns)
 
         tiles = tiles_of(self.y, FOLDED_RUN, len(matrix) + self.inputs, self.workers)
-        return in_turn([partial(np.copyto, ordered, weights), self.workers.share(tiles, plan)])
+        return in_turn([self._write(ordered, weights), self.workers.share(tiles, plan)])
 
     def backward(self) -> Call:
         calls = [*(self._both_gradients() if self.needs_grad else self._weight_gradient())]
@@ -163,7 +163,7 @@ class Products:
                 yield from fold(across, dx[lines], shifts, readers, columns)
 
         depth = (len(matrix) + self.units) // across.stride + 1
-        yield partial(np.copyto, ordered, weights)
+        yield self._write(ordered, weights)
         yield from self._summed(tiles_of(x, FOLDED_RUN, depth, self.workers), plan, gradient)
 
     def _summed(self, tiles: list[Tile], plan: Plan[Tile], gradient: Array) -> Iterator[Call]:
@@ -171,8 +171,20 @@ class Products:
         totals = [each("total", *gradient.shape) for each in self.workers.scratches[: len(tiles)]]
         yield from (partial(total.fill, 0) for total in totals)
         yield self.workers.share(tiles, plan)
-        yield from (partial(np.add, totals[0], total, totals[0]) for total in totals[1:])
-        yield partial(np.copyto, gradient, totals[0])
+        yield self._write(gradient, *totals)
+
+    def _write(self, target: Array, *terms: Array) -> Call:
+        """target = Σ terms, for arrays with the weights' axes. Threads share the longest axis."""
+        longest = int(np.argmax(target.shape[:-1]))
+        out, first, *others = (each.swapaxes(0, longest) for each in (target, *terms))
+
+        def plan(part: slice, _: Scratch) -> Iterator[Call]:
+            yield from (partial(np.add, first[part], each[part], first[part]) for each in others)
+            yield partial(np.copyto, out[part], first[part])
+
+        if len(parts := self.workers.blocks(out)) == 1:
+            return in_turn(plan(parts[0], self.spare))
+        return self.workers.share(parts, plan)
 
 
 def _copy(images: Array, first: int, copy: Array) -> list[Call]:
