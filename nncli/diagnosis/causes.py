@@ -1,6 +1,7 @@
 """What is wrong with an untrained network, in plain words."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import isfinite
 
 from nncli.diagnosis.findings import Finding, finding, rescale, use_auto
@@ -14,17 +15,17 @@ SQUARE_OVERFLOWS = 1e19
 def unscaled_inputs(measured: Measurements) -> Finding | None:
     if not measured.setup.has_data:
         return None
-    inputs, chance = measured.inputs, measured.chance_loss
+    inputs, chance, texts = measured.inputs, measured.chance_loss, []
+    if not (measured.setup.is_cross_entropy or chance == 0 or 1e-3 < chance < 100):
+        texts.append(f"The target is not scaled: guessing its mean has a loss of {chance:.3g}.")
     # The widest column, since among one-hot columns most hardly vary.
-    if not (inputs.std(axis=1).max() < 0.03 or rms(inputs) > 2.5):
-        if measured.setup.is_cross_entropy or 1e-3 < chance < 100:
-            return None
-        text = f"The target is not scaled: guessing its mean has a loss of {chance:.3g}."
-    else:
-        text = (
+    if inputs.std(axis=1).max() < 0.03 or rms(inputs) > 2.5:
+        texts.append(
             f"The inputs of {{where}} are not scaled: they run from {inputs.min():.3g} to "
             f"{inputs.max():.3g}, where weights expect a mean of 0 and a spread of 1."
         )
+    if not (text := " ".join(texts)):
+        return None
     return finding("unscaled_inputs", measured.layers[:1], text, rescale(measured.setup))
 
 
@@ -51,18 +52,6 @@ def is_stuck(measured: Measurements) -> bool:
         layer.distinct_units < measured.target_rank / 2 or not has_gradient
         for layer in _symmetric(measured)
     )
-
-
-def bottleneck(measured: Measurements) -> Finding | None:
-    """Not among `CHECKS`: a narrow layer may be meant, and does well given enough steps."""
-    if not (layers := [each for each in measured.trunk if each.n_out <= measured.target_rank / 2]):
-        return None
-    units = min(layer.n_out for layer in layers)
-    text = (
-        f"The network is too narrow in {{where}}: all it knows of a row passes through {units} "
-        f"unit{'s' * (units > 1)}, where the answers differ in {measured.target_rank} directions."
-    )
-    return finding("bottleneck", layers, text, f"Raise `units` to {measured.target_rank} or more.")
 
 
 def same_sign(measured: Measurements) -> Finding | None:
@@ -161,27 +150,33 @@ def collapsed_rank(measured: Measurements) -> Finding | None:
     return finding("collapsed_rank", measured.layers[-2:-1], text, use_auto(measured))
 
 
-def dropout_noise(measured: Measurements) -> Finding | None:
-    if not measured.dropout_correlation < 0.1:
+def dead_output(measured: Measurements) -> Finding | None:
+    if not measured.flat_outputs > 0.95:
         return None
     text = (
-        f"Dropout drowns the signal: only {max(measured.dropout_correlation, 0):.0%} of what "
-        "varies in {where} comes from the inputs."
+        f"The output starts dead: {measured.flat_outputs:.0%} of its values lie where "
+        f"{measured.setup.unusual_output} is flat, so they get no gradient."
     )
-    fix = "Lower the dropout's `rate`, or use fewer dropout layers."
-    return finding("dropout_noise", measured.layers[-2:-1] or measured.layers, text, fix)
+    fix = use_auto(measured, "weights", "biases")
+    return finding("dead_output", measured.layers[-1:], text, fix)
 
 
 CHECKS: tuple[Callable[[Measurements], Finding | None], ...] = (
-    unscaled_inputs,
     symmetry,
     same_sign,
     exploding,
     dead_units,
+    dead_output,
     saturation,
     vanishing,
     exploding_gradient,
     collapsed_rank,
-    dropout_noise,
 )
 """Causes come before their effects."""
+
+
+def of_the_start(measured: Measurements) -> list[Finding]:
+    found = [each for check in CHECKS if (each := check(measured))]
+    if not any(layer.methods for layer in measured.layers) and (cause := unscaled_inputs(measured)):
+        return [replace(each, fix=cause.fix) for each in found]
+    return found

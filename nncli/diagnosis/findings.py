@@ -35,7 +35,7 @@ def _where(layers: Sequence[LayerMeasurements]) -> str:
 def use_auto(measured: Measurements, *keys: str) -> str:
     """To leave those of `keys` to `auto` that are not yet; by default the weights and the rate."""
     named = {key for layer in measured.layers for key in layer.methods}
-    if not measured.setup.is_lr_auto:
+    if "weights" in named and not measured.setup.is_lr_auto:
         named.add("lr")
     if settings := [f"`{key}: auto`" for key in keys or ("weights", "lr") if key in named]:
         return f"Set {' and '.join(settings)}."

@@ -26,7 +26,7 @@ POWERS = {
 }
 
 
-def worst_risk(measured: Measurements) -> tuple[float, str]:
+def worst_risk(measured: Measurements, of_rates: bool = False) -> tuple[float, str]:
     """The greatest risk under any limit, and its kind of finding. 1 or more is beyond the limit."""
     factors = _risk_factors(measured).items()
     adaptive_low, adaptive_high, plain_low, plain_high = (

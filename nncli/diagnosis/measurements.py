@@ -41,6 +41,8 @@ class Setup:
     """The highest rate of any layer."""
     norm_batch: int | None = None
     """The rows of a batch, if a layer normalises over them."""
+    unusual_output: str = ""
+    """The output's activation, if it has one and the loss is not made for it."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,8 @@ class Measurements:
     clipping: float
     """What gradient clipping multiplies the first step by."""
     details: Details | None = None
+    flat_outputs: float = 0.0
+    """The fraction of the outputs at which an unusual output activation passes no gradient."""
 
     @cached_property
     def trunk(self) -> list[LayerMeasurements]:

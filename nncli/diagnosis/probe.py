@@ -17,7 +17,9 @@ from nncli.experiment.experiment import Experiment
 from nncli.model.statistics import describe
 from nncli.nn.activations import IDENTITY
 from nncli.nn.layers import Step, WeightSite, walk
+from nncli.nn.layers.base import Stage
 from nncli.nn.network import NeuralNetwork
+from nncli.nn.objective import Objective
 
 MOST_ROWS, FEWEST_ROWS = 256, 64
 FLOATS = 4_000_000
@@ -29,19 +31,30 @@ TRAINED = {
     "expected_mean": None,
     "expected_std": None,
 }
+ASSIGNED = {"init": "assigned", "formula": ""}
 
 
 def diagnose(experiment: Experiment, detailed: bool = False) -> Diagnosis:
-    """A report needs a `detailed` one."""
+    """By the probe alone. A report needs a `detailed` one."""
+    return judge(measure(experiment, detailed))
+
+
+def measure(experiment: Experiment, detailed: bool, values: Array | None = None) -> Measurements:
+    """`values` stand in for those that the config draws."""
     with experiment.config.training.thread_limit(), np.errstate(all="ignore"):
-        probe = Probe(experiment)
+        probe = Probe(experiment, values)
         measured = probe.measure()
-        return judge(replace(measured, details=probe.details()) if detailed else measured)
+        return replace(measured, details=probe.details()) if detailed else measured
 
 
 class Probe:
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Experiment, values: Array | None = None) -> None:
         self.experiment, self.network = experiment, experiment.new_network()
+        self.assigned: set[str] = set()
+        if values is not None:
+            drawn, self.network = self.network, experiment.network_with(values)
+            pairs = zip(self.network.sites, drawn.sites, strict=True)
+            self.assigned = {a.node.name for a, b in pairs if (a.values[0] != b.values[0]).any()}
         self.x, self.targets = _draw_batch(experiment, self.network)
         self.rng = stream(experiment.config.seed, "probe", "noise")
         self.run = self.network.bind(len(self.x), self.rng, input_grad=True)
@@ -78,7 +91,7 @@ class Probe:
         clipping = limit / length if limit and length > limit else 1.0
         layers = zip(sites, self._named_methods(), easy_errors, strict=True)
         return Measurements(
-            setup=_setup(self.experiment),
+            setup=_setup(self.experiment, self.network),
             layers=[self._measure_layer(*each, clipping) for each in layers],
             inputs=self.entry.value.astype(np.float64),
             loss=loss,
@@ -91,6 +104,7 @@ class Probe:
             dropout_correlation=correlation,
             sensitivity=sensitivity,
             clipping=clipping,
+            flat_outputs=_flat_outputs(objective, logits),
         )
 
     def details(self) -> Details:
@@ -100,7 +114,8 @@ class Probe:
             values = site.layer.by_unit(site.node, self._activation_step(site).output.value)
             activations.append(signal_stats.describe_values(values))
             if self._is_trained(site):
-                described |= {part: described[part] | TRAINED for part in ("weights", "biases")}
+                origin = TRAINED | (ASSIGNED if site.node.name in self.assigned else {})
+                described |= {part: described[part] | origin for part in ("weights", "biases")}
         jacobian = signal_stats.singular_values(self._jacobians())
         auto = describe_choices(self.experiment.written, self.experiment.config)
         return Details(parameters, activations, jacobian, auto)
@@ -165,9 +180,10 @@ class Probe:
         return self.steps[site.activated_by if is_direct else site.node]
 
     def _is_trained(self, site: WeightSite) -> bool:
-        """Whether its weights come from `model.weights_from`, and so from no method."""
+        """Whether its weights come from `model.weights_from` or the user, and so from no method."""
         base = self.base_weights.get(site.node.name)
-        return base is not None and np.array_equal(base, site.values[0])
+        is_base = base is not None and np.array_equal(base, site.values[0])
+        return is_base or site.node.name in self.assigned
 
     def _named_methods(self) -> list[set[str]]:
         model, count = self.experiment.written.model, len(self.network.sites)
@@ -197,6 +213,22 @@ class Probe:
         return self.entry.grad.T[copies].reshape(points, outputs, -1).astype(np.float64)
 
 
+def _flat_outputs(objective: Objective, logits: Array) -> float:
+    if not _unusual_output(objective):
+        return 0.0
+    values = some_units(logits)
+    return float(np.mean(objective.activation(values + 0.01) - objective.activation(values) < 1e-6))
+
+
+def _unusual_output(objective: Objective) -> str:
+    name = objective.activation.type
+    return "" if objective.loss.fused_with or name in ("none", "softmax") else name
+
+
+def dropout_of(layer: Stage) -> float:
+    return getattr(layer, "rate", 0.0) if layer.is_random() else 0.0
+
+
 def _draw_batch(experiment: Experiment, network: NeuralNetwork) -> tuple[Array, Array]:
     """(rows, columns) inputs and (rows, units) targets: training rows, or else normal ones."""
     objective, rng = network.objective, stream(experiment.config.seed, "probe")
@@ -210,11 +242,12 @@ def _draw_batch(experiment: Experiment, network: NeuralNetwork) -> tuple[Array, 
     return x, objective.outputs(rng.standard_normal((rows, objective.units)))
 
 
-def _setup(experiment: Experiment) -> Setup:
+def _setup(experiment: Experiment, network: NeuralNetwork) -> Setup:
+    layers = [node.spec for node in walk(network.nodes)]
     training, data = experiment.config.training, experiment.config.data
     optimizer, steps = training.optimizer, experiment.epochs * experiment.steps_per_epoch
     multiplier = training.schedule.bind(experiment.epochs, experiment.steps_per_epoch)
-    sampled = range(0, steps, steps // 50 + 1)
+    sampled = range(0, steps, steps // 200 + 1)
     return Setup(
         optimizer=optimizer.type,
         is_adaptive=optimizer.is_adaptive,
@@ -231,4 +264,12 @@ def _setup(experiment: Experiment) -> Setup:
         can_standardise=data is not None
         and data.preprocess != "standard"
         and not experiment.pretrained,
+        weight_decay=optimizer.weight_decay,
+        decouples_decay=optimizer.decouples_decay,
+        momentum=optimizer.inertia(),
+        eps=optimizer.divisor_offset(),
+        clip_norm=training.clip_norm,
+        dropout=max(map(dropout_of, layers)),
+        norm_batch=experiment.batch_size if any(each.needs_batch for each in layers) else None,
+        unusual_output=_unusual_output(network.objective),
     )

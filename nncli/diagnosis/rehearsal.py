@@ -105,7 +105,8 @@ def attempt(subject: Subject, budget: float, goal: Callable[[], float]) -> Rehea
     for speed in (subject.steps / max(steps, 1)) ** 0.5, subject.steps / max(steps, 1):
         if best.diverged or best.skill >= CLEAR or best.skill >= CLEAR * goal():
             break
-        assert (faster := _run(subject, steps, goal, speed))
+        if not (faster := _run(subject, steps, goal, speed)):
+            break
         spent += faster.steps
         if not faster.diverged and faster.skill > best.skill:
             best = replace(faster, last=max(faster.last, faster.skill))

@@ -25,9 +25,25 @@ def report(diagnosis: Diagnosis) -> Report:
             "jolt": measured.step_update_ratio,
         },
         "probe": {"rows": rows, "source": "data" if setup.has_data else "normal"},
-        "rehearsal": diagnosis.rehearsal and asdict(diagnosis.rehearsal),
+        "rehearsal": rehearsal_report(diagnosis),
         "training": {"optimizer": setup.optimizer, "lr": setup.lr, "steps": setup.steps},
         "auto": details.auto,
+    }
+
+
+def rehearsal_report(diagnosis: Diagnosis) -> Report | None:
+    if not (rehearsal := diagnosis.rehearsal):
+        return None
+    rows = "validation" if rehearsal.is_held_out else "training"
+    return {
+        "steps": rehearsal.steps,
+        "of": rehearsal.of,
+        "rows": rows if diagnosis.measurements.setup.has_data else "made-up",
+        "diverged": rehearsal.diverged,
+        "skill": rehearsal.skill,
+        "last_skill": rehearsal.last,
+        "sound_skill": rehearsal.sound,
+        "overcome": list(diagnosis.overcome),
     }
 
 

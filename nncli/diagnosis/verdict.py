@@ -1,21 +1,28 @@
-"""From measurements to a verdict: the limits decide it, and the causes explain it."""
+"""From measurements to a verdict: a rehearsal decides it, or else the limits. Causes explain it."""
 
 from dataclasses import dataclass, replace
 from math import inf
 
-from nncli.diagnosis import causes
-from nncli.diagnosis.findings import Finding, finding
+from nncli.diagnosis import causes, design, settings
+from nncli.diagnosis.findings import Finding, finding, use_auto
 from nncli.diagnosis.limits import worst_risk
 from nncli.diagnosis.measurements import Measurements, Rehearsal
 from nncli.diagnosis.mismatch import mismatch
 
 VERDICTS = ("healthy", "warning", "failing")
-FAILS, SLOW = 0.48, 0.7
-"""The shares of a sound twin's skill below which a network fails, and gets a warning."""
+FAILS, SLOW, HELD_BACK = 0.48, 0.7, 0.85
+"""Shares of a sound twin's skill. Below them a network fails, gets a warning, and gets one if the
+probe has found a cause."""
 CLOSE = 0.5
-"""The risk from which a network gets a warning."""
+"""The risk from which the probe gives a warning."""
 REACH = 20
 """The factor by which the rate or the number of steps might reasonably change."""
+LASTING = {"symmetry", "hidden_softmax"}
+"""The faults that no training outgrows."""
+INSTEAD_OF_THE_RATE = {
+    "rate_too_low": ("frozen", "eps", "clipping", "schedule", "dropout_noise"),
+    "rate_too_high": ("momentum",),
+}
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,10 @@ class Diagnosis:
     findings: list[Finding]
     """Causes come before their effects."""
     risk: float
-    """How close the network is to the nearest limit, which is at 1."""
+    """How close the probe puts the network to the nearest limit, which is at 1."""
     rehearsal: Rehearsal | None = None
+    overcome: tuple[str, ...] = ()
+    """The kinds of finding that the probe had, and that did the rehearsal no harm."""
 
     def summary(self) -> str | None:
         """The main finding, for a command that has other things to say."""
@@ -40,47 +49,110 @@ class Diagnosis:
 
 
 def judge(measured: Measurements, rehearsal: Rehearsal | None = None) -> Diagnosis:
-    probed = _by_probe(measured)
-    if rehearsal is None or not (rehearsal.diverged or rehearsal.is_telling):
-        return replace(probed, rehearsal=rehearsal)
-    if rehearsal.share >= SLOW:
-        return Diagnosis(measured, "healthy", [], probed.risk, rehearsal)
-    kind = "rate_too_high" if rehearsal.diverged else worst_risk(measured)[1]
-    found = probed.findings or [_rate_finding(measured, kind)]
-    verdict = "failing" if rehearsal.share < FAILS else "warning"
-    return Diagnosis(measured, verdict, found, probed.risk, rehearsal)
+    probed = replace(_by_probe(measured), rehearsal=rehearsal)
+    if rehearsal is None:
+        return probed
+    if not (rehearsal.diverged or rehearsal.is_telling):
+        return _unlearnable(probed, rehearsal)
+    if rehearsal.share < SLOW:
+        verdict = "failing" if rehearsal.share < FAILS else "warning"
+        return replace(probed, verdict=verdict, findings=_explained(probed, rehearsal))
+    # Made-up rows are easy, so a fault that they forgive may still count on real ones.
+    is_held_back = rehearsal.share < HELD_BACK or not measured.setup.has_data
+    seen = _seen(measured)
+    found = [each for each in seen if is_held_back or each.kind in LASTING]
+    if rehearsal.last < FAILS * rehearsal.skill:
+        found.insert(0, _collapse(measured, rehearsal))
+    overcome = tuple(each.kind for each in seen if each not in found)
+    verdict = "warning" if found else "healthy"
+    return replace(probed, verdict=verdict, findings=found, overcome=overcome)
+
+
+def _seen(measured: Measurements) -> list[Finding]:
+    """What one batch shows directly."""
+    found = [causes.unscaled_inputs(measured), design.hidden_softmax(measured)]
+    start = causes.of_the_start(measured)
+    found += [*start, mismatch(measured, start)]
+    found += [settings.explain(kind, measured) for kind in settings.harmful(measured)]
+    return [*filter(None, found)]
 
 
 def _by_probe(measured: Measurements) -> Diagnosis:
-    found = [each for check in causes.CHECKS if (each := check(measured))]
-    found += filter(None, [mismatch(measured, found)])
+    found, is_stuck = _seen(measured), causes.is_stuck(measured)
     risk, kind = (inf, "") if causes.overflows(measured) else worst_risk(measured)
-    is_stuck = causes.is_stuck(measured)
-    if kind == "rate_too_low" and risk > CLOSE and (narrow := causes.bottleneck(measured)):
-        found.insert(0, narrow)
-    # Beside poor weights, the rate is worth a finding if it is unusual, or if another would do.
-    unusual = (measured.setup.lr / measured.setup.usual_lr) ** (-1 if kind == "rate_too_low" else 1)
-    decides = 1 <= risk < REACH and not is_stuck
-    if kind and risk > CLOSE and (not found or unusual > REACH or decides):
-        found.append(_rate_finding(measured, kind))
+    if kind and risk > CLOSE:
+        narrow = kind == "rate_too_low" and design.bottleneck(measured)
+        suspects = [*settings.suspects(measured)]
+        blamed = [each for each in INSTEAD_OF_THE_RATE.get(kind, [kind]) if each in suspects]
+        named = [narrow, *(settings.explain(each, measured) for each in blamed)]
+        found = [*(each for each in named if each and each not in found), *found]
+        # Beside another cause, the rate is worth a finding if it is unusual, or if another would do.
+        unusual = measured.setup.lr / measured.setup.usual_lr
+        unusual **= -1 if kind == "rate_too_low" else 1
+        decides = 1 <= risk < REACH and not (is_stuck or blamed)
+        if kind in INSTEAD_OF_THE_RATE and (not found or unusual > REACH or decides):
+            found.append(settings.rate_finding(kind, measured))
     verdict = "failing" if risk >= 1 or is_stuck else "warning" if found else "healthy"
     return Diagnosis(measured, verdict, found, risk)
 
 
-def _rate_finding(measured: Measurements, kind: str) -> Finding:
-    rate, steps = measured.setup.lr, measured.setup.steps
-    layers = [each for each in measured.layers if each.lr_scale] or measured.layers
-    if kind == "rate_too_low":
-        text = (
-            f"The learning rate {rate:g} is too low for this start: {steps:,} steps hardly move "
-            "the weights of {where}."
-        )
-        more = "Train for more epochs"
-    else:
-        text = (
-            f"The learning rate {rate:g} is too high for this start: the steps of {{where}} add up "
-            "to more than the signal survives."
-        )
-        more = "Set a lower `lr`"
-    is_auto = measured.setup.is_lr_auto
-    return finding(kind, layers, text, f"{more}." if is_auto else f"{more}, or set `lr: auto`.")
+def _explained(probed: Diagnosis, rehearsal: Rehearsal) -> list[Finding]:
+    """Why it learnt badly: by what cured it if anything did, or else by what the probe saw."""
+    measured, cured_by = probed.measurements, rehearsal.cured_by
+    found = [design.hidden_softmax(measured)]
+    for cause in cured_by:
+        if cause == "start":
+            start = causes.of_the_start(measured)
+            found += [*start, mismatch(measured, start)]
+        elif cause == "unscaled_inputs":
+            found.append(causes.unscaled_inputs(measured))
+        elif cause.startswith("rate"):
+            kind = worst_risk(measured, of_rates=True)[1] if cause == "rate" else cause
+            found.append(
+                settings.rate_finding("rate_too_high" if rehearsal.diverged else kind, measured)
+            )
+        else:
+            found.append(settings.explain(cause, measured))
+    if not cured_by:
+        if rehearsal.is_sound_plain:
+            found += [design.bottleneck(measured) or design.too_little(measured)]
+        else:
+            found += [design.output(measured), *probed.findings]
+    if rehearsal.diverged and not any(found):
+        found.append(settings.rate_finding("rate_too_high", measured))
+    distinct = {each.kind: each for each in found if each}
+    return [*distinct.values()] or [_unexplained(measured, cured_by)]
+
+
+def _unexplained(measured: Measurements, cured_by: tuple[str, ...]) -> Finding:
+    if cured_by:
+        text = "The initial weights of {where} hold it back: from others, it learns."
+        fix = use_auto(measured, "weights", "biases")
+        return finding("poor_start", measured.layers, text, fix)
+    text = "These layers learn much better from `auto` weights, under Adam and without dropout."
+    fix = "Set `optimizer: adam` with `lr: auto`, or train for more epochs."
+    return finding("slow_training", measured.layers, text, fix)
+
+
+def _collapse(measured: Measurements, rehearsal: Rehearsal) -> Finding:
+    text = (
+        f"It learns and then collapses: its skill falls from {rehearsal.skill:.2f} to "
+        f"{rehearsal.last:.2f}, so the run would keep an early epoch."
+    )
+    return finding("collapse", measured.layers, text, "Set a lower `lr`, or `schedule: auto`.")
+
+
+def _unlearnable(probed: Diagnosis, rehearsal: Rehearsal) -> Diagnosis:
+    """Where nothing learns, the rehearsal says nothing of the network. The probe's word stands."""
+    if rehearsal.sound is None or not probed.measurements.setup.has_data:
+        return probed
+    rows = "validation" if rehearsal.is_held_out else "training"
+    text = (
+        f"The data may be at fault: a sound network does not beat a constant guess on the {rows} "
+        "rows either."
+    )
+    fix = "Check the target, and that the features say something about it. More rows may help."
+    found = [*probed.findings, finding("no_signal", probed.measurements.layers, text, fix)]
+    return replace(
+        probed, verdict=max(probed.verdict, "warning", key=VERDICTS.index), findings=found
+    )

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,17 +17,21 @@ from nncli.config.editing import edited, edited_bytes, unicode_form
 from nncli.config.loading import parse_config, read_bytes
 from nncli.config.sections import Config
 from nncli.config.writing import differences, inline
-from nncli.diagnosis import Diagnosis, diagnose
-from nncli.diagnosis.fix import fix, with_methods
-from nncli.diagnosis.report import report
+from nncli.diagnosis import Diagnosis
+from nncli.diagnosis.examination import examine, search
+from nncli.diagnosis.remedies import with_methods
+from nncli.diagnosis.report import rehearsal_report, report
+from nncli.diagnosis.subject import ExperimentSubject
 from nncli.errors import InputError
 from nncli.experiment.auto import describe_choices
 from nncli.experiment.experiment import Experiment
 from nncli.experiment.loading import input_files, load_experiment
 from nncli.experiment.resolving import resolve
 from nncli.model.statistics import Report
-from nncli.nn.activations import Activation
+from nncli.nn.activations import IDENTITY, Activation
+from nncli.nn.architecture import OUTPUT
 from nncli.nn.initializers import BiasInitializer, Initializer
+from nncli.nn.layers import Layer
 
 EXAMPLE = """\
 model:
@@ -41,10 +45,9 @@ EXAMPLE_LAYERS = "8,32,16,3"
 MOST_COMPARED = 12
 
 
-def inspect_init(config: Config | None = None) -> Report:
-    """What `inspect-init --json` prints; without a config, of the example."""
-    experiment = load_experiment(config or Inspection(EXAMPLE).config)
-    return _report(experiment, diagnose(experiment, detailed=True))
+def inspect_init(subject: ExperimentSubject, quick: bool = False) -> Report:
+    """What `inspect-init --json` prints."""
+    return _report(subject.experiment, examine(subject, detailed=True, quick=quick))
 
 
 def _report(experiment: Experiment, diagnosis: Diagnosis) -> Report:
@@ -59,17 +62,20 @@ def described(layers: str, activation: str, weights: str, biases: str) -> str:
             f"--layers {layers[:60]}: should be the widths from the input to the output, as in "
             "784,256,10."
         )
-    for family, flag, text in (
-        (Activation, "--activation", activation),
-        (Initializer, "--weights", weights),
-        (BiasInitializer, "--biases", biases),
-    ):
-        _method(family, flag, parse(text, flag).value)
+    _flagged({"activation": activation, "weights": weights, "biases": biases})
     hidden = [f"\n    - {{units: {width}, activation: {activation}}}" for width in widths[1:-1]]
     return (
         f"model:\n  input: {widths[0]}\n  init: {{weights: {weights}, biases: {biases}}}\n"
         f"  layers:{''.join(hidden) or ' []'}\n  output: {widths[-1]}\n"
     )
+
+
+def _flagged(flags: Mapping[str, str]) -> dict[str, Component]:
+    families = {"activation": Activation, "weights": Initializer, "biases": BiasInitializer}
+    return {
+        key: _method(families[key], f"--{key}", parse(text, f"--{key}").value)
+        for key, text in flags.items()
+    }
 
 
 @dataclass
@@ -79,11 +85,32 @@ class Inspection:
     settings: Sequence[str] = ()
     raw: bytes = b""
     """The file as it was read."""
+    quick: bool = False
 
     @classmethod
     def of_file(cls, path: Path, settings: Sequence[str]) -> Inspection:
         raw = read_bytes(path)
         return cls(decode(raw), path, settings, raw)
+
+    def with_flags(self, flags: Mapping[str, str]) -> Inspection:
+        """With one `activation` for all hidden layers, and one method for `weights` or `biases`."""
+        methods, model = _flagged(flags), self.config.model
+        if model.weights_from:
+            raise InputError(
+                f"--{next(iter(flags))} describes new layers, but this config starts from those of "
+                "model.weights_from. Leave one of the two out."
+            )
+        if (activation := methods.pop("activation", None)) and model.layers is None:
+            raise InputError("--activation needs `model.layers`, which this config leaves out.")
+
+        def edit(layer: Layer, names: list[str]) -> dict[str, Any]:
+            # A layer that is linear on purpose, as before a norm, stays so.
+            is_activated = names != [OUTPUT] and layer.own_activation() not in (None, IDENTITY)
+            return {"activation": activation} if activation and is_activated else {}
+
+        config = self.config.replace(model=model.edited(edit))
+        config = with_methods(config, **methods) if methods else config
+        return replace(self, settings=self._with(self._changes_to(config)))
 
     @property
     def folder(self) -> Path:
@@ -99,7 +126,7 @@ class Inspection:
 
     @cached_property
     def diagnosis(self) -> Diagnosis:
-        return diagnose(self.experiment, detailed=True)
+        return examine(ExperimentSubject(self.experiment), detailed=True, quick=self.quick)
 
     def report(self) -> Report:
         return _report(self.experiment, self.diagnosis)
@@ -121,16 +148,14 @@ class Inspection:
         reports = []
         for method in parsed:
             experiment = resolve(with_methods(self.config, weights=method), self.experiment.dataset)
-            reports.append({"weights": _name(method)} | report(diagnose(experiment, detailed=True)))
+            diagnosis = examine(ExperimentSubject(experiment), detailed=True, quick=self.quick)
+            reports.append({"weights": _name(method)} | report(diagnosis))
         return reports
 
     def fix(self) -> Report:
         """The fixed config as text, what changed in it, and its own verdict."""
-        experiment, diagnosis = fix(self.experiment, self.diagnosis)
-        changes = [
-            {"key": key, "from": old, "to": new}
-            for key, old, new in differences(self.config.plain(), experiment.written.plain())
-        ]
+        fixed, diagnosis = search(ExperimentSubject(self.experiment), self.diagnosis)
+        experiment, changes = fixed.experiment, self._changes_to(fixed.experiment.written)
         text, has_comments = edited(self.text, self.folder, self._with(changes))
         return {
             "changes": changes,
@@ -138,6 +163,7 @@ class Inspection:
             "comments_kept": has_comments,
             "verdict": diagnosis.verdict,
             "findings": [asdict(finding) for finding in diagnosis.findings],
+            "rehearsal": rehearsal_report(diagnosis),
             "auto": describe_choices(experiment.written, experiment.config),
         }
 
@@ -157,6 +183,10 @@ class Inspection:
             )
         with replacing(self.path) as partial:
             partial.write_bytes(fixed)
+
+    def _changes_to(self, config: Config) -> list[Report]:
+        changes = differences(self.config.plain(), config.plain())
+        return [{"key": key, "from": old, "to": new} for key, old, new in changes]
 
     def _with(self, changes: list[Report]) -> list[str]:
         return [*self.settings, *(f"{each['key']}={inline(each['to'])}" for each in changes)]

@@ -55,6 +55,14 @@ class Optimizer(Component):
         """The rate once any momentum has built up."""
         return float(self.lr)
 
+    def inertia(self) -> float:
+        """The fraction of its mean gradient that each step keeps."""
+        return 0.0
+
+    def multiply_adds(self, n_in: int, n_out: int) -> int:
+        """Those of any matrix products in its step for a hidden layer's weights."""
+        return 0
+
     def divisor_offset(self) -> float:
         """What an adaptive optimiser adds to a gradient's size before it divides by it."""
         return 0.0

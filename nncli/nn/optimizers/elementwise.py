@@ -40,6 +40,9 @@ class Sgd(Optimizer):
     def effective_lr(self) -> float:
         return float(self.lr) / (1 - self.momentum)
 
+    def inertia(self) -> float:
+        return self.momentum
+
     def bind(self, gradient: Array, state: Array) -> Rule:
         if not self.momentum:
             return lambda step: 1.0
@@ -71,6 +74,9 @@ class Adam(Optimizer):
     @property
     def slots(self) -> int:
         return 2
+
+    def inertia(self) -> float:
+        return self.betas[0]
 
     def divisor_offset(self) -> float:
         return self.eps

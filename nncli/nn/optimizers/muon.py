@@ -36,6 +36,10 @@ class Muon(AdamW):
     def matrix_gain(self, n_in: int, n_out: int) -> float:
         return self.gain / sqrt(max(n_in, n_out))
 
+    def multiply_adds(self, n_in: int, n_out: int) -> int:
+        side = min(n_in, n_out)
+        return self.iterations * side * side * (2 * max(n_in, n_out) + side)
+
     def rules(
         self, gradients: Array, state: Array, matrices: Sequence[MatrixSlice]
     ) -> Iterator[tuple[slice, Rule]]:
