@@ -129,7 +129,7 @@ class Bench:
     def skill(self, case: Case, experiment: Experiment) -> float:
         return round(score(experiment) / self.sound_score(case.get("data", "pendigits")), 3)
 
-    def labelled(self, case: Case, seeds: int) -> Case:
+    def labelled(self, case: Case, seeds: int = 2) -> Case:
         skills: list[float] = []
         while len(skills) < seeds and not any(FAILS < skill < LEARNS for skill in skills):
             skills.append(self.skill(case, self.experiment(self.config(case, len(skills)))))

@@ -55,7 +55,7 @@ MOST_WORK = 2e10
 """Multiply-adds in a forward direction, over a run: two seconds or so."""
 
 
-def everyday_case(seed: int, names: list[str] = DATA) -> Case:
+def everyday_case(seed: int, names: list[str] = DATA, most_steps: int = 20_000) -> Case:
     rng = random.Random(seed)
     pick, name, mistake = rng.choice, rng.choice(names), rng.choice(MISTAKES)
     kind = pick(["adam", "adam", "adamw", "rmsprop", "muon", "sgd", "sgd", "sgd"])
@@ -63,7 +63,7 @@ def everyday_case(seed: int, names: list[str] = DATA) -> Case:
     optimizer = {"type": kind, "lr": pick([1, 1, 3]) * RATES[kind]}
     if kind == "sgd":
         optimizer |= pick([{"momentum": 0.9, "lr": pick([0.01, 0.03])}] * 2 + [{"lr": 0.1}])
-    steps = round(100 * 200 ** (rng.random() ** 1.4))
+    steps = round(100 * (most_steps / 100) ** (rng.random() ** 1.4))
     width = pick([16, 32] if steps > 5000 else [32, 64, 64, 128])
     activation = pick(["relu"] * 5 + ["tanh", "tanh", "gelu", "silu", "elu", "selu", "sigmoid"])
     layers = [

@@ -1,14 +1,20 @@
 """The commands as functions. They print nothing, and raise `nncli.errors.NncliError`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
 from nncli.api.arguments import ConfigLike, PathLike, as_config, as_output, force_as_argument, warn
 from nncli.api.trained import Run, TrainedModel
+from nncli.errors import InputError
 from nncli.training.session import TrainObserver
 from nncli.workflows import train as workflow
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from nncli.api.network import Network
 
 
 class _Warner(TrainObserver):
@@ -44,14 +50,26 @@ def load(path: PathLike) -> TrainedModel:
 
 
 def inspect_init(
-    config: ConfigLike | None = None, *, settings: Mapping[str, Any] | None = None
+    config: ConfigLike | Network | None = None,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    quick: bool = False,
 ) -> dict[str, Any]:
-    """Whether a config's network will learn, and why not: what `inspect-init --json` prints.
+    """Whether a network will learn, and why not: what `inspect-init --json` prints.
 
-    Without a config, it describes the 8→32→16→3 example.
+    It takes a config, or a `Network` with the `x` and `y` that `fit` would get, and changes
+    neither. With none, it describes the 8→32→16→3 example. `quick` leaves out the rehearsal.
     """
+    from nncli.api.inspection import inspect_network
+    from nncli.api.network import Network
     from nncli.workflows import inspection
 
+    if isinstance(config, Network):
+        return inspect_network(config, x, y, settings or {}, quick)
+    if x is not None or y is not None:
+        raise InputError("x and y go with a Network. A config names its rows in `data`.")
     if config is None:
         config = yaml.safe_load(inspection.EXAMPLE)
-    return inspection.inspect_init(as_config(config, settings)[0])
+    return inspection.inspect_config(as_config(config, settings)[0], quick)

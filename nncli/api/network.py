@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -222,10 +223,24 @@ class Network:
             )
         return np.ascontiguousarray(array.reshape(-1, inputs))
 
+    def _planned(
+        self, x: ArrayLike | None, y: ArrayLike | None, training: dict[str, Any], preprocess: str
+    ) -> tuple[Experiment, Array]:
+        """What `fit` would train, and the values that it would start from."""
+        training = self._stack.training | training
+        if x is None:
+            return replace(self._stack, training=training).experiment(), self._engine.values
+        return self._experiment_on(self._rows(x), y, 0, training, preprocess), self._engine.values
+
     def _experiment_on(
-        self, x: Array, y: ArrayLike | None, validation: float, training: dict[str, Any]
+        self,
+        x: Array,
+        y: ArrayLike | None,
+        validation: float,
+        training: dict[str, Any],
+        preprocess: str = "none",
     ) -> Experiment:
-        data = {"path": "arrays", "validation": validation, "preprocess": "none"}
+        data = {"path": "arrays", "validation": validation, "preprocess": preprocess}
         config = config_from(self._stack.config() | {"data": data, "training": training})
         # The output as it is now, whatever the task would suggest.
         objective, model = self._engine.objective, config.model

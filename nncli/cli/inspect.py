@@ -20,7 +20,9 @@ Plot = Annotated[Path | None, path_option("FILE", "Draw it, as .png or .svg.")]
 
 
 def _flag(metavar: str, text: str) -> Any:
-    return Option(metavar=metavar, help=text, rich_help_panel="A network without a file")
+    return Option(
+        metavar=metavar, help=text, rich_help_panel="A network without a file, or changes to one"
+    )
 
 
 def inspect_init(
@@ -28,6 +30,9 @@ def inspect_init(
         Path | None, Argument(metavar="CONFIG", help="A YAML config; by default ./config.yaml.")
     ] = None,
     check: Annotated[bool, Option("--check", help="Exit 1 if the network will not learn.")] = False,
+    quick: Annotated[
+        bool, Option("--quick", help="Judge from one batch, without a rehearsal.")
+    ] = False,
     fix: Annotated[bool, Option("--fix", help="Print a config that fixes the findings.")] = False,
     write: Annotated[bool, Option("--write", help="With --fix, edit the file in place.")] = False,
     compare: Annotated[
@@ -43,13 +48,16 @@ def inspect_init(
     as_json: AsJson = False,
 ) -> int:
     """Say before training whether a network will learn, why not, and how to fix it."""
-    inspection = _inspection(config, [layers, activation, weights, biases], settings or [])
+    named = {"activation": activation, "weights": weights, "biases": biases}
+    flags = {key: value for key, value in named.items() if value is not None}
+    inspection = _inspection(config, layers, flags, settings or [])
+    inspection.quick = quick
     if write and not (fix and inspection.path):
         raise InputError("--write edits a config file with the fix. Pass the file, and --fix.")
-    if write and settings:
+    if write and (settings or flags):
         raise InputError(
-            "--write would keep the values of --set in the file. Put them there yourself, or leave "
-            "out --write to print the fixed config."
+            f"--write would keep the values of --{next(iter(flags), 'set')} in the file. Put them "
+            "there yourself, or leave out --write to print the fixed config."
         )
     if check and compare is not None:
         raise InputError("--check judges one network, and --compare shows others. Leave one out.")
@@ -80,22 +88,23 @@ def inspect_init(
     return int(check and (report["fix"] if write else report)["verdict"] == "failing")
 
 
-def _inspection(path: Path | None, flags: list[str | None], settings: list[str]) -> Inspection:
+def _inspection(
+    path: Path | None, layers: str | None, flags: dict[str, str], settings: list[str]
+) -> Inspection:
     from nncli.workflows.inspection import EXAMPLE, EXAMPLE_LAYERS, Inspection, described
 
-    if any(flag is not None for flag in flags):
-        if path:
-            raise InputError(
-                "--layers, --activation, --weights and --biases describe a network without a "
-                f"file. To change {path}, use --set KEY=VALUE or --compare."
-            )
-        defaults = [EXAMPLE_LAYERS, "relu", "auto", "auto"]
-        if flags[0] is None:
-            output.note(f"No --layers, so these are the example's: {EXAMPLE_LAYERS}.")
-        given = (
-            default if flag is None else flag for flag, default in zip(flags, defaults, strict=True)
+    if path and layers is not None:
+        raise InputError(
+            f"--layers describes a network without a file. To change the layers of {path}, use "
+            "--set KEY=VALUE."
         )
-        return Inspection(described(*given), None, settings)
+    if path and flags:
+        return Inspection.of_file(path, settings).with_flags(flags)
+    if flags or layers is not None:
+        if layers is None:
+            output.note(f"No config or --layers, so these are the example's: {EXAMPLE_LAYERS}.")
+        text = described(EXAMPLE_LAYERS if layers is None else layers, **flags)
+        return Inspection(text, None, settings)
     if path or DEFAULT_CONFIG.exists():
         return Inspection.of_file(path or DEFAULT_CONFIG, settings)
     output.note(f"There is no {DEFAULT_CONFIG} here, so this is the 8→32→16→3 example.")

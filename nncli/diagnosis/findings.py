@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 from nncli.diagnosis.measurements import LayerMeasurements, Measurements, Setup
 
+STANDARDISE = "Set `data.preprocess: standard`."
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -48,7 +50,7 @@ def use_auto(measured: Measurements, *keys: str) -> str:
 
 def rescale(setup: Setup) -> str:
     if setup.can_standardise:
-        return "Set `data.preprocess: standard`."
+        return STANDARDISE
     if setup.is_fine_tuning:
         return "Give the data the units that the model of `model.weights_from` was trained on."
     return "Check the data for extreme values, and for columns that hardly vary."

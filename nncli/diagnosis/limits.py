@@ -1,9 +1,9 @@
-"""Whether the steps suit the initial weights.
+"""The probe's own guess of whether the steps suit the initial weights, for want of a rehearsal.
 
-Training fails if all its steps together move the weights too little, or if a single one moves them
-too much. Poor initial weights narrow the gap between the two: each risk factor, raised to a power,
-multiplies the risk of passing a limit. The powers and bounds are fitted to networks that were
-labelled by training them; `benchmarks.diagnosis` checks them on others.
+Training fails if all its steps together move the weights too little, if a single one moves them
+too much, or if weight decay undoes them. Poor initial weights narrow the gap: each risk factor,
+raised to a power, multiplies the risk of passing a limit. `benchmarks.limits` fits the bounds and
+powers to networks that were labelled by training them.
 """
 
 from math import inf, prod, sqrt
@@ -11,41 +11,86 @@ from math import inf, prod, sqrt
 from nncli.diagnosis.measurements import Measurements
 from nncli.diagnosis.signal_stats import ratio
 
-POWERS = {
-    # Adaptive steps that are too small and too large, then plain ones that are.
-    "target_rank": (0.05, 0, 0.5, 0),
-    "vanished": (0.17, 0.1, 0.09, 0),
-    "offset": (0.13, 0.07, 0, 0),
-    "collapsed": (1.4, 0.5, 0.4, 0),
-    "narrow": (0, 0, 0.83, 1.2),
-    "high_loss": (0.11, 0.25, 0.65, 0),
-    "high_regression_loss": (0.8, 0.5, 0, 0),
-    "saturated": (0.43, 0.45, 1.1, 0),
-    "chaotic": (0, 0.9, 0, 0),
-    "noisy": (0.9, 0.75, 1.4, 0),
+LIMITS: dict[str, tuple[float, dict[str, float]]] = {
+    "adaptive_low": (
+        2.1,
+        {
+            "target_rank": 0.05,
+            "vanished": 0.17,
+            "offset": 0.13,
+            "collapsed": 1.4,
+            "high_loss": 0.11,
+            "high_regression_loss": 0.8,
+            "saturated": 0.43,
+            "noisy": 0.9,
+        },
+    ),
+    "adaptive_high": (
+        2.3,
+        {
+            "vanished": 0.1,
+            "offset": 0.07,
+            "collapsed": 0.5,
+            "high_loss": 0.25,
+            "high_regression_loss": 0.5,
+            "saturated": 0.45,
+            "chaotic": 0.9,
+            "noisy": 0.75,
+        },
+    ),
+    "plain_low": (
+        3.1,
+        {
+            "target_rank": 0.5,
+            "vanished": 0.09,
+            "collapsed": 0.4,
+            "narrow": 0.83,
+            "high_loss": 0.65,
+            "saturated": 1.1,
+            "noisy": 1.4,
+        },
+    ),
+    "overshoot_high": (72, {"narrow": 1.2}),
+    "plain_high": (30, {}),
+    "depth_high": (10, {}),
+    "coupled_decay": (0.3, {}),
+    "decoupled_decay": (10, {}),
 }
+"""For each load: its bound, and the powers of the risk factors."""
+KINDS = {"low": "rate_too_low", "high": "rate_too_high", "decay": "weight_decay"}
 
 
-def worst_risk(measured: Measurements, of_rates: bool = False) -> tuple[float, str]:
-    """The greatest risk under any limit, and its kind of finding. 1 or more is beyond the limit."""
-    factors = _risk_factors(measured).items()
-    adaptive_low, adaptive_high, plain_low, plain_high = (
-        prod(factor ** POWERS[name][column] for name, factor in factors) for column in range(4)
-    )
-    if measured.setup.is_adaptive:
-        low = _slowness(measured) * adaptive_low / 2.1
-        high = measured.step_update_ratio * adaptive_high / 2.3
-    else:
-        low = _slowness(measured) * plain_low / 3.1
-        high = max(
-            _overshoot(measured) * plain_high / 72,
-            measured.step_update_ratio / 30,
-            _rate_times_depth(measured) / 10,
-        )
-    return max((low, "rate_too_low"), (high, "rate_too_high"))
+def risks(measured: Measurements) -> dict[str, float]:
+    """By the kind of finding. 1 or more is beyond a limit."""
+    factors, found = risk_factors(measured), dict.fromkeys(KINDS.values(), 0.0)
+    for name, load in loads(measured).items():
+        (bound, powers), kind = LIMITS[name], KINDS[name.rpartition("_")[2]]
+        risk = load * prod(factors[key] ** power for key, power in powers.items()) / bound
+        found[kind] = max(found[kind], risk)
+    return found
 
 
-def _risk_factors(measured: Measurements) -> dict[str, float]:
+def loads(measured: Measurements) -> dict[str, float]:
+    setup = measured.setup
+    # Decay counts once it has had the time to act, which under an adaptive step is at once.
+    is_prompt = setup.is_adaptive and not setup.decouples_decay
+    acted = setup.effective_lr * setup.full_steps * (10 if is_prompt else setup.weight_decay)
+    decay = "decoupled_decay" if setup.decouples_decay else "coupled_decay"
+    found = {decay: setup.weight_decay * min(1, acted)}
+    if setup.is_adaptive:
+        return found | {
+            "adaptive_low": _slowness(measured),
+            "adaptive_high": measured.step_update_ratio,
+        }
+    return found | {
+        "plain_low": _slowness(measured),
+        "plain_high": measured.step_update_ratio,
+        "overshoot_high": _overshoot(measured),
+        "depth_high": _rate_times_depth(measured),
+    }
+
+
+def risk_factors(measured: Measurements) -> dict[str, float]:
     """Most are about 1 for a healthy network."""
     rank, depth = max(measured.rank, 1), len(measured.layers) - 1
     if depth == 1 and rank < 2:  # equal units next to the output part ways at the first step
@@ -64,6 +109,12 @@ def _risk_factors(measured: Measurements) -> dict[str, float]:
         "saturated": 10 ** max((layer.saturated for layer in measured.trunk), default=0),
         "chaotic": _within(measured.sensitivity, 1e4),
         "noisy": 1 / max(measured.dropout_correlation, 0.03),
+        "deep": max(depth, 1) / 3,
+        "undamped": 2 * max(ratio(measured.setup.full_steps, measured.setup.steps), 0.5),
+        "regression": 1 if measured.setup.is_cross_entropy else 2,
+        "large_targets": 1
+        if measured.setup.is_cross_entropy
+        else sqrt(max(measured.chance_loss, 1)),
     }
 
 

@@ -80,8 +80,8 @@ def explain(kind: str, measured: Measurements) -> Finding | None:
         case "dropout_noise":
             text = (
                 f"Dropout of {setup.dropout:g} drowns the signal: only "
-                f"{max(measured.dropout_correlation, 0):.0%} of what varies in {{where}} comes from "
-                "the inputs."
+                f"{max(measured.dropout_correlation, 0):.0%} of what varies in {{where}} comes "
+                "from the inputs."
             )
             fix = "Lower the dropout's `rate`, or use fewer dropout layers."
             layers = layers[-2:-1] or layers

@@ -30,8 +30,8 @@ class ExperimentSubject:
     experiment: Experiment
     values: Array | None = None
     """The network's, if they are not those that the config draws."""
-    load: Callable[[Config], Experiment] = load_experiment
-    """For a config that prepares the data otherwise."""
+    load: Callable[[Config], Experiment] | None = load_experiment
+    """For a config that prepares the data otherwise, if that can be done."""
 
     @property
     def steps(self) -> int:
@@ -92,7 +92,7 @@ class ExperimentSubject:
 
     def _with(self, config: Config, values: Array | None) -> ExperimentSubject:
         own = self.experiment
-        if config.data != own.written.data:
+        if self.load and config.data != own.written.data:
             return replace(self, experiment=self.load(config), values=values)
         pretrained = own.pretrained if config.model.weights_from else None
         return replace(self, experiment=resolve(config, own.dataset, pretrained), values=values)

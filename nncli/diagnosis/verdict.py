@@ -5,7 +5,7 @@ from math import inf
 
 from nncli.diagnosis import causes, design, settings
 from nncli.diagnosis.findings import Finding, finding, use_auto
-from nncli.diagnosis.limits import worst_risk
+from nncli.diagnosis.limits import risks
 from nncli.diagnosis.measurements import Measurements, Rehearsal
 from nncli.diagnosis.mismatch import mismatch
 
@@ -79,14 +79,16 @@ def _seen(measured: Measurements) -> list[Finding]:
 
 def _by_probe(measured: Measurements) -> Diagnosis:
     found, is_stuck = _seen(measured), causes.is_stuck(measured)
-    risk, kind = (inf, "") if causes.overflows(measured) else worst_risk(measured)
+    risk, kind = (inf, "") if causes.overflows(measured) else _worst(risks(measured))
     if kind and risk > CLOSE:
         narrow = kind == "rate_too_low" and design.bottleneck(measured)
         suspects = [*settings.suspects(measured)]
-        blamed = [each for each in INSTEAD_OF_THE_RATE.get(kind, [kind]) if each in suspects]
+        blamed = [
+            each for each in INSTEAD_OF_THE_RATE.get(kind, [kind]) if each in (kind, *suspects)
+        ]
         named = [narrow, *(settings.explain(each, measured) for each in blamed)]
         found = [*(each for each in named if each and each not in found), *found]
-        # Beside another cause, the rate is worth a finding if it is unusual, or if another would do.
+        # Beside another cause, the rate is named if it is unusual, or if another would do.
         unusual = measured.setup.lr / measured.setup.usual_lr
         unusual **= -1 if kind == "rate_too_low" else 1
         decides = 1 <= risk < REACH and not (is_stuck or blamed)
@@ -94,6 +96,10 @@ def _by_probe(measured: Measurements) -> Diagnosis:
             found.append(settings.rate_finding(kind, measured))
     verdict = "failing" if risk >= 1 or is_stuck else "warning" if found else "healthy"
     return Diagnosis(measured, verdict, found, risk)
+
+
+def _worst(by_kind: dict[str, float]) -> tuple[float, str]:
+    return max((risk, kind) for kind, risk in by_kind.items())
 
 
 def _explained(probed: Diagnosis, rehearsal: Rehearsal) -> list[Finding]:
@@ -107,7 +113,7 @@ def _explained(probed: Diagnosis, rehearsal: Rehearsal) -> list[Finding]:
         elif cause == "unscaled_inputs":
             found.append(causes.unscaled_inputs(measured))
         elif cause.startswith("rate"):
-            kind = worst_risk(measured, of_rates=True)[1] if cause == "rate" else cause
+            kind = _worst(risks(measured) | {"weight_decay": 0})[1] if cause == "rate" else cause
             found.append(
                 settings.rate_finding("rate_too_high" if rehearsal.diverged else kind, measured)
             )

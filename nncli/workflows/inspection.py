@@ -45,6 +45,10 @@ EXAMPLE_LAYERS = "8,32,16,3"
 MOST_COMPARED = 12
 
 
+def inspect_config(config: Config, quick: bool = False) -> Report:
+    return inspect_init(ExperimentSubject(load_experiment(config)), quick)
+
+
 def inspect_init(subject: ExperimentSubject, quick: bool = False) -> Report:
     """What `inspect-init --json` prints."""
     return _report(subject.experiment, examine(subject, detailed=True, quick=quick))
@@ -54,7 +58,9 @@ def _report(experiment: Experiment, diagnosis: Diagnosis) -> Report:
     return report(diagnosis) | {"notes": experiment.notes}
 
 
-def described(layers: str, activation: str, weights: str, biases: str) -> str:
+def described(
+    layers: str, activation: str = "relu", weights: str = "auto", biases: str = "auto"
+) -> str:
     """The config of a plain network with widths such as `784,256,10`."""
     widths = [width.strip() for width in layers.split(",")]
     if len(widths) < 2 or not all(width.isdecimal() and width.strip("0") for width in widths):

@@ -187,7 +187,7 @@ def test_compare(cli):
         (["--activation", "rleu"], "--activation: unknown name 'rleu'. Did you mean 'relu'?"),
         (["--biases", "zero"], "--biases: unknown"),
         (["--plot", "a.txt"], ".png"),
-        (["a.yaml", "--weights", "he"], "--set"),
+        (["a.yaml", "--layers", "4,4"], "--set"),
     ],
 )
 def test_bad_input(cli, arguments, named):

@@ -7,9 +7,10 @@ import pytest
 import nncli
 from nncli.config.loading import config_from, load_config
 from nncli.diagnosis import diagnose
-from nncli.diagnosis.fix import fix
+from nncli.diagnosis.examination import examine, search
 from nncli.diagnosis.report import report
 from nncli.diagnosis.signal_stats import correlation, effective_rank
+from nncli.diagnosis.subject import ExperimentSubject
 from nncli.diagnosis.verdict import judge
 from nncli.experiment.loading import load_experiment
 from nncli.experiment.resolving import resolve
@@ -28,6 +29,15 @@ def experiment_of(weights, activation="relu", depth=3, optimizer=None, biases="z
     training = {"optimizer": optimizer or {"lr": 1e-3}, "epochs": 6, "schedule": "constant"}
     data = data or {"builtin": "blobs"}
     return load_experiment(config_from({"data": data, "model": model, "training": training}))
+
+
+def examined(experiment):
+    return examine(ExperimentSubject(experiment))
+
+
+def fix(experiment, diagnosis):
+    subject, after = search(ExperimentSubject(experiment), diagnosis)
+    return subject.experiment, after
 
 
 def accuracy(experiment):

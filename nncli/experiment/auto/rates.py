@@ -7,6 +7,10 @@ from nncli.experiment.auto.weights import SHALLOW, Choice, significant
 from nncli.nn.layers import Node, WeightSite, walk
 from nncli.nn.optimizers import Optimizer
 
+FEW_OUTPUTS = 8
+BOLDEST = {True: 5.0, False: 0.7}
+"""The most for SGD on many outputs, under a cross-entropy and under another loss."""
+
 
 def choose_rate(config: Config, sites: Sequence[WeightSite], steps: int) -> float:
     model, optimizer = config.model, config.training.optimizer
@@ -17,7 +21,12 @@ def choose_rate(config: Config, sites: Sequence[WeightSite], steps: int) -> floa
     caution = 1 if config.training.schedule.decays else 0.5
     is_flat = model.loss is not None and model.loss.fused_with
     curvature = width * max(0.15, 0 if is_flat else 4 / sites[-1].n_out)
-    return significant(optimizer.auto_lr(width, curvature, steps, caution), 2)
+    rate = optimizer.auto_lr(width, curvature, steps, caution)
+    if not (optimizer.is_adaptive or model.loss is None or model.loss.per_row):
+        # A mean over many outputs has a small gradient, which only a plain step is shortened by.
+        most = caution * BOLDEST[bool(is_flat)] * (1 - optimizer.inertia())
+        rate = max(rate, min(rate * sites[-1].n_out / FEW_OUTPUTS, most))
+    return significant(rate, 2)
 
 
 def choose_scales(

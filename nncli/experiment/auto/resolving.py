@@ -7,9 +7,10 @@ from typing import Any
 from nncli.base.layout import Layout
 from nncli.config.sections import Config
 from nncli.experiment.auto.rates import choose_rate, choose_scales
-from nncli.experiment.auto.weights import choose_weights
+from nncli.experiment.auto.weights import choose_weights, significant
+from nncli.nn.activations import RELU
 from nncli.nn.architecture import Output
-from nncli.nn.layers import Node, weight_sites
+from nncli.nn.layers import Node, WeightSite, weight_sites
 
 
 def resolve_auto(config: Config, layout: Layout, steps: int) -> Config:
@@ -34,11 +35,25 @@ def resolve_auto(config: Config, layout: Layout, steps: int) -> Config:
         runs = groupby(stack, lambda node: (node.spec, changes(node)))
         return [layer.replace(**found, repeat=len(list(run))) for (layer, found), run in runs]
 
-    output = Output.model_validate(dict(model.output) | changes(nodes[-1]))
+    last = _kept_alive(changes(nodes[-1]), sites[-1], model.left_to_auto(sites[-1].layer))
+    output = Output.model_validate(dict(model.output) | last)
     return config.replace(
         model=model.replace(layers=resolved(nodes[1:-1]), output=output),
         training=config.training.replace(optimizer=optimizer),
     )
+
+
+def _kept_alive(chosen: dict[str, Any], output: WeightSite, free: set[str]) -> dict[str, Any]:
+    """A ReLU output that is off for every row never learns, so it starts small and above zero."""
+    if output.activation != RELU:
+        return chosen
+    alive: dict[str, Any] = {
+        "biases": {"type": "constant", "value": 0.5 if output.n_out == 1 else 0.1}
+    }
+    if "weights" in free:
+        gain = significant(chosen["weights"].get("gain", 1) / 10, 6)
+        alive["weights"] = chosen["weights"] | {"gain": gain}
+    return chosen | {key: method for key, method in alive.items() if key in free}
 
 
 def describe_choices(written: Config, resolved: Config) -> list[str]:

@@ -56,11 +56,17 @@ def train(shared: list[Experiment], task: TrialTask) -> TrialResult:
 
 
 def why_failing(shared: list[Experiment], task: TrialTask) -> str | None:
-    """What `inspect-init` has against a network that it calls failing."""
-    from nncli.diagnosis import diagnose  # most sweeps do without it
+    """What `inspect-init` has against a network that it calls failing.
+
+    A rehearsal takes time too, so only a network in which the probe finds fault gets one.
+    """
+    from nncli.diagnosis.examination import examine  # most sweeps do without it
+    from nncli.diagnosis.subject import ExperimentSubject
 
     try:
-        diagnosis = diagnose(task.experiment(shared))
+        subject = ExperimentSubject(task.experiment(shared), load=None)
+        if (diagnosis := examine(subject, quick=True)).findings:
+            diagnosis = examine(subject)
     except ConfigError as error:
         return str(error)
     return diagnosis.findings[0].message if diagnosis.verdict == "failing" else None

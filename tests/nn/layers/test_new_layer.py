@@ -9,8 +9,9 @@ from networks import check_gradients, example_layer, experiment, network
 import nncli
 from nncli.base.options import Count
 from nncli.diagnosis import diagnose
-from nncli.diagnosis.fix import fix
+from nncli.diagnosis.examination import search
 from nncli.diagnosis.report import report
+from nncli.diagnosis.subject import ExperimentSubject
 from nncli.model.file import load_model
 from nncli.nn.layers import Layer, Step
 from nncli.nn.layers.weighted import WeightedLayer
@@ -116,7 +117,8 @@ def test_the_probe_blames_it_and_the_fix_redraws_it():
     planned = experiment(layers=[RING, RING | {"weights": "zeros"}, {"units": 8}], epochs=30)
     diagnosis = diagnose(planned)
     assert ("symmetry", ["layers.1"]) in [(each.kind, each.layers) for each in diagnosis.findings]
-    fixed, after = fix(planned, diagnosis)
+    subject, after = search(ExperimentSubject(planned), diagnosis)
+    fixed = subject.experiment
     assert (fixed.written.model.layers[1].weights.type, after.verdict) == ("auto", "healthy")
     assert accuracy(fixed) > 0.9
 
