@@ -1,4 +1,4 @@
-"""The time and memory of the whole `inspect-init` command: `python -m benchmarks.inspection`."""
+"""The time and memory of the `inspect-init --quick` command: `python -m benchmarks.inspection`."""
 
 import argparse
 import importlib.util
@@ -31,13 +31,15 @@ def main() -> None:
     parser.add_argument("config", nargs="?", type=Path, help="a config to time as well")
     options = parser.parse_args()
     toy = options.toy
-    command = ["-m", "nncli", "inspect-init", "--layers", "16,64,10", "--set"]
+    command = ["-m", "nncli", "inspect-init", "--quick", "--layers", "16,64,10", "--set"]
     jobs = {
         f"{depth:,} layers of 64": [*command, f"model.layers.0.repeat={depth}"]
         for depth in ([30] if toy else [30, 300, 1000, 3000, 10_000])
     }
     if options.config:
-        jobs = {options.config.name: ["-m", "nncli", "inspect-init", str(options.config)]} | jobs
+        jobs = {
+            options.config.name: ["-m", "nncli", "inspect-init", "--quick", str(options.config)]
+        } | jobs
     if not toy and importlib.util.find_spec("torch"):
         jobs = {"import torch": ["-c", "import torch"]} | jobs
     for index, (name, arguments) in enumerate(jobs.items()):

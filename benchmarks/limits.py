@@ -15,8 +15,8 @@ from benchmarks.diagnosis import Benches, toy_cases
 from nncli.diagnosis import causes, diagnose
 from nncli.diagnosis.limits import LIMITS, loads, risk_factors
 
-FALSE_ALARM, PENALTY, STEEPNESS = 3.0, 1.5, 2.0
-WITHOUT_FACTORS = ("plain_high", "depth_high")
+FALSE_ALARM, PENALTY, STEEPNESS = 2.0, 1.5, 2.0
+WITHOUT_FACTORS = ("plain_high", "depth_high", "coupled_decay", "decoupled_decay")
 
 
 def fit(benches: Benches, paths: list[Path]) -> dict[str, tuple[float, dict[str, float]]]:

@@ -90,8 +90,10 @@ CASES = {
     **{f"validate, {suffix}": _reading(suffix, 50_000) for suffix in ("csv", "csv.gz", "parquet")},
     "validate, xlsx": _reading("xlsx", 3000),
     "new": _reading("csv", 50_000, [*NNCLI, "new", "rows.csv", "--target", "y", "--force"]),
-    "inspect-init": _deep("inspect-init", trained=False),
-    "inspect-init --plot": _deep("inspect-init", "--plot", "a.png", "--force", trained=False),
+    "inspect-init --quick": _deep("inspect-init", "--quick", trained=False),
+    "inspect-init --quick --plot": _deep(
+        "inspect-init", "--quick", "--plot", "a.png", "--force", trained=False
+    ),
     "inspect": _deep("inspect", "run"),
     "inspect --plot": _deep("inspect", "run", "--plot", "a.png", "--force"),
     "plot": ("100 epochs", _curves),

@@ -1,5 +1,7 @@
 """The commands as functions. They print nothing, and raise `nncli.errors.NncliError`."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 

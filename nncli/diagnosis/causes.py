@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import isfinite
+from math import isfinite, sqrt
 
 from nncli.diagnosis.findings import Finding, finding, rescale, use_auto
 from nncli.diagnosis.measurements import LayerMeasurements, Measurements
@@ -45,13 +45,27 @@ def _symmetric(measured: Measurements) -> list[LayerMeasurements]:
 
 
 def is_stuck(measured: Measurements) -> bool:
-    """Whether symmetry leaves too little to learn with, whatever the rate."""
+    """Whether it has too little to learn with, for a reason that needs no fitted limit."""
+    # Normalised, the values of two rows are +1 and −1 whatever they were.
+    if measured.setup.norm_batch == 2 or measured.flat_outputs == 1 or _is_out_of_reach(measured):
+        return True
     # One unit can learn one number, unless it is 0 and passes no gradient either.
     has_gradient = any(layer.gradient_rms for layer in measured.layers)
     return any(
         layer.distinct_units < measured.target_rank / 2 or not has_gradient
         for layer in _symmetric(measured)
     )
+
+
+def _is_out_of_reach(measured: Measurements) -> bool:
+    """An adaptive step moves a weight by about the rate, which bounds how large outputs can get."""
+    setup, size = measured.setup, rms(measured.inputs)
+    if not (setup.is_adaptive and setup.has_data and setup.steps and measured.chance_loss > 100):
+        return False
+    for layer in measured.layers:
+        weight = layer.weight_rms + setup.lr * layer.lr_scale * setup.full_steps
+        size = 1 if layer.saturated else (size + 1) * (layer.n_in * weight + layer.in_branch)
+    return not setup.is_cross_entropy and size < sqrt(measured.chance_loss)
 
 
 def same_sign(measured: Measurements) -> Finding | None:

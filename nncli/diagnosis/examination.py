@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from nncli.diagnosis.measurements import Measurements, Rehearsal
-from nncli.diagnosis.rehearsal import CLEAR, Subject, attempt, budget_of, rehearse
+from nncli.diagnosis.rehearsal import CLEAR, SECOND, Subject, attempt, budget_of, rehearse
 from nncli.diagnosis.verdict import SLOW, VERDICTS, Diagnosis, judge
 
 T = TypeVar("T", bound=Subject)
@@ -18,14 +18,14 @@ def examine(subject: Subject, detailed: bool = False, quick: bool = False) -> Di
     """`quick` leaves the rehearsal out. A report needs a `detailed` diagnosis."""
     measured = subject.measure(detailed)
     rehearsal = None if quick else rehearse(subject, measured)
-    if rehearsal and (rehearsal.diverged or rehearsal.is_telling) and rehearsal.share < SLOW:
+    if rehearsal and rehearsal.is_telling and rehearsal.share < SLOW:
         rehearsal = replace(rehearsal, cured_by=_cure(subject, measured, rehearsal))
     return judge(measured, rehearsal)
 
 
 def _cure(subject: Subject, measured: Measurements, own: Rehearsal) -> tuple[str, ...]:
     """The change that cures a network is the best evidence of what ails it."""
-    whole, goal = budget_of(subject), own.goal
+    whole, goal = budget_of(subject, measured), own.goal
     left, best, causes = whole / 2, max(own.share + 2 * GAIN, 0.5), tuple[str, ...]()
     for removed, changed in subject.remedies(measured):
         if left <= 0 or not (tried := attempt(changed, whole / 4, lambda: goal)):
@@ -41,32 +41,44 @@ def _cure(subject: Subject, measured: Measurements, own: Rehearsal) -> tuple[str
 def search(subject: T, diagnosis: Diagnosis) -> tuple[T, Diagnosis]:
     """The first remedy that cures, or else the best. It is `subject` itself if none does better."""
     own, best = diagnosis.rehearsal, (subject, diagnosis)
-    if diagnosis.verdict == "healthy":
+    if all(each.kind == "no_signal" for each in diagnosis.findings):
         return best
-    if own is None or not (own.diverged or own.is_telling):
+    if own is None or not own.is_telling:
         return _by_probe(subject, diagnosis)
-    bar, goal = max(own.share, 0) + GAIN, own.goal
-    for _, changed in subject.remedies(diagnosis.measurements) if bar < 1 else ():
-        if not (tried := attempt(changed, budget_of(subject), lambda: goal)):
+    goal, learns = own.goal, own.share >= SLOW
+    # One that learns is changed only to be rid of its warning, and one that does not for a gain.
+    bar = _steady(own) if learns else max(own.share, 0) + GAIN
+    whole = budget_of(subject, diagnosis.measurements)
+    for _, changed in subject.remedies(diagnosis.measurements):
+        attempts = (
+            attempt(changed, each, lambda: goal) for each in (max(SECOND, whole / 3), whole)
+        )
+        if not (tried := next(filter(None, attempts), None)):
             continue
-        tried = replace(tried, sound=own.sound, is_sound_plain=own.is_sound_plain)
-        # One that learns and then collapses is saved only by the luck of an early epoch.
-        if (share := (tried.skill + min(tried.skill, tried.last)) / 2 / goal) > bar:
-            bar, best = share + GAIN / 4, (changed, judge(changed.measure(), tried))
-            if share >= CLEAR and best[1].verdict == "healthy":
-                break
+        tried = replace(tried, sound=goal if own.sound else None)
+        if (share := _steady(tried)) < bar:
+            continue
+        after = judge(changed.measure(), tried)
+        if after.verdict == "healthy" and (learns or share == CLEAR):
+            return changed, after
+        if not learns and (best[0] is subject or share > bar):
+            bar, best = min(share + GAIN / 4, CLEAR), (changed, after)
     return best
+
+
+def _steady(rehearsal: Rehearsal) -> float:
+    """Its share, up to where more is a matter of chance. A run that collapses counts for less."""
+    kept, last = rehearsal.skill, min(rehearsal.skill, rehearsal.last)
+    return min(CLEAR, (kept + last) / 2 / rehearsal.goal)
 
 
 def _by_probe(subject: T, diagnosis: Diagnosis) -> tuple[T, Diagnosis]:
     best = subject, diagnosis
     for _, changed in subject.remedies(diagnosis.measurements):
         tried = judge(changed.measure())
-        if VERDICTS.index(tried.verdict) < VERDICTS.index(best[1].verdict) or (
-            best[0] is not subject
-            and tried.verdict == best[1].verdict
-            and tried.risk < best[1].risk / 2
-        ):
+        gain = VERDICTS.index(best[1].verdict) - VERDICTS.index(tried.verdict)
+        is_safer = best[0] is not subject and tried.risk < best[1].risk / 2
+        if gain > 0 or (gain == 0 and is_safer):
             best = changed, tried
         if tried.verdict == "healthy" and tried.risk < LOW_RISK:
             break

@@ -15,46 +15,48 @@ LIMITS: dict[str, tuple[float, dict[str, float]]] = {
     "adaptive_low": (
         2.1,
         {
-            "target_rank": 0.05,
-            "vanished": 0.17,
-            "offset": 0.13,
-            "collapsed": 1.4,
-            "high_loss": 0.11,
-            "high_regression_loss": 0.8,
-            "saturated": 0.43,
-            "noisy": 0.9,
+            "vanished": 0.14,
+            "offset": 0.1,
+            "collapsed": 0.95,
+            "narrow": 0.48,
+            "high_loss": 0.12,
+            "high_regression_loss": 0.2,
+            "saturated": 0.48,
+            "noisy": 0.77,
+            "large_targets": 0.27,
         },
     ),
     "adaptive_high": (
-        2.3,
+        9.0,
         {
-            "vanished": 0.1,
-            "offset": 0.07,
-            "collapsed": 0.5,
-            "high_loss": 0.25,
-            "high_regression_loss": 0.5,
-            "saturated": 0.45,
-            "chaotic": 0.9,
-            "noisy": 0.75,
+            "target_rank": 0.08,
+            "vanished": 0.06,
+            "offset": 0.23,
+            "high_loss": 0.16,
+            "high_regression_loss": 0.29,
+            "saturated": 1.1,
+            "chaotic": 0.27,
+            "noisy": 0.53,
+            "deep": 0.69,
+            "undamped": 0.67,
         },
     ),
     "plain_low": (
-        3.1,
+        2.7,
         {
-            "target_rank": 0.5,
-            "vanished": 0.09,
-            "collapsed": 0.4,
-            "narrow": 0.83,
-            "high_loss": 0.65,
-            "saturated": 1.1,
-            "noisy": 1.4,
+            "vanished": 0.18,
+            "collapsed": 0.31,
+            "narrow": 0.75,
+            "high_loss": 1.4,
+            "saturated": 0.74,
+            "noisy": 1.47,
         },
     ),
-    "overshoot_high": (72, {"narrow": 1.2}),
-    "plain_high": (30, {}),
-    "depth_high": (10, {}),
-    "coupled_decay": (0.3, {}),
-    "decoupled_decay": (10, {}),
+    "overshoot_high": (42.0, {"offset": 0.56, "noisy": 0.35}),
+    "plain_high": (16.0, {}),
+    "depth_high": (15.0, {}),
+    "coupled_decay": (0.82, {}),
+    "decoupled_decay": (100.0, {}),
 }
 """For each load: its bound, and the powers of the risk factors."""
 KINDS = {"low": "rate_too_low", "high": "rate_too_high", "decay": "weight_decay"}
@@ -111,7 +113,6 @@ def risk_factors(measured: Measurements) -> dict[str, float]:
         "noisy": 1 / max(measured.dropout_correlation, 0.03),
         "deep": max(depth, 1) / 3,
         "undamped": 2 * max(ratio(measured.setup.full_steps, measured.setup.steps), 0.5),
-        "regression": 1 if measured.setup.is_cross_entropy else 2,
         "large_targets": 1
         if measured.setup.is_cross_entropy
         else sqrt(max(measured.chance_loss, 1)),
@@ -141,4 +142,7 @@ def _overshoot(measured: Measurements) -> float:
 def _rate_times_depth(measured: Measurements) -> float:
     """However faint the signal starts, once it has grown every layer's step adds to the others'."""
     layers = sum(min(each.lr_scale, 1) for each in [*measured.trunk, measured.layers[-1]])
-    return float(sqrt(measured.setup.lr * measured.setup.effective_lr) * layers**1.5)
+    setup = measured.setup
+    return float(
+        sqrt(setup.lr * setup.effective_lr) * layers**1.5 / max(1, setup.outputs_averaged / 8)
+    )

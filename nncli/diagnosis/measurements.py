@@ -43,6 +43,8 @@ class Setup:
     """The rows of a batch, if a layer normalises over them."""
     unusual_output: str = ""
     """The output's activation, if it has one and the loss is not made for it."""
+    outputs_averaged: int = 1
+    """How many outputs the loss is a mean over, each of which then has less of a gradient."""
 
 
 @dataclass(frozen=True)

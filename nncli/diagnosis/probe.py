@@ -127,6 +127,8 @@ class Probe:
         (weights, biases), errors = site.values, self._errors(site)
         inputs = some_units(layer.patches(node, self.steps[node].input.value))
         by_row = [inputs.shape[1] * some_units(each) for each in (errors, easy_errors)]
+        if not site.is_output:
+            optimizer = optimizer.for_matrices()
         update, useful = first_update(
             optimizer, self.experiment.batch_size, clipping, inputs, *by_row
         )
@@ -271,5 +273,6 @@ def _setup(experiment: Experiment, network: NeuralNetwork) -> Setup:
         clip_norm=training.clip_norm,
         dropout=max(map(dropout_of, layers)),
         norm_batch=experiment.batch_size if any(each.needs_batch for each in layers) else None,
+        outputs_averaged=1 if network.objective.loss.per_row else network.objective.units,
         unusual_output=_unusual_output(network.objective),
     )

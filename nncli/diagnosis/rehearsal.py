@@ -63,32 +63,34 @@ class Subject(Protocol):
         """Changes that might help: the least and likeliest first, and the fullest last."""
 
 
-def budget_of(subject: Subject) -> float:
-    """A second, or a twentieth of a long run, up to half a minute."""
+def budget_of(subject: Subject, measured: Measurements) -> float:
+    """A second, or a twentieth of a long run, up to half a minute. Made-up rows merit less."""
+    if not measured.setup.has_data:
+        return SECOND / 2
     return min(max(SECOND, subject.steps * subject.step_cost / 20), 30 * SECOND)
 
 
 def rehearse(subject: Subject, measured: Measurements) -> Rehearsal | None:
     """None if the budget buys too few steps to tell."""
-    budget = budget_of(subject) if measured.setup.has_data else SECOND
+    budget = budget_of(subject, measured)
 
     @cache
-    def twin() -> Rehearsal | None:
+    def twin() -> Rehearsal:
         sound = subject.twin(measured)
         return _run(sound, _affordable(sound, budget / 3, min(subject.steps, TWIN_STEPS)))
 
     def goal() -> float:
-        return sound.skill if (sound := twin()) and sound.skill > sound.luck else 1.0
+        return twin().skill if twin().is_telling else 1.0
 
     if (own := attempt(subject, budget, goal)) is None or own.skill >= CLEAR:
         return own
     sound, is_plain = twin(), False
     # Only a twin that does badly too can hide a fault of the layers, or too short a run.
-    if sound and sound.skill < 0.5 and (small := subject.plain(measured)):
+    if sound.skill < 0.5 and (small := subject.plain(measured)):
         other = _run(small, _affordable(small, budget / 4, TWIN_STEPS))
-        if other and other.skill > max(2 * sound.skill, other.luck):
+        if other.skill > max(2 * sound.skill, other.luck):
             sound, is_plain = other, True
-    return replace(own, sound=sound.skill if sound else None, is_sound_plain=is_plain)
+    return replace(own, sound=sound.skill, is_sound_plain=is_plain)
 
 
 def attempt(subject: Subject, budget: float, goal: Callable[[], float]) -> Rehearsal | None:
@@ -97,34 +99,30 @@ def attempt(subject: Subject, budget: float, goal: Callable[[], float]) -> Rehea
     A short run makes a slow learner look bad. So it is repeated at higher rates, which take the
     weights as far as all the real steps would.
     """
-    if subject.steps * subject.step_cost <= budget:
-        return _run(subject, subject.steps, goal)
-    if not (best := _run(subject, _affordable(subject, budget / 2, subject.steps), goal)):
+    if subject.steps * subject.step_cost <= 1.5 * budget:  # most end early
+        return _run(subject, subject.steps, goal) if subject.steps else None
+    if budget / subject.step_cost < 1.5 * FEWEST_STEPS:
         return None
+    best = _run(subject, _affordable(subject, budget / 2, subject.steps), goal)
     steps, spent = _affordable(subject, budget / 4, subject.steps), best.steps
-    for speed in (subject.steps / max(steps, 1)) ** 0.5, subject.steps / max(steps, 1):
+    for speed in (subject.steps / steps) ** 0.5, subject.steps / steps:
         if best.diverged or best.skill >= CLEAR or best.skill >= CLEAR * goal():
             break
-        if not (faster := _run(subject, steps, goal, speed)):
-            break
+        faster = _run(subject, steps, goal, speed)
         spent += faster.steps
-        if not faster.diverged and faster.skill > best.skill:
+        if faster.skill > best.skill:
             best = replace(faster, last=max(faster.last, faster.skill))
-    return replace(best, steps=min(spent, subject.steps))
+    return replace(best, steps=min(spent, subject.steps - 1))
 
 
 def _affordable(subject: Subject, budget: float, most: int) -> int:
-    """0 if too few. A share of the budget is stretched to reach the fewest steps that tell."""
-    steps = min(most, int(budget / subject.step_cost))
-    return max(steps, min(most, FEWEST_STEPS)) if 2 * steps >= min(most, FEWEST_STEPS) else 0
+    return min(most, max(FEWEST_STEPS, int(budget / subject.step_cost)))
 
 
 def _run(
     subject: Subject, steps: int, goal: Callable[[], float] = lambda: 1.0, speed: float = 1.0
-) -> Rehearsal | None:
+) -> Rehearsal:
     """Train until the end, or until the skill has stayed near the `goal` for a while."""
-    if not steps:
-        return None
     learner, done, kept, good = subject.start(steps, speed), 0, None, 0
     saves = {-(-steps * each // subject.saves) for each in _spread(subject.saves)}
     for stop in sorted(saves | {-(-steps * each // 8) for each in range(2, 9)}):
@@ -133,10 +131,10 @@ def _run(
             return Rehearsal(done, subject.steps, -1.0, -1.0, diverged=True)
         if stop in saves and (kept is None or now.loss <= kept.loss):
             kept = now
-        # By a third of the way, any warm-up is over and the highest rate has been felt.
+        # By the second of these checks, any warm-up is over and the highest rate has been felt.
         if 4 * done >= steps:
             good = good + 1 if now.value >= CLEAR or now.value >= CLEAR * goal() else 0
-            if good == 2:
+            if good >= 2 and 8 * done >= 3 * steps:
                 kept = now
                 break
     assert kept

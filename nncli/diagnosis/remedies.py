@@ -21,21 +21,22 @@ USUAL_BATCH, LARGE_BATCH = 32, 128
 def remedies(experiment: Experiment, measured: Measurements) -> Iterator[tuple[Causes, Config]]:
     """Each suspect alone, and then more and more of them together. Some may change nothing."""
     config, suspects = experiment.written, tuple(settings.suspects(measured))
-    if causes.unscaled_inputs(measured) and measured.setup.can_standardise:
-        suspects = ("unscaled_inputs", *suspects)
-    for kind in suspects:
-        yield (kind,), CURES[kind](config)
-    config = reduce(lambda config, kind: CURES[kind](config), suspects, config)
-    yield suspects, config
-    fresh = config if experiment.pretrained else with_methods(config, weights="auto", biases="auto")
+    if is_unscaled := _is_unscaled(measured):
+        yield ("unscaled_inputs",), CURES["unscaled_inputs"](config)
     blamed = {name for each in causes.of_the_start(measured) for name in each.layers}
     if blamed and not experiment.pretrained:  # no method has a say in trained weights
-        for each in (*_redrawn(config, blamed), fresh):
-            yield (*suspects, "start"), each
+        for each in (*_redrawn(config, blamed), _fresh(config)):
+            yield ("start",), each
+    for kind in suspects:
+        yield (kind,), CURES[kind](config)
+    yield ("rate",), _with_auto_rate(config)
+    suspects = ("unscaled_inputs",) * is_unscaled + suspects
+    config = reduce(lambda config, kind: CURES[kind](config), suspects, config)
+    yield suspects, config
     yield (*suspects, "rate"), _with_auto_rate(config)
-    yield (*suspects, "start"), fresh
-    suspects += ("start",) * (fresh != config)
-    yield (*suspects, "rate"), (config := _with_auto_rate(fresh))
+    if not experiment.pretrained:
+        yield (suspects := (*suspects, "start")), (config := _fresh(config))
+    yield (*suspects, "rate"), (config := _with_auto_rate(config))
     if not experiment.config.training.schedule.decays:
         yield (*suspects, "rate"), (config := CURES["schedule"](config))
     if measured.setup.dropout:
@@ -50,8 +51,7 @@ def remedies(experiment: Experiment, measured: Measurements) -> Iterator[tuple[C
 def twin(experiment: Experiment, measured: Measurements) -> Config:
     """The same layers, with everything else as nncli would choose it."""
     config = _with_dropout(experiment.written, 0)
-    if not experiment.pretrained and config.model.layers is not None:
-        config = with_methods(config, weights="auto", biases="auto")
+    config = config if experiment.pretrained else _fresh(config)
 
     def edit(layer: Layer, names: list[str]) -> dict[str, Any]:
         is_softmax = (own := layer.own_activation()) and own.type == "softmax"
@@ -76,7 +76,7 @@ def _sound(
         has_labels = data.encoding.task in ("classification", "multilabel")
         output = model.output.replace(activation=None)
         model = model.replace(output=output, loss=None if has_labels else model.loss)
-    if causes.unscaled_inputs(measured) and measured.setup.can_standardise:
+    if _is_unscaled(measured):
         config = CURES["unscaled_inputs"](config)
     training = Training(
         batch_size=min(max(experiment.batch_size, USUAL_BATCH), LARGE_BATCH),
@@ -96,6 +96,14 @@ def with_methods(config: Config, **methods: Any) -> Config:
     return config.replace(model=model.replace(init=model.init.replace(**methods)))
 
 
+def _is_unscaled(measured: Measurements) -> bool:
+    return measured.setup.can_standardise and causes.unscaled_inputs(measured) is not None
+
+
+def _fresh(config: Config) -> Config:
+    return with_methods(config, weights="auto", biases="auto")
+
+
 def _redrawn(config: Config, blamed: set[str]) -> list[Config]:
     """`auto` for the blamed layers alone, if that spares a hidden one."""
     spared: set[str] = set()
@@ -103,9 +111,7 @@ def _redrawn(config: Config, blamed: set[str]) -> list[Config]:
     def redrawn(*keys: str) -> Config:
         def edit(layer: Layer, names: list[str]) -> dict[str, Any]:
             if blamed.isdisjoint(names):
-                spared.update(
-                    names if layer.methods() and not config.model.left_to_auto(layer) else ()
-                )
+                spared.update(names if "weights" in layer.methods() else ())
                 return {}
             return {key: "auto" for key in keys if key not in config.model.left_to_auto(layer)}
 

@@ -29,7 +29,7 @@ def first_update(
     if optimizer.is_adaptive:
         noise = np.maximum((errors * errors) @ squares / rows, easy_noise) / batch_size
         divisor = np.sqrt(np.maximum(gradient * gradient, easy * easy) + noise)
-        factor = 1 / (divisor + optimizer.divisor_offset())
+        factor = 1 / (divisor + optimizer.divisor_offset() / max(clipping, 1e-300))
     # A mean over few rows has noise, which would pass for a direction to follow. What remains
     # without it may be too small to see, but is not nothing.
     variance = float(np.mean(easy_noise * factor**2)) / rows if rows >= 32 else 0.0

@@ -17,6 +17,8 @@ CLOSE = 0.5
 """The risk from which the probe gives a warning."""
 REACH = 20
 """The factor by which the rate or the number of steps might reasonably change."""
+BOLD = 50
+"""At this many times the usual rate, a smaller risk is worth a warning."""
 LASTING = {"symmetry", "hidden_softmax"}
 """The faults that no training outgrows."""
 INSTEAD_OF_THE_RATE = {
@@ -55,7 +57,8 @@ def judge(measured: Measurements, rehearsal: Rehearsal | None = None) -> Diagnos
     if not (rehearsal.diverged or rehearsal.is_telling):
         return _unlearnable(probed, rehearsal)
     if rehearsal.share < SLOW:
-        verdict = "failing" if rehearsal.share < FAILS else "warning"
+        is_hopeless = rehearsal.steps < rehearsal.of and causes.is_stuck(measured)
+        verdict = "failing" if rehearsal.share < FAILS or is_hopeless else "warning"
         return replace(probed, verdict=verdict, findings=_explained(probed, rehearsal))
     # Made-up rows are easy, so a fault that they forgive may still count on real ones.
     is_held_back = rehearsal.share < HELD_BACK or not measured.setup.has_data
@@ -80,7 +83,8 @@ def _seen(measured: Measurements) -> list[Finding]:
 def _by_probe(measured: Measurements) -> Diagnosis:
     found, is_stuck = _seen(measured), causes.is_stuck(measured)
     risk, kind = (inf, "") if causes.overflows(measured) else _worst(risks(measured))
-    if kind and risk > CLOSE:
+    is_bold = measured.setup.lr > BOLD * measured.setup.usual_lr and kind == "rate_too_high"
+    if kind and risk > CLOSE / (5 if is_bold else 1):
         narrow = kind == "rate_too_low" and design.bottleneck(measured)
         suspects = [*settings.suspects(measured)]
         blamed = [
@@ -124,8 +128,12 @@ def _explained(probed: Diagnosis, rehearsal: Rehearsal) -> list[Finding]:
             found += [design.bottleneck(measured) or design.too_little(measured)]
         else:
             found += [design.output(measured), *probed.findings]
-    if rehearsal.diverged and not any(found):
-        found.append(settings.rate_finding("rate_too_high", measured))
+        if not any(found):
+            found += [settings.explain(kind, measured) for kind in settings.suspects(measured)]
+    unusual = measured.setup.lr / measured.setup.usual_lr
+    if not any(found) and (rehearsal.diverged or not 1 / REACH < unusual < REACH):
+        kind = "rate_too_high" if rehearsal.diverged or unusual > 1 else "rate_too_low"
+        found.append(settings.rate_finding(kind, measured))
     distinct = {each.kind: each for each in found if each}
     return [*distinct.values()] or [_unexplained(measured, cured_by)]
 

@@ -32,6 +32,7 @@ from nncli.nn.activations import IDENTITY, Activation
 from nncli.nn.architecture import OUTPUT
 from nncli.nn.initializers import BiasInitializer, Initializer
 from nncli.nn.layers import Layer
+from nncli.nn.schedules import AutoSchedule
 
 EXAMPLE = """\
 model:
@@ -192,10 +193,14 @@ class Inspection:
 
     def _changes_to(self, config: Config) -> list[Report]:
         changes = differences(self.config.plain(), config.plain())
-        return [{"key": key, "from": old, "to": new} for key, old, new in changes]
+        return [{"key": key, "from": old, "to": _short(new)} for key, old, new in changes]
 
     def _with(self, changes: list[Report]) -> list[str]:
         return [*self.settings, *(f"{each['key']}={inline(each['to'])}" for each in changes)]
+
+
+def _short(value: Any) -> Any:
+    return "auto" if value == AutoSchedule().plain() else value
 
 
 def _method(family: type[Component], flag: str, value: Any) -> Component:

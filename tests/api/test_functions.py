@@ -66,7 +66,7 @@ def test_a_bad_config_raises():
     with pytest.raises(InputError, match=r"data\.path: .* not a DataFrame"):
         nncli.train({"data": {"path": pd.DataFrame({"y": [1]}), "target": "y"}})
     with pytest.raises(InputError, match=r"not a Network.*inspect\(\)"):
-        nncli.inspect_init(nncli.Network([nncli.InputLayer(2), nncli.OutputLayer(2)]))
+        nncli.train(nncli.Network([nncli.InputLayer(2), nncli.OutputLayer(2)]))
 
 
 def test_rows_in_any_form_get_the_command_s_predictions(cli, table):

@@ -24,7 +24,7 @@ training:
   optimizer: {type: sgd, lr: 1e-6}  # cautious
   epochs: 3
 """
-DEEP = ["--layers", "16,32,10", "--set", "model.layers.0.repeat=30"]
+DEEP = ["--layers", "16,32,10", "--set", "model.layers.0.repeat=30", "--quick"]
 
 
 def test_the_example_has_the_promised_json(cli):
@@ -216,3 +216,23 @@ def test_curves_name_the_members_and_the_kept_epoch(cli, configs, tmp_path):
     drawn = (tmp_path / "a.svg").read_text("utf-8")
     assert "2 members" in drawn
     assert f"kept: epoch {run['best_epoch']} of member 0" in drawn
+
+
+def test_it_says_how_much_it_rehearsed(cli, configs):
+    path = configs / "classifier.yaml"
+    report = cli("inspect-init", path, "--json").json
+    assert (
+        0 < report["rehearsal"]["steps"] <= report["rehearsal"]["of"] == report["training"]["steps"]
+    )
+    assert "Rehearsed" in cli("inspect-init", path).out
+    assert cli("inspect-init", path, "--quick", "--json").json["rehearsal"] is None
+
+
+def test_flags_change_a_config(cli, write_config):
+    layers = [8, {"units": 8, "activation": "none", "weights": "zeros"}]
+    path = write_config({"data": {"builtin": "blobs"}, "model": {"layers": layers}})
+    flags = ["--weights", "orthogonal", "--activation", "tanh", "--quick"]
+    described = cli("inspect-init", path, *flags, "--json").json["layers"]
+    assert {layer["weights"]["init"] for layer in described} == {"orthogonal"}
+    assert [layer["activation"] for layer in described] == ["tanh", "none", "softmax"]
+    assert "--activation" in cli("inspect-init", path, *flags, "--fix", "--write").err

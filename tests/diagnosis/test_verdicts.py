@@ -61,7 +61,8 @@ def accuracy(experiment):
     ],
 )
 def test_each_fault_is_named_and_fixed(kind, arguments):
-    diagnosis = diagnose(experiment := experiment_of(*arguments))
+    assert diagnose(experiment := experiment_of(*arguments)).findings
+    diagnosis = examined(experiment)
     assert diagnosis.verdict == "failing"
     assert kind in [finding.kind for finding in diagnosis.findings]
     assert all(finding.layers and finding.fix for finding in diagnosis.findings)
@@ -100,9 +101,8 @@ def test_a_fix_does_not_repeat_the_config(tmp_path):
     x = np.random.default_rng(0).standard_normal((300, 4))
     np.savez(tmp_path / "raw.npz", x=x * 300 + 5000, y=x.argmax(axis=1))
     data = {"path": tmp_path / "raw.npz", "preprocess": "none"}
-    for lr, advice in (("auto", "`auto` already"), (0.001, "Set `lr: auto`.")):
-        found = by_kind(diagnosed([{"units": 16}], data, optimizer={"lr": lr}))
-        assert advice in found["exploding"].fix
+    found = by_kind(diagnosed([{"units": 16}], data, optimizer={"lr": 0.001}))
+    assert found["exploding"].fix == "Set `data.preprocess: standard`."
 
 
 def test_inputs_are_judged_as_measured(tmp_path):
@@ -122,9 +122,9 @@ def test_a_narrow_layer_is_named():
     assert (diagnosis.verdict, first.kind, first.layers) == ("failing", "bottleneck", ["layers.1"])
 
 
-def test_the_rate_is_named_where_another_would_do():
+def test_the_rate_is_not_blamed_beside_a_better_cause():
     layers = [{"units": 64}, {"type": "dropout", "rate": 0.5}] * 4
-    assert [*by_kind(diagnosed(layers, TEN_CLASSES, **BRIEF))] == ["dropout_noise", "rate_too_low"]
+    assert [*by_kind(diagnosed(layers, TEN_CLASSES, **BRIEF))] == ["dropout_noise"]
     assert "rate_too_low" not in by_kind(diagnose(experiment_of("he", "relu", 20)))
 
 

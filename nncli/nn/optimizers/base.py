@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from math import sqrt
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, ClassVar, NamedTuple, Self
 
 from nncli.base.arrays import Array
 from nncli.base.options import Auto, Component, NonNegative, OneOf, Positive
@@ -66,6 +66,10 @@ class Optimizer(Component):
     def divisor_offset(self) -> float:
         """What an adaptive optimiser adds to a gradient's size before it divides by it."""
         return 0.0
+
+    def for_matrices(self) -> Self:
+        """Itself, with the `divisor_offset` that a hidden layer's weights get."""
+        return self
 
     def matrix_gain(self, n_in: int, n_out: int) -> float:
         """How many times as far as other parameters a hidden layer's weights move."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from math import sqrt
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field
@@ -32,6 +32,9 @@ class Muon(AdamW):
     """The Newton-Schulz iterations that orthogonalise a step."""
     formula = "W ← W − lr·gain·√max(1, n_out/n_in)·orthogonalised(Nesterov momentum)"
     usual_lr = 4e-3
+
+    def for_matrices(self) -> Self:
+        return self.model_copy(update={"eps": TINY**1.5})  # it normalises twice, first with TINY
 
     def matrix_gain(self, n_in: int, n_out: int) -> float:
         return self.gain / sqrt(max(n_in, n_out))
