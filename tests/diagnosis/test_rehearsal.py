@@ -66,7 +66,7 @@ FALLING = {"type": "step", "every": 1, "factor": 1e-3}
         (
             "small_batch",
             "batch_size",
-            {"layers": [32, "batchnorm"] * 3, "batch_size": 2, "epochs": 4},
+            {"layers": [16, "batchnorm"] * 5, "batch_size": 2, "epochs": 4},
         ),
     ],
 )

@@ -61,7 +61,8 @@ def accuracy(experiment):
     ],
 )
 def test_each_fault_is_named_and_fixed(kind, arguments):
-    assert diagnose(experiment := experiment_of(*arguments)).findings
+    experiment = experiment_of(*arguments)
+    assert diagnose(experiment).findings
     diagnosis = examined(experiment)
     assert diagnosis.verdict == "failing"
     assert kind in [finding.kind for finding in diagnosis.findings]
