@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from nncli.api.functions import inspect_init, load, train
     from nncli.api.layers import HiddenLayer, InputLayer, OutputLayer
     from nncli.api.network import Network
+    from nncli.api.plugins import Activation, BiasInitializer, Initializer, Site
     from nncli.api.trained import Run, TrainedModel
 else:
 
@@ -26,15 +27,20 @@ _HOMES = {
     **dict.fromkeys(("inspect_init", "load", "train"), "functions"),
     **dict.fromkeys(("HiddenLayer", "InputLayer", "OutputLayer"), "layers"),
     **dict.fromkeys(("Run", "TrainedModel"), "trained"),
+    **dict.fromkeys(("Activation", "BiasInitializer", "Initializer", "Site"), "plugins"),
     "Network": "network",
 }
 
 __all__ = [
+    "Activation",
+    "BiasInitializer",
     "HiddenLayer",
+    "Initializer",
     "InputLayer",
     "Network",
     "OutputLayer",
     "Run",
+    "Site",
     "TrainedModel",
     "inspect_init",
     "load",

@@ -115,6 +115,12 @@ def _unmasked(values: ArrayLike) -> tuple[Array, Array | None]:
     return np.asarray(masked.data), np.ma.getmaskarray(masked) if np.ma.is_masked(masked) else None
 
 
+def as_callback(callback: Any) -> Any:
+    if not (callback is None or callable(callback)):
+        raise InputError(f"callback should be a function of one record, not {callback!r}.")
+    return callback
+
+
 def warn(text: str) -> None:
     """Warn at the line that called into the package, however deep the cause lies."""
     frames = traceback.walk_stack(inspect.currentframe())

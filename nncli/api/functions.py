@@ -7,9 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import yaml
 
-from nncli.api.arguments import ConfigLike, PathLike, as_config, as_output, force_as_argument, warn
+from nncli.api.arguments import (
+    ConfigLike,
+    PathLike,
+    as_callback,
+    as_config,
+    as_output,
+    force_as_argument,
+    warn,
+)
 from nncli.api.trained import Run, TrainedModel
 from nncli.errors import InputError
+from nncli.training.ensemble import Callback
 from nncli.training.session import TrainObserver
 from nncli.workflows import train as workflow
 
@@ -31,18 +40,22 @@ def train(
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,
     force: bool = False,
+    callback: Callback | None = None,
 ) -> Run:
     """Train a config, given as a file or a dict, into `out` or a new folder under runs/.
 
-    `settings` change it as `--set` does: {"training.epochs": 5}.
+    `settings` change it as `--set` does: {"training.epochs": 5}. `callback` is given each epoch's
+    record, and may raise StopIteration to end the training there.
     """
     folder = None if out is None else as_output(out)
     request = workflow.TrainRequest(*as_config(config, settings), folder, resume, force)
-    request.observer = _Warner()
+    request.observer, request.callback = _Warner(), as_callback(callback)
     with force_as_argument():
         report = workflow.train(request)
     for caveat in report["caveats"]:
         warn(caveat)
+    if findings := report["outcome"]["findings"]:
+        warn(" ".join(each["message"] for each in findings))
     return Run(report)
 
 

@@ -10,7 +10,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nncli.api.answers import like_targets
-from nncli.api.arguments import PathLike, as_numbers, as_output, force_as_argument, warn
+from nncli.api.arguments import (
+    PathLike,
+    as_callback,
+    as_numbers,
+    as_output,
+    force_as_argument,
+    warn,
+)
 from nncli.api.columns import Columns
 from nncli.api.layers import (
     DenseLayer,
@@ -27,6 +34,7 @@ from nncli.base.files import check_output
 from nncli.config.loading import config_from
 from nncli.data.dataset import load_dataset
 from nncli.data.split.trained_rows import TrainedRows
+from nncli.diagnosis.outcome import judge_outcome
 from nncli.errors import InputError
 from nncli.experiment.experiment import Experiment
 from nncli.experiment.resolving import resolve
@@ -35,7 +43,7 @@ from nncli.model.model import Model
 from nncli.model.statistics import describe_initial
 from nncli.nn.network import Pass
 from nncli.nn.optimizers import Updater
-from nncli.training.ensemble import train_ensemble
+from nncli.training.ensemble import Callback, train_ensemble
 
 _ASSIGNED = {"init": "assigned", "formula": "", "expected_mean": None, "expected_std": None}
 
@@ -160,12 +168,14 @@ class Network:
         *,
         lr: float | None = None,
         validation: float = 0,
+        callback: Callback | None = None,
         **training: Any,
     ) -> dict[str, Any]:
-        """Train from the present weights, and return the metrics and the `history`.
+        """Train from the present weights, and return the metrics, `history` and `layer_history`.
 
         `training` takes the keys of a config's `training` section. `validation` is the share of
-        rows to hold out. Without `y`, the network learns to reconstruct `x`.
+        rows to hold out. Without `y`, the network learns to reconstruct `x`. `callback` is as in
+        `nncli.train`.
         """
         rows = self._rows(x)
         if not isinstance(validation, Real):
@@ -175,7 +185,9 @@ class Network:
             )
         if "dtype" in training:
             raise InputError("A network keeps its dtype. Pass it to Network(…) instead.")
-        training = self._stack.training | training
+        if training.get("tensorboard"):
+            raise InputError("fit writes no files. Use nncli.train, or log from a callback.")
+        training, callback = self._stack.training | training, as_callback(callback)
         if lr is not None:
             method = training["optimizer"]
             named = method if isinstance(method, Mapping) else {"type": method}
@@ -185,7 +197,7 @@ class Network:
         self._remember_start()
         self._trained_rows = experiment.data.trained_rows(1).without_repeats()
         copy = experiment.network_with(self._engine.values)
-        outcome = train_ensemble(experiment, network=copy)
+        outcome = train_ensemble(experiment, network=copy, callback=callback)
         model = outcome.model
         # After a divergence or Ctrl-C too, the last good weights are kept.
         self._engine.values[...], self._batch.next = model.members[0].values, "forward"
@@ -193,8 +205,10 @@ class Network:
         self._targets.fitted = model.encoding, model.guess
         for caveat in experiment.data.caveats:
             warn(caveat)
-        said = {"notes": experiment.data.notes, "caveats": experiment.data.caveats}
-        return outcome.summary.model_dump() | scores.report() | said | {"history": outcome.history}
+        said: dict[str, Any] = {"notes": experiment.data.notes, "caveats": experiment.data.caveats}
+        said["outcome"] = judge_outcome(experiment, outcome).model_dump()
+        course = {"history": outcome.history, "layer_history": outcome.layers.rows()}
+        return outcome.summary.model_dump() | scores.report() | said | course
 
     def inspect(self) -> list[dict[str, Any]]:
         """Each dense layer's statistics now and at the start, as in `nncli inspect --json`."""

@@ -87,10 +87,11 @@ class TrainedModel:
 
     def history(self) -> list[dict[str, float]]:
         """The rows of the run's history.csv."""
-        return [
-            row | {key: int(row[key]) for key in ("member", "epoch") if key in row}
-            for row in self._stored.history()
-        ]
+        return self._stored.history()
+
+    def layer_history(self) -> list[dict[str, Any]]:
+        """The rows of the run's layers.csv."""
+        return self._stored.layer_history()
 
 
 class Run(TrainedModel):
@@ -101,5 +102,7 @@ class Run(TrainedModel):
         self.report = report
         """What `nncli train --json` prints."""
         self.metrics: dict[str, dict[str, float]] = report["metrics"]
+        self.outcome: dict[str, Any] = report["outcome"]
+        """Whether it `learnt`, and the `findings` that say what went wrong."""
         self.notes: list[str] = report["notes"]
         """What was noticed in the data, and what was left out of it."""

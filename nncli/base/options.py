@@ -4,10 +4,11 @@ YAML scalars arrive as the text that was typed, and each field's type reads its 
 `target: no` stays a name while `shuffle: no` is a switch.
 """
 
+import inspect
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, SupportsIndex, TypeVar, get_args
 
 from pydantic import (
     BaseModel,
@@ -22,7 +23,8 @@ from pydantic import (
 from pydantic_core import CoreSchema, ErrorDetails, InitErrorDetails, core_schema
 from pydantic_core import PydanticCustomError as CustomError
 
-from nncli.errors import suggestion
+from nncli.base import plugins
+from nncli.errors import InputError, ModelFileError, suggestion
 
 T = TypeVar("T")
 ON, OFF = ("true", "yes", "on"), ("false", "no", "off", "none")
@@ -77,11 +79,36 @@ class Component(Options):
     type: str
 
     @classmethod
-    def members(cls) -> dict[str, Any]:
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """A plugin that took one of nncli's names would change what stored runs mean."""
+        if cls.is_plugin():
+            family = next(base for base in cls.__mro__ if Component in base.__bases__)
+            names, taken = cls._names(), family.members(with_plugins=False)
+            is_base = not names and "type" not in inspect.get_annotations(cls)
+            if not is_base and not (names and all(n == n.lower() and n not in taken for n in names)):
+                raise InputError(
+                    f"{cls.__name__} needs a lower-case name that nncli does not use, written as "
+                    'in: type: Literal["my_name"] = "my_name"'
+                )
+
+    @classmethod
+    def is_plugin(cls) -> bool:
+        return not cls.__module__.startswith("nncli.")
+
+    @classmethod
+    def _names(cls) -> tuple[str, ...]:
+        return get_args(cls.model_fields["type"].annotation)
+
+    @classmethod
+    def members(cls, with_plugins: bool = True) -> dict[str, Any]:
         """Every name in this family, with its class."""
-        found = dict.fromkeys(get_args(cls.model_fields["type"].annotation), cls)
+        found = dict.fromkeys(cls._names(), cls)
         for subclass in cls.__subclasses__():
-            found |= subclass.members()
+            if not subclass.is_plugin():
+                found |= subclass.members(with_plugins)
+            elif with_plugins:
+                own = {name: kind for name, kind in found.items() if not kind.is_plugin()}
+                found = found | subclass.members() | own
         return found
 
     @classmethod
@@ -98,7 +125,12 @@ class Component(Options):
             raise ValueError(f"needs a `type`. {suggestion('', members)}")
         name = written.strip().lower()
         if name not in members:
-            raise ValueError(f"unknown name '{written}'. {suggestion(name, members)}")
+            failures, members = plugins.load_installed(), cls.members()
+        if name not in members:
+            hint = suggestion(name, members)
+            advice = [*failures, *([] if hint.startswith("Did") else [plugins.ADVICE])]
+            message = " ".join([f"unknown name '{written}'.", hint, *advice])
+            raise CustomError("unknown_name", "{message}", {"message": message})
         # An omitted type stays unset, so that defaults can still choose it.
         named = options | {"type": name} if "type" in options else options
         member: Self = members[name].model_validate(named, context=context)
@@ -107,6 +139,23 @@ class Component(Options):
     def plain(self) -> Any:
         options = super().plain()
         return self.type if len(options) == 1 else {"type": self.type} | options
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A component of a plugin file takes that file's text along to a worker."""
+        if file := plugins.FILES.get(type(self).__module__):
+            return plugins.blank_instance, (*file, type(self).__name__), self.__getstate__()
+        return super().__reduce_ex__(protocol)
+
+
+def check_plugins(error: ValidationError, path: Path) -> None:
+    """A stored file that names an unknown component is not damaged, but lacks its plugin."""
+    for detail in error.errors():
+        if detail["type"] == "unknown_name":
+            given = detail["input"]
+            name = given.get("type") if isinstance(given, dict) else given
+            needs = f"{path} needs '{name}' ({'.'.join(map(str, detail['loc'][1:]))})"
+            advice = " ".join([*plugins.load_installed(), plugins.ADVICE])
+            raise ModelFileError(f"{needs}, which this nncli does not have. {advice}") from None
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,9 @@ import errno
 import re
 import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -24,6 +26,7 @@ from nncli.cli import (
     train,
     trained,
 )
+from nncli.cli.parameters import Plugins
 from nncli.errors import InputError, Interrupted, NncliError
 
 COMMANDS: dict[str, Callable[..., Any]] = {
@@ -75,7 +78,7 @@ def build(asked: str = "") -> typer.Typer:
     app.callback()(_root)
     for name, command in ({asked: COMMANDS[asked]} if asked in COMMANDS else COMMANDS).items():
         app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(
-            _reporting_failures(command)
+            _reporting_failures(command if name == "new" else _with_plugins(command))
         )
     return app
 
@@ -93,6 +96,24 @@ def _root(
     ] = False,
 ) -> None:
     """Build, check and train a NumPy neural network from a YAML file."""
+
+
+def _with_plugins(command: Callable[..., Any]) -> Callable[..., Any]:
+    """The command, with the option --plugin."""
+
+    @wraps(command)
+    def loading(plugin: list[Path] | None, **options: Any) -> Any:
+        for path in plugin or ():
+            from nncli.base.plugins import load_file
+
+            with redirect_stdout(sys.stderr):  # stdout may be for one JSON document
+                load_file(path)
+        return command(**options)
+
+    own = signature(command, eval_str=True)
+    option = Parameter("plugin", Parameter.KEYWORD_ONLY, default=None, annotation=Plugins)
+    vars(loading)["__signature__"] = own.replace(parameters=[*own.parameters.values(), option])
+    return loading
 
 
 def _reporting_failures(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -62,9 +62,12 @@ def list_methods(
     as_json: AsJson = False,
 ) -> None:
     """List every initialiser, activation, layer, loss and optimiser with its formula."""
+    from nncli.base.plugins import load_installed
     from nncli.config.schema import catalogue
 
     families = catalogue()
+    for failure in load_installed():
+        output.warn(failure)
     if family and family.lower() not in families:
         raise InputError(f"There is no family '{family}'. {suggestion(family, families)}")
     if family:

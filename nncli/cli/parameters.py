@@ -32,6 +32,10 @@ Require = Annotated[
     list[str] | None,
     Option("--require", metavar="CHECK", help="Exit 1 unless this holds: 'accuracy>=0.9'."),
 ]
+Plugins = Annotated[
+    list[Path] | None,
+    Option("--plugin", metavar="FILE", help="Load your own components from this Python file."),
+]
 Threshold = Annotated[
     float | None,
     Option("--threshold", help="The probability from which a row counts as positive."),

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
 LOG_SECONDS = 10.0
+DOUBT_SECONDS = 3.0
+"""A shorter training may as well show whether it learns, before it is said that it will not."""
 
 
 class TrainingNarrator(TrainObserver):
@@ -30,13 +32,24 @@ class TrainingNarrator(TrainObserver):
     def __init__(self) -> None:
         self._epochs = self._members = 0
         self._bar: Bar | None = None
-        self._logged = perf_counter()
+        self._logged = self._doubted = perf_counter()
+        self._doubt: str | None = None
 
     def note(self, text: str) -> None:
         output.note(text)
 
     def warn(self, text: str) -> None:
         output.warn(text)
+
+    def doubt(self, text: str) -> None:
+        self._doubt, self._doubted = text, perf_counter()
+
+    def _voice_doubt(self) -> None:
+        if self._doubt:
+            if self._bar:
+                self._bar.stop()
+            output.warn(self._doubt)
+            self._doubt = self._bar = None
 
     def began(self, experiment: Experiment) -> None:
         self._epochs, self._members = experiment.epochs, experiment.config.model.ensemble
@@ -48,6 +61,8 @@ class TrainingNarrator(TrainObserver):
                 output.note(f"\n{'':9}".join(wrapped), f"{title:9}", "bold")
 
     def advanced(self, done: float, progress: Progress, member: int, fold: int | None) -> None:
+        if perf_counter() - self._doubted > DOUBT_SECONDS:
+            self._voice_doubt()
         last = progress.history[-1] if progress.history else {}
         words = [f"fold {fold + 1}"] if fold is not None else []
         words += [f"member {member}"] if self._members > 1 else []
@@ -83,7 +98,9 @@ class TrainingNarrator(TrainObserver):
         self._bar.start()
         return self._bar
 
-    def close(self) -> None:
+    def close(self, learnt: bool) -> None:
+        if not learnt:
+            self._voice_doubt()
         if self._bar:
             self._bar.stop()
 
@@ -131,7 +148,8 @@ def _name(layer: Layer) -> str:
 def _choices(experiment: Experiment) -> str:
     """The defaults and `auto`s that the line on the network does not show."""
     shown = ("data.preprocess", "data.positive", "model.", "training.")
-    hidden = ("model.layers", "model.input", "model.output", "model.init", "training.optimizer.lr")
+    hidden: tuple[str, ...] = ("model.layers", "model.input", "model.output", "model.init")
+    hidden += ("training.optimizer.lr", "training.watch")
     keys = [
         f"{key.partition('.')[2]} {_brief(value)}"
         for key, _, value in differences(experiment.written.plain(), experiment.config.plain())

@@ -40,6 +40,7 @@ def train(
     narrator = TrainingNarrator()
     written = load_config(config, settings or ())
     request = workflow.TrainRequest(written, config, out, resume, force, require or (), narrator)
+    learnt = False
     try:
         with ExitStack() as stack:
             if scheduler is not None or (jobs or 1) > 1:
@@ -49,19 +50,34 @@ def train(
                 executor = open_executor(jobs, scheduler, preload=train_side_by_side)
                 request.executor = stack.enter_context(executor)
             report = workflow.train(request)
+            learnt = report["outcome"]["learnt"]
     except Resumable as stop:
         lead = "Stopped. Continue from the last checkpoint with:"
         options = {"set": settings, "require": require, "jobs": jobs, "scheduler": scheduler}
         raise with_resume_command(stop, lead, "train", config, **options) from None
     finally:
-        narrator.close()
+        narrator.close(learnt)
     if as_json:
         output.show_json(report)
     else:
         _show(report)
     for caveat in report["caveats"]:
         output.warn(caveat)
+    _tell_outcome(report)
     return output.status_of(report["requirements"])
+
+
+def _tell_outcome(report: dict[str, Any]) -> None:
+    if report["outcome"]["learnt"] and report["verdict"] == "failing":
+        doubts = " ".join(each["message"] for each in report["findings"][:1])
+        output.note(f"This network learnt, although its start looked poor. {doubts}")
+    fixes = set()
+    for at, finding in enumerate(report["outcome"]["findings"]):
+        lead = (" • ", "bold") if at else ("Warning: ", "bold yellow")
+        output.note(finding["message"], *lead)
+        if finding["fix"] not in fixes:
+            fixes.add(finding["fix"])
+            output.note(finding["fix"], "   Fix: ", "bold")
 
 
 def _show(report: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from nncli.base.options import Component, Options, plain
+from nncli.base.plugins import load_installed
 from nncli.config.sections import Config
 from nncli.data.arrays.builtins import Builtin
 from nncli.nn.activations import Activation
@@ -31,6 +32,7 @@ FAMILIES: dict[str, type[Component]] = {
 
 
 def json_schema() -> dict[str, Any]:
+    load_installed()
     families = {family.__name__: family for family in Component.__subclasses__()}
     members = {cls: None for family in families.values() for cls in family.members().values()}
     references, schema = models_json_schema(
@@ -92,8 +94,8 @@ def field_help(cls: type[Options]) -> dict[str, str]:
     found = {}
     for base in reversed(cls.__mro__):
         if issubclass(base, Options):
-            body = _classes(inspect.getmodule(base))[base.__name__].body
-            for field, below in itertools.pairwise(body):
+            found_class = _classes(inspect.getmodule(base)).get(base.__name__)
+            for field, below in itertools.pairwise(found_class.body if found_class else ()):
                 match field, below:
                     case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
                         found[name] = " ".join(text.split())
@@ -102,7 +104,10 @@ def field_help(cls: type[Options]) -> dict[str, str]:
 
 @cache
 def _classes(module: Any) -> dict[str, ast.ClassDef]:
-    tree = ast.parse(inspect.getsource(module))
+    try:
+        tree = ast.parse(inspect.getsource(module))
+    except (OSError, TypeError):  # a plugin may come without its source
+        return {}
     return {node.name: node for node in tree.body if isinstance(node, ast.ClassDef)}
 
 
@@ -112,9 +117,10 @@ def required_options(cls: type[Component]) -> list[str]:
 
 def catalogue() -> dict[str, list[dict[str, Any]]]:
     """Every method of every family, with its formula and the defaults of its options."""
+    load_installed()
     found = {}
     for title, family in FAMILIES.items():
-        members = sorted(family.members().items(), key=lambda member: member[1].__module__)
+        members = sorted(family.members().items(), key=lambda m: (m[1].is_plugin(), m[1].__module__))
         found[title] = [_entry(cls.model_construct(type=name)) for name, cls in members]
     return found
 

@@ -4,10 +4,12 @@ import math
 from contextlib import AbstractContextManager
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from nncli.base import machine
 from nncli.base.options import (
+    OFF,
+    ON,
     AnyCase,
     Auto,
     Count,
@@ -55,6 +57,11 @@ class Augmentation(Options):
         return {"flip": True, "shift": 2} if value == {} else value
 
 
+def _watch_word(value: object) -> object:
+    word = str(value).lower()
+    return False if word in OFF else "auto" if word in ON else value
+
+
 class Training(Options):
     """How the network is trained."""
 
@@ -88,6 +95,11 @@ class Training(Options):
     """Threads for matrix products. `auto` is 1 for small ones, else every core allowed."""
     dtype: AnyCase[Literal["float32", "float64"]] = "float32"
     """The precision of all arithmetic; float64 is for gradient checks."""
+    watch: Annotated[Literal[False] | Count | Auto, BeforeValidator(_watch_word)] = "auto"
+    """Steps between the records in `layers.csv`. `auto` takes up to 200, in under 3% of the time;
+    `false` takes none."""
+    tensorboard: bool = False
+    """Also write those records and the history as TensorBoard events."""
 
     def plain(self) -> Any:
         """Without `augment` where it is off, as in the stored configs that lack the key."""

@@ -10,6 +10,9 @@ import yaml
 from nncli.base.options import as_written
 from nncli.config.sections import Config
 
+WATCHING = ("watch", "tensorboard")
+"""The keys of `training` that change none of its numbers."""
+
 
 def portable(config: Config, written_only: bool = False) -> dict[str, Any]:
     """What decides a training, without its paths: files may move, and are known by their hashes."""
@@ -18,6 +21,8 @@ def portable(config: Config, written_only: bool = False) -> dict[str, Any]:
         sections[name][key] = "a file"
     if config.data and config.data.time is False and not written_only:
         del sections["data"]["time"]  # a stored config names only a split by time
+    for key in WATCHING:
+        sections.get("training", {}).pop(key, None)
     return {name: section for name, section in sections.items() if name != "sweep"}
 
 

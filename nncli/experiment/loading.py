@@ -95,5 +95,6 @@ def fold_experiments(experiment: Experiment, source: Source | None) -> Iterator[
     model, pretrained = experiment.config.model, experiment.pretrained
     # A fold may lack a category's rare level, and so have another number of inputs.
     config = experiment.config.replace(model=model.replace(input=model.input.replace(units=None)))
+    config = config.replace(training=config.training.replace(watch=False))
     for fold in range(experiment.data.config.folds or 0):
         yield resolve(config, prepare_data(config, pretrained, source, fold=fold), pretrained)

@@ -15,6 +15,7 @@ from nncli.experiment.default_model import default_model
 from nncli.experiment.experiment import ROWS_WITHOUT_DATA, Experiment
 from nncli.experiment.finetuning import Pretrained
 from nncli.experiment.resources import useful_threads
+from nncli.experiment.watching import watch_interval
 from nncli.model.output_layer import with_output
 from nncli.nn.architecture import Architecture
 from nncli.nn.layers import Node
@@ -44,6 +45,8 @@ def resolve(
     check_batches(config, nodes, config.training.rows_per_step(rows))
     is_one_of_several = side_by_side and config.networks > 1
     training = _resolved_training(config.training, rows, nodes, is_one_of_several)
+    if training.watch == "auto":
+        training = training.replace(watch=watch_interval(training, nodes, rows, model.ensemble))
     steps = int(training.epochs) * training.steps_per_epoch(rows)
     config = resolve_auto(config.replace(model=model, training=training), layout, steps)
     if dataset:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nncli.base.arrays import Array
 from nncli.data.encoding.migration import from_format_1
+from nncli.base.options import check_plugins
 from nncli.data.encoding.schema import Encoding, numbered
 from nncli.errors import ConfigError
 from nncli.model import tensorfile
@@ -42,9 +43,15 @@ class _Initial(_HeaderPart):
     biases: _WeightSummary
 
 
+class _Stuck(_HeaderPart):
+    dead: float
+    saturated: float
+
+
 class _LayerHistory(_HeaderPart):
     initial: _Initial
     moved: float | None
+    activations: _Stuck | None = None
 
 
 class _ModelHeader(_HeaderPart):
@@ -104,6 +111,7 @@ def load_model(path: Path) -> Model:
         stored = _ModelHeader.model_validate(header)
         members = _members(stored, tensors)
     except ValidationError as error:
+        check_plugins(error, path)
         first = error.errors()[0]
         raise tensorfile.damaged(
             path, f"{'.'.join(map(str, first['loc']))}: {first['msg']}"

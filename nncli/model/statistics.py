@@ -40,6 +40,10 @@ def _histogram(values: Array, low: float, high: float) -> list[int]:
     return counts
 
 
+def layer_names(network: NeuralNetwork) -> list[str]:
+    return [site.node.name for site in network.sites]
+
+
 def describe(network: NeuralNetwork) -> list[Report]:
     """One entry per weight site, the output last: what was measured beside what theory expects."""
     layers = []
@@ -80,5 +84,6 @@ def describe_initial(initial: NeuralNetwork, trained: NeuralNetwork) -> list[Rep
         change = after.values[0] - before.values[0]
         distance = math.sqrt(np.einsum("ij,ij", change, change, dtype=np.float64) / change.size)
         moved = distance / size if size else None
-        records.append({"initial": {"weights": weights, "biases": biases}, "moved": moved})
+        first = {"weights": weights, "biases": biases}
+        records.append({"initial": first, "moved": moved, "activations": None})
     return records

@@ -1,5 +1,6 @@
 """All that a network's training needs to go on, bit for bit, from any step."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,6 +38,8 @@ class Progress(BaseModel):
 class Checkpoint(NamedTuple):
     progress: Progress
     arrays: dict[str, Array]
+    records: Sequence[Array] = ()
+    """Of the layers, for layers.csv."""
 
 
 def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
@@ -44,6 +47,8 @@ def save_checkpoint(checkpoint: Checkpoint, path: Path) -> None:
     arrays = dict(checkpoint.arrays)
     if np.array_equal(arrays["best"].view(np.uint32), arrays["values"].view(np.uint32)):
         del arrays["best"]  # a quarter of the writing, at the end of most trainings
+    if checkpoint.records:
+        arrays["records"] = np.array(checkpoint.records)
     tensorfile.write(path, "checkpoint", header, arrays)
 
 
@@ -51,7 +56,8 @@ def load_checkpoint(path: Path) -> Checkpoint:
     header, arrays = tensorfile.read(path, "checkpoint")
     if "values" in arrays:
         arrays.setdefault("best", arrays["values"])
+    records = [*arrays.pop("records", ())]
     try:
-        return Checkpoint(Progress.model_validate(header.get("progress")), arrays)
+        return Checkpoint(Progress.model_validate(header.get("progress")), arrays, records)
     except ValidationError:
         raise tensorfile.damaged(path, "its record of progress cannot be read") from None

@@ -27,12 +27,15 @@ from nncli.errors import InputError, Resumable
 from nncli.model.file import save_model
 from nncli.model.model import Model
 from nncli.runs.checkpoints import Checkpoint, load_checkpoint
+from nncli.runs.layer_log import LayerLog, is_layer_log
 from nncli.runs.record import RunRecord, read_record
 from nncli.runs.stored import (
     CHECKPOINTS,
     CONFIG,
+    EVENTS,
     FILES,
     HISTORY,
+    LAYERS,
     MODEL,
     RECORD,
     TRAINED_ROWS,
@@ -98,7 +101,7 @@ class RunFolder:
         for path in (*(self.path / name for name in FILES), *self._checkpoints()):
             is_own = resume and is_ours and path.name == CONFIG  # a run resumes from its own config
             check_output(path, True, () if is_own else inputs)
-            if not is_ours:
+            if not is_ours or (path.name == LAYERS and not is_layer_log(path)):
                 refuse_foreign(path, "run")
         check_output(self.checkpoint_path(0), force=True)
 
@@ -142,12 +145,15 @@ class RunFolder:
         record: RunRecord,
         model: Model,
         history: list[dict[str, Any]],
+        layers: LayerLog,
         trained_rows: TrainedRows,
     ) -> None:
         home = self.replaces if self.replaces and record.status == "finished" else self
         save_trained_rows(trained_rows, model, self.path / TRAINED_ROWS)
         save_model(replace(model, status=record.status), self.path / MODEL)
         write_text(self.path / HISTORY, _as_csv(history))
+        if any(layers.members):
+            write_text(self.path / LAYERS, layers.as_csv())
         write_text(self.path / CONFIG, to_yaml(config, home.path))
         self._write_record(record)
         if home is not self:
@@ -157,6 +163,7 @@ class RunFolder:
         """Renaming needs no room. The record moves last, so a kill midway can be resumed."""
         if not self.continues:
             home.remove_checkpoints()
+        home._unlink(name for name in (LAYERS, EVENTS) if not (self.path / name).exists())
         (home.path / CHECKPOINTS).mkdir(exist_ok=True)
         files = (self.path / name for name in FILES if name != RECORD)
         for path in (*self._checkpoints(), *filter(Path.exists, files), self.path / RECORD):
@@ -182,8 +189,12 @@ class RunFolder:
 
     def _remove(self, names: Iterable[str]) -> None:
         self.remove_checkpoints()
+        self._unlink(names)
+
+    def _unlink(self, names: Iterable[str]) -> None:
         for name in names:
-            (self.path / name).unlink(missing_ok=True)
+            if name != LAYERS or is_layer_log(self.path / name):
+                (self.path / name).unlink(missing_ok=True)
 
     def _remove_partials(self) -> None:
         remove_partials(self.path)

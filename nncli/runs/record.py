@@ -60,6 +60,13 @@ class RunScores(Stored):
         return self.model_dump(exclude=None if self.cross_validation else {"cross_validation"})
 
 
+class Learning(Stored):
+    """What came of a training. A finding is as in `inspect-init`."""
+
+    learnt: bool
+    findings: list[dict[str, Any]]
+
+
 class RunRecord(Stored):
     """In the file, the keys of `summary` and `scores` stand among the others."""
 
@@ -74,6 +81,9 @@ class RunRecord(Stored):
     caveats: list[str] = []
     verdict: str | None = None
     findings: list[dict[str, Any]] = []
+    outcome: Learning | None = None
+    untrained: StoredMetrics | None = None
+    """A sweep's trial has what its history would hold for epoch 0."""
     message: str | None = None
     """Why it did not finish."""
     summary: TrainingSummary | None = None
@@ -85,7 +95,8 @@ class RunRecord(Stored):
 
     def report(self) -> dict[str, Any]:
         """All but what only resuming needs."""
-        nested = {"summary", "scores", *(("message",) if self.message is None else ())}
+        absent = (key for key in ("message", "untrained") if getattr(self, key) is None)
+        nested = {"summary", "scores", *absent}
         return (
             self.model_dump(exclude={"format", *nested, *_FOR_RESUMING})
             | (self.summary.model_dump() if self.summary else {})

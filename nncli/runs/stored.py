@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nncli.base.files import decode
 from nncli.data.split.trained_rows import TrainedRows
@@ -18,6 +18,7 @@ from nncli.errors import InputError, ModelFileError
 from nncli.model import tensorfile
 from nncli.model.file import load_model
 from nncli.model.model import Model
+from nncli.runs.layer_log import COLUMNS
 from nncli.runs.record import RunRecord, read_record
 from nncli.runs.trained_rows import load_trained_rows
 
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 
 CONFIG, RECORD, MODEL, HISTORY = "config.yaml", "run.json", "model.safetensors", "history.csv"
 TRAINED_ROWS = "trained-rows.safetensors"
-FILES = (CONFIG, RECORD, MODEL, HISTORY, TRAINED_ROWS)
+LAYERS, EVENTS = "layers.csv", "events.out.tfevents.nncli"
+FILES = (CONFIG, RECORD, MODEL, HISTORY, TRAINED_ROWS, LAYERS, EVENTS)
 CHECKPOINTS = "checkpoint"
 _OWN_RECORD = re.compile(rb'"versions":\s*{\s*"nncli"|"weights_from":[^,]*,\s*"leaks":')
 
@@ -61,16 +63,29 @@ class StoredRun:
 
     def history(self) -> list[dict[str, float]]:
         """One mapping per epoch. An undefined number is NaN."""
-        path = self.file(HISTORY)
+        return self._table(HISTORY, "epoch", ("epoch", "train_loss"))
+
+    def layer_history(self) -> list[dict[str, Any]]:
+        """One mapping per member, step and layer."""
+        if self.folder and not (self.folder / LAYERS).exists():
+            raise InputError(
+                f"{self.folder} has no {LAYERS}: it is unfinished, or was trained for no step, "
+                "with `training.watch: false` or by an earlier nncli. Train it again."
+            )
+        return self._table(LAYERS, "step", COLUMNS)
+
+    def _table(self, name: str, counter: str, needed: tuple[str, ...]) -> list[dict[str, Any]]:
+        path = self.file(name)
         try:
             rows = _numbers(decode(path.read_bytes()))
         except (ValueError, csv.Error):
             raise tensorfile.damaged(path, "it is not a table of numbers") from None
         for row in rows:
-            if lacking := [name for name in ("epoch", "train_loss") if name not in row]:
+            if lacking := [key for key in needed if key not in row]:
                 raise tensorfile.damaged(path, f"it has no column `{lacking[0]}`")
-            if not math.isfinite(row["epoch"] + row.get("member", 0)):
-                raise tensorfile.damaged(path, "a row names no epoch or member")
+            if not math.isfinite(row[counter] + row.get("member", 0)):
+                raise tensorfile.damaged(path, f"a row names no {counter} or member")
+            row.update({key: int(row[key]) for key in ("member", counter) if key in row})
         return rows
 
     def file(self, name: str) -> Path:
@@ -117,14 +132,14 @@ def is_own_picture(path: Path) -> bool:
         return b"tEXtCreator\0nncli" in file.read(1024)
 
 
-def _numbers(text: str) -> list[dict[str, float]]:
+def _numbers(text: str) -> list[dict[str, Any]]:
     """A table as written, or as a spreadsheet saves it again in any locale."""
     separator = max(",;\t", key=text.partition("\n")[0].count)
     lines = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
     names, *rows = (cells for cells in lines if any(cells))
     return [
         {
-            name: float(cell.replace(",", ".") or "nan")
+            name: cell if name == "layer" else float(cell.replace(",", ".") or "nan")
             for name, cell in zip(names, row, strict=True)
             if name
         }

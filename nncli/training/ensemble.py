@@ -5,23 +5,30 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import takewhile
 from typing import Any, NamedTuple
 
-from nncli.base.arrays import Array
+from nncli.base.arrays import Array, stream
 from nncli.data.rows import PARTS
 from nncli.errors import DivergedError
 from nncli.experiment.experiment import Experiment
 from nncli.model.evaluation import score, score_part, validated_by
 from nncli.model.model import Model, Origin
-from nncli.model.statistics import describe_initial
+from nncli.model.statistics import describe_initial, layer_names
+from nncli.model.units import rows_to_show, stuck_units
 from nncli.nn.metrics import Metrics
 from nncli.nn.network import NeuralNetwork
 from nncli.runs.checkpoints import Progress
+from nncli.runs.layer_log import LayerLog
 from nncli.runs.record import RunScores, TrainingSummary
 from nncli.training.augmentation import augmented
 from nncli.training.calibration import calibrate
 from nncli.training.trainer import Trainer
+from nncli.training.watching import Watcher
 from nncli.training.weighting import with_class_weights
+
+Callback = Callable[[dict[str, Any]], object]
+"""Is given each epoch's row of the history, with `member`, `step` and the new `layers` records."""
 
 
 class Outcome(NamedTuple):
@@ -34,6 +41,7 @@ class Outcome(NamedTuple):
     failure: DivergedError | KeyboardInterrupt | None
     kept_epoch: int
     """That of the member which trained last."""
+    layers: LayerLog
 
     def scores_or_raise(self) -> RunScores:
         if self.failure:
@@ -45,6 +53,7 @@ class Outcome(NamedTuple):
 class _Member(NamedTuple):
     progress: Progress
     best: Array
+    records: list[Array]
 
 
 def new_trainer(
@@ -71,22 +80,34 @@ def new_trainer(
     return Trainer(network, rows, settings, experiment.config.seed, member, validate, augment)
 
 
+def watched_trainer(
+    experiment: Experiment, member: int = 0, network: NeuralNetwork | None = None
+) -> Trainer:
+    """One that also records its layers, unless `training.watch` is off."""
+    trainer = new_trainer(experiment, member, network)
+    if every := trainer.settings.watch:
+        trainer.watcher = Watcher(trainer.network, trainer.rows, int(every))
+    return trainer
+
+
 def train_ensemble(
     experiment: Experiment,
     run: Callable[[Trainer], None] = Trainer.run,
     parts: Iterable[str] = (),
     network: NeuralNetwork | None = None,
+    callback: Callback | None = None,
 ) -> Outcome:
     """Score the model on `parts`, or else on all. A lone member may start from `network`."""
     members: list[_Member] = []
     scores, failure = None, None
     try:
         for member in range(experiment.config.model.ensemble):
-            trainer = new_trainer(experiment, member, network)
+            trainer = watched_trainer(experiment, member, network)
+            trainer.after_epoch = partial(_call_back, callback) if callback else None
             try:
                 run(trainer)
             finally:
-                members.append(_Member(trainer.progress, trainer.best))
+                members.append(_Member(trainer.progress, trainer.best, trainer.records))
                 del trainer  # its buffers make room for the next one's
         model = _model(experiment, members)
         scores = _calibrate_and_score(experiment, model, parts or experiment.data.parts())
@@ -101,12 +122,30 @@ def train_ensemble(
         for row in member.progress.history
     ]
     summary, kept_epoch = _summary(experiment, members), members[-1].progress.best_epoch
-    return Outcome(model, history, summary, scores, failure, kept_epoch)
+    layers = LayerLog(layer_names(model.members[0]), [member.records for member in members])
+    return Outcome(model, history, summary, scores, failure, kept_epoch, layers)
+
+
+def _call_back(callback: Callback, trainer: Trainer) -> None:
+    progress, member = trainer.progress, trainer.member
+    first_step = progress.step - trainer.steps_per_epoch
+    fresh = takewhile(lambda record: record[0, 0] >= first_step, reversed(trainer.records))
+    layers = LayerLog(layer_names(trainer.network), [[*fresh][::-1]]).rows(member)
+    try:
+        callback(
+            {"member": member, **progress.history[-1], "step": progress.step, "layers": layers}
+        )
+    except StopIteration:
+        progress.stopped = "callback"
 
 
 def _model(experiment: Experiment, members: list[_Member]) -> Model:
     data, networks = experiment.data, [experiment.network_with(each.best) for each in members]
     initial = describe_initial(experiment.new_network(), networks[0])
+    x = data.train.sample(rows_to_show(networks[0].floats_per_row, 256), stream(0, "watched")).x
+    with experiment.config.training.thread_limit():
+        for layer, stuck in zip(initial, stuck_units(networks[0], x), strict=True):
+            layer["activations"] = stuck
     origin = Origin.of(data, experiment.config.seed)
     return Model(data.encoding, networks, initial, data.target_mean, origin)
 

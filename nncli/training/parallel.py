@@ -10,7 +10,7 @@ from time import perf_counter
 from nncli.errors import DivergedError
 from nncli.experiment.experiment import Experiment
 from nncli.runs.checkpoints import Checkpoint, save_checkpoint
-from nncli.training.ensemble import new_trainer
+from nncli.training.ensemble import watched_trainer
 from nncli.training.executors import Executor
 from nncli.training.session import CHECKPOINT_SECONDS, Session
 from nncli.training.trainer import Trainer
@@ -38,6 +38,7 @@ def train_side_by_side(
                 return
             (member, fold), progress = left[index], checkpoint.progress
             save_checkpoint(checkpoint, folder.checkpoint_path(member, fold))
+            session.log(checkpoint, member, fold)
             is_finished = progress.is_finished(main.epochs)
             done[member, fold] = 1 if is_finished else len(progress.history) / main.epochs
             session.observer.advanced(sum(done.values()) / len(done), progress, member, fold)
@@ -47,7 +48,7 @@ def _train_awhile(
     experiments: ByFold, task: tuple[int, int | None, Checkpoint | None]
 ) -> Checkpoint | None:
     (member, fold, checkpoint), started = task, perf_counter()
-    trainer = new_trainer(experiments[fold], member)
+    trainer = watched_trainer(experiments[fold], member)
     if checkpoint:
         trainer.restore(checkpoint)
     due = perf_counter() + max(CHECKPOINT_SECONDS, 50 * (perf_counter() - started))

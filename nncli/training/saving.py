@@ -7,8 +7,11 @@ import numpy as np
 from nncli import __version__
 from nncli.config.writing import portable
 from nncli.experiment.experiment import Experiment
+from nncli.model.statistics import layer_names
+from nncli.runs.events import EventFile
 from nncli.runs.folder import RunFolder
 from nncli.runs.record import RunRecord
+from nncli.runs.stored import EVENTS
 from nncli.training.ensemble import Outcome
 
 
@@ -28,11 +31,18 @@ def new_record(experiment: Experiment) -> RunRecord:
     )
 
 
+def new_events(folder: RunFolder, experiment: Experiment) -> EventFile | None:
+    if not experiment.config.training.tensorboard:
+        return None
+    names = layer_names(experiment.new_network())
+    return EventFile(folder.path / EVENTS, experiment.config.model.ensemble, names)
+
+
 def save_run(
     folder: RunFolder, experiment: Experiment, record: RunRecord, outcome: Outcome
 ) -> RunRecord:
     """`record` is that of the run as it began, with the status that it now has."""
     record = record.replace(summary=outcome.summary, scores=outcome.scores)
     rows = experiment.data.trained_rows(experiment.config.model.ensemble)
-    folder.publish(experiment.config, record, outcome.model, outcome.history, rows)
+    folder.publish(experiment.config, record, outcome.model, outcome.history, outcome.layers, rows)
     return record

@@ -5,7 +5,8 @@ from time import perf_counter
 
 from nncli.errors import Interrupted
 from nncli.experiment.experiment import Experiment
-from nncli.runs.checkpoints import Progress, save_checkpoint
+from nncli.runs.checkpoints import Checkpoint, Progress, save_checkpoint
+from nncli.runs.events import EventFile
 from nncli.runs.folder import RunFolder
 from nncli.training.signals import deferred_signals
 from nncli.training.trainer import Trainer
@@ -27,6 +28,9 @@ class TrainObserver:
     def warn(self, text: str) -> None:
         pass
 
+    def doubt(self, text: str) -> None:
+        """A warning that the network will not learn, which its training may yet prove wrong."""
+
     def advanced(self, done: float, progress: Progress, member: int, fold: int | None) -> None:
         """`done` is the share of all the work."""
 
@@ -37,6 +41,7 @@ class Session:
     observer: TrainObserver
     networks: int
     """How many there are to train, over all folds and members."""
+    events: EventFile | None = None
     _finished: int = 0
     _due: float = field(default_factory=lambda: perf_counter() + CHECKPOINT_SECONDS)
 
@@ -47,9 +52,14 @@ class Session:
                 trainer.restore(last)
             if not trainer.is_finished:
                 self._continue(trainer, fold, signals)
+            self.log(trainer.checkpoint(), trainer.member, fold)
         if signals:
             raise Interrupted(signals[0])
         self._finished += 1
+
+    def log(self, state: Checkpoint, member: int, fold: int | None) -> None:
+        if self.events and fold is None:
+            self.events.catch_up(member, state.progress.history, state.records)
 
     def _continue(self, trainer: Trainer, fold: int | None, signals: list[int]) -> None:
         progress, steps = trainer.progress, trainer.epochs * trainer.steps_per_epoch
@@ -60,6 +70,7 @@ class Session:
         def pause(trainer: Trainer) -> None:
             done = (self._finished + progress.step / steps) / self.networks
             self.observer.advanced(done, progress, trainer.member, fold)
+            self.log(trainer.checkpoint(), trainer.member, fold)
             if (signals or perf_counter() >= self._due) and trainer.is_finite():
                 self._save(trainer, fold)
             if signals:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -19,6 +20,7 @@ from nncli.nn.optimizers import Updater
 from nncli.runs.checkpoints import Checkpoint, Progress
 from nncli.training.augmentation import Augment
 from nncli.training.divergence import BLOW_UP, diverged
+from nncli.training.watching import Watcher
 
 PAUSE_SECONDS = 0.1
 AVERAGE_EVERY = 4
@@ -42,7 +44,7 @@ class Trainer:
     ) -> None:
         """`settings` must be resolved. `validate` scores the network after each epoch."""
         self.network, self.rows, self.settings = network, rows, settings
-        self.seed, self.member, self._validate = seed, member, validate
+        self.seed, self.member, self.validate = seed, member, validate
         self._augment = augment
         self.epochs, self.batch_size = int(settings.epochs), settings.rows_per_step(len(rows))
         self.steps_per_epoch = settings.steps_per_epoch(len(rows))
@@ -58,6 +60,10 @@ class Trainer:
             network.hidden_matrices(),
         )
         self.progress = Progress()
+        self.watcher: Watcher | None = None
+        self.records: list[Array] = []
+        """The watcher's, which checkpoints keep."""
+        self.after_epoch: Callable[[Trainer], None] | None = None
         self._lr = float(settings.optimizer.lr)
         self._schedule = settings.schedule.bind(self.epochs, self.steps_per_epoch)
         self._dropout_rng = stream(seed, "dropout", member)
@@ -80,6 +86,8 @@ class Trainer:
         with self.settings.thread_limit(), np.errstate(all="ignore"):
             while not self.progress.is_finished(epochs):
                 self.train_epoch(pause)
+                if self.after_epoch:
+                    self.after_epoch(self)
 
     def train_epoch(self, pause: Callable[[Trainer], None] = lambda trainer: None) -> None:
         progress, averaging = self.progress, self.settings.averaging
@@ -123,7 +131,11 @@ class Trainer:
         run.forward(x)
         if math.isfinite(loss := batch_loss(targets, weights)):
             run.backward()
-            self.updater.step(number, lr)
+            if self.watcher and (number - 1) % self.watcher.every == 0:
+                update = partial(self.updater.step, number, lr)
+                self.records.append(self.watcher.record(number - 1, update))
+            else:
+                self.updater.step(number, lr)
         return loss
 
     def checkpoint(self) -> Checkpoint:
@@ -132,7 +144,7 @@ class Trainer:
         arrays = {"values": self.network.values, "optimizer": self.updater.state, "best": self.best}
         if self.settings.averaging:
             arrays["average"] = self.averaged.values
-        return Checkpoint(self.progress, arrays)
+        return Checkpoint(self.progress, arrays, self.records)
 
     def is_finite(self) -> bool:
         """The last step may have overflowed, which only the next loss would show."""
@@ -145,7 +157,7 @@ class Trainer:
                     "The checkpoint does not fit this network. Start afresh with --force."
                 )
             array[...] = checkpoint.arrays[name]
-        self.progress = checkpoint.progress
+        self.progress, self.records = checkpoint.progress, [*checkpoint.records]
         self._dropout_rng.bit_generator.state = self.progress.dropout_rng
 
     def _bind(self, rows: int) -> tuple[Pass, BatchLoss]:
@@ -167,7 +179,7 @@ class Trainer:
         epoch, loss = len(progress.history) + 1, progress.loss_sum / len(self.rows)
         if settings.averaging:
             self._average(progress.step, settings.averaging.decay)
-        metrics, watched = self._validate(self.averaged), settings.watched_metric
+        metrics, watched = self.validate(self.averaged), settings.watched_metric
         finite = math.isfinite(values.min() + values.max() + metrics.get("loss", 0))
         if not finite or loss > BLOW_UP * max(progress.first_loss or 0, 1):
             raise self._diverged()

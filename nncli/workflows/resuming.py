@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from nncli.config.resolved import open_choices
+from nncli.base.options import check_plugins
 from nncli.config.sections import Config
-from nncli.config.writing import differences, inline, portable
+from nncli.config.writing import WATCHING, differences, inline, portable
 from nncli.data.fingerprint import fingerprints
 from nncli.errors import InputError
 from nncli.experiment.experiment import Experiment
@@ -93,10 +94,12 @@ def find_resumption(written: Config, home: RunFolder) -> Resumption | None:
 def _stored_config(folder: RunFolder, record: RunRecord) -> Config:
     for key in open_choices(record.config):
         raise damaged(folder.path / RECORD, f"it has no `{key}`")
-    with suppress(ValidationError):
+    try:
         config = Config.model_validate(record.config)
         if config.data and isinstance(config.training.epochs, int):
             return config.replace(data=config.data.replace(time=config.data.time_column))
+    except ValidationError as error:
+        check_plugins(error, folder.path)
     raise damaged(folder.path / RECORD, "its config cannot be read")
 
 
@@ -145,8 +148,9 @@ def _described(old: Any, new: Any) -> list[str]:
 def _continued(written: Config, began: Config) -> Config:
     assert written.data and began.data
     asked = written.training.epochs
+    training = began.training.replace(**{key: getattr(written.training, key) for key in WATCHING})
     return began.replace(
         data=began.data.replace(**written.data.paths()),
         model=began.model.replace(weights_from=written.model.weights_from),
-        training=began.training if asked == "auto" else began.training.replace(epochs=asked),
+        training=training if asked == "auto" else training.replace(epochs=asked),
     )

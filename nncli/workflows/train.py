@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from nncli.config.sections import Config
 from nncli.data.source import Source
 from nncli.diagnosis import diagnose
+from nncli.diagnosis.outcome import judge_outcome
 from nncli.errors import ConfigError, DivergedError, InputError
 from nncli.experiment.checks import check_without_data
 from nncli.experiment.experiment import Experiment
@@ -17,12 +18,14 @@ from nncli.experiment.finetuning import load_pretrained
 from nncli.experiment.loading import fold_experiments, input_files, prepare_data, read_data
 from nncli.experiment.resolving import resolve
 from nncli.model.model import Model
+from nncli.runs.events import check_tensorboard
 from nncli.runs.folder import RunFolder
+from nncli.runs.layer_log import LayerLog
 from nncli.runs.record import RunRecord
 from nncli.runs.stored import open_run
-from nncli.training.ensemble import train_ensemble
+from nncli.training.ensemble import Callback, Outcome, train_ensemble
 from nncli.training.folds import cross_validate
-from nncli.training.saving import new_record, save_run
+from nncli.training.saving import new_events, new_record, save_run
 from nncli.training.session import Session, TrainObserver
 from nncli.workflows.requirements import Requirement
 from nncli.workflows.resuming import Resumption, find_resumption
@@ -42,6 +45,7 @@ class TrainRequest:
     observer: TrainObserver = field(default_factory=TrainObserver)
     executor: Executor | None = None
     """Trains folds and ensemble members side by side, each on one thread."""
+    callback: Callback | None = None
 
     def check(self, folder: RunFolder) -> None:
         folder.check(self.resume, self.force, input_files(self.config, self.config_path))
@@ -55,6 +59,8 @@ def train(request: TrainRequest) -> dict[str, Any]:
         raise ConfigError("Training needs a `data` section, with a `path` or a `builtin`.")
     if request.resume and out is None:
         raise InputError("--resume needs the run's folder. Add --out DIR.")
+    if config.training.tensorboard:
+        check_tensorboard()
     if out:  # before the data is read; only the check under the lock is final
         request.check(RunFolder(out))
     earlier = find_resumption(config, RunFolder(out)) if out and request.resume else None
@@ -73,6 +79,7 @@ def train(request: TrainRequest) -> dict[str, Any]:
             request.observer.note(f"{home.path} is finished, so there is nothing to train.")
             record = earlier.record.replace(caveats=earlier.record.caveats or data.caveats)
             model = open_run(home.path).model
+            record = record if record.outcome else _judged_now(experiment, record, model)
         else:
             folder, record = _begin(request, experiment, home, earlier)
             record, model = _train(request, experiment, source, folder, record)
@@ -97,6 +104,13 @@ def prepare(
     if source:
         next(fold_experiments(experiment, source))
     return experiment, source
+
+
+def _judged_now(experiment: Experiment, record: RunRecord, model: Model) -> RunRecord:
+    """A run from before outcomes were stored is judged by its scores."""
+    assert record.summary
+    trained = Outcome(model, [], record.summary, record.scores, None, 0, LayerLog([], []))
+    return record.replace(outcome=judge_outcome(experiment, trained, record.findings))
 
 
 def _begin(
@@ -127,7 +141,7 @@ def _begin(
         findings = [*map(asdict, diagnosis.findings)]
         record = record.replace(verdict=diagnosis.verdict, findings=findings)
         if summary := diagnosis.summary():
-            observer.warn(summary)
+            (observer.doubt if diagnosis.verdict == "failing" else observer.warn)(summary)
     folder.begin(experiment.config, record, afresh)
     return folder, record
 
@@ -139,7 +153,8 @@ def _train(
     folder: RunFolder,
     record: RunRecord,
 ) -> tuple[RunRecord, Model]:
-    session = Session(folder, request.observer, experiment.config.networks)
+    events = new_events(folder, experiment)
+    session = Session(folder, request.observer, experiment.config.networks, events)
     folds: Iterable[Experiment] = fold_experiments(experiment, source)
     outcome = None
     try:
@@ -148,7 +163,7 @@ def _train(
 
             folds = list(folds)
             train_side_by_side(experiment, folds, request.executor, session)
-        outcome = train_ensemble(experiment, session.run)
+        outcome = train_ensemble(experiment, session.run, callback=request.callback)
         scores = outcome.scores_or_raise()
         if source:
             scores = scores.replace(cross_validation=cross_validate(folds, session))
@@ -157,10 +172,14 @@ def _train(
         if outcome is None:
             folder.begin(experiment.config, record, afresh=False)
             raise
-        save_run(folder, experiment, record, outcome._replace(scores=None))
+        outcome = outcome._replace(scores=None, failure=error)
+        if isinstance(error, DivergedError):
+            record = record.replace(outcome=judge_outcome(experiment, outcome, record.findings))
+        save_run(folder, experiment, record, outcome)
         if isinstance(error, KeyboardInterrupt):
             raise
         kept = f"of epoch {outcome.kept_epoch}" if outcome.kept_epoch else "the untrained one"
         raise DivergedError(f"{error} The last good model, {kept}, is in {folder.path}.") from None
-    finished = record.replace(status="finished")
+    learning = judge_outcome(experiment, outcome, record.findings)
+    finished = record.replace(status="finished", outcome=learning)
     return save_run(folder, experiment, finished, outcome._replace(scores=scores)), outcome.model

@@ -12,7 +12,7 @@ from nncli.experiment.experiment import Experiment
 from nncli.runs.checkpoints import Checkpoint, save_checkpoint
 from nncli.runs.folder import RunFolder, refuse_foreign
 from nncli.runs.stored import holds_run
-from nncli.training.saving import new_record, save_run
+from nncli.training.saving import new_events, new_record, save_run
 from nncli.workflows.sweep.criterion import Criterion
 from nncli.workflows.sweep.manifest import changed, describe
 from nncli.workflows.sweep.records import Manifest, as_rung, read_manifest, read_rungs, write_rungs
@@ -104,7 +104,12 @@ class SweepFolder:
         if result.outcome:
             status = "stopped" if result.status == "paused" else result.status
             record = new_record(experiment).replace(status=status, message=result.reason)
+            record = record.replace(outcome=result.learning, untrained=result.untrained)
             save_run(run, experiment, record, result.outcome)
+            if events := new_events(run, experiment):
+                for member, records in enumerate(result.outcome.layers.members):
+                    own = [row for row in result.outcome.history if row.get("member", 0) == member]
+                    events.catch_up(member, own, records)
         trial.rungs.append(as_rung(result, len(trial.rungs)))
         write_rungs(run.path / RUNGS, trial.rungs)
         if result.status == "finished":

@@ -21,6 +21,7 @@ from nncli.experiment.resolving import resolve
 from nncli.experiment.resources import training_bytes
 from nncli.nn.layers import Node
 from nncli.nn.network import count_values
+from nncli.runs.events import check_tensorboard
 from nncli.workflows.sweep.space import Space, refused
 from nncli.workflows.sweep.values import Values, spelled
 
@@ -106,6 +107,8 @@ def _for_trials(config: Config, seed: int, auto_time: bool) -> Config:
     if (data := config.data) is None:
         raise ConfigError("A sweep needs a `data` section, with a `path` or a `builtin`.")
     check_without_data(config)
+    if config.training.tensorboard:
+        check_tensorboard()
     if not auto_time:
         data = data.replace(time=data.time_column or False)
     split_seed = seed if data.split_seed is None else data.split_seed

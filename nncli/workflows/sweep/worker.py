@@ -4,9 +4,12 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
+from nncli.diagnosis.outcome import judge_outcome
 from nncli.errors import ConfigError
 from nncli.experiment.experiment import Experiment
+from nncli.nn.metrics import Metrics
 from nncli.runs.checkpoints import Checkpoint
+from nncli.runs.record import Learning
 from nncli.training.ensemble import Outcome, train_ensemble
 from nncli.training.trainer import Trainer
 
@@ -30,15 +33,24 @@ class TrialResult(NamedTuple):
     reason: str | None = None
     outcome: Outcome | None = None
     checkpoints: tuple[Checkpoint, ...] = ()
+    learning: Learning | None = None
+    untrained: Metrics | None = None
 
 
 def train(shared: list[Experiment], task: TrialTask) -> TrialResult:
     experiment, checkpoints = task.experiment(shared), []
 
+    untrained: Metrics = {}
+
     def run(trainer: Trainer) -> None:
+        if not trainer.member:
+            scores = trainer.validate(trainer.network)
+            untrained.update({f"validation_{name}": value for name, value in scores.items()})
         if task.checkpoints:
             trainer.restore(task.checkpoints[trainer.member])
         trainer.run(until=math.ceil(task.fraction * trainer.epochs))
+        if not trainer.member and trainer.progress.first_loss is not None:
+            untrained["train_loss"] = trainer.progress.first_loss
         if task.fraction < 1:
             checkpoints.append(trainer.checkpoint())
 
@@ -48,11 +60,10 @@ def train(shared: list[Experiment], task: TrialTask) -> TrialResult:
         return TrialResult("failed", str(error))
     if isinstance(outcome.failure, KeyboardInterrupt):
         raise outcome.failure
-    if outcome.failure:
-        return TrialResult("diverged", str(outcome.failure), outcome)
-    if all(each.progress.is_finished(experiment.epochs) for each in checkpoints):
-        return TrialResult("finished", None, outcome)
-    return TrialResult("paused", None, outcome, tuple(checkpoints))
+    if not (outcome.failure or all(c.progress.is_finished(experiment.epochs) for c in checkpoints)):
+        return TrialResult("paused", None, outcome, tuple(checkpoints), None, untrained)
+    status, reason = ("diverged", str(outcome.failure)) if outcome.failure else ("finished", None)
+    return TrialResult(status, reason, outcome, (), judge_outcome(experiment, outcome), untrained)
 
 
 def why_failing(shared: list[Experiment], task: TrialTask) -> str | None:

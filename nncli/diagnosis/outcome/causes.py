@@ -1,0 +1,123 @@
+"""Why a training failed, from its settings and from what became of its layers."""
+
+from collections.abc import Iterator
+from math import hypot, isfinite, sqrt
+from statistics import median
+
+from nncli.diagnosis.findings import Finding
+from nncli.experiment.experiment import Experiment
+from nncli.nn.layers import walk
+from nncli.runs.layer_log import LayerLog
+from nncli.training.ensemble import Outcome
+
+FIX = "`nncli inspect-init --fix` looks for a cure."
+LOWER = "Set a lower `lr`, or `lr: auto`."
+STUCK = 0.85
+"""The fraction of a layer's units from which too few are left to learn."""
+
+
+def settings_at_fault(experiment: Experiment, trained: Outcome) -> Iterator[Finding]:
+    """Settings that are far from the usual, where the layers bear out their effect."""
+    training, network = experiment.config.training, trained.model.members[0]
+    optimizer, sites = training.optimizer, network.sites
+    if not experiment.epochs:
+        yield Finding("untrained", [], "It was trained for no epoch.", "Raise `training.epochs`.")
+        return
+    if not any(site.layer.lr_scale for site in sites):
+        names = [site.node.name for site in sites]
+        yield Finding("frozen", names, "Every layer has `lr_scale: 0`.", "Leave `lr_scale` out.")
+    if optimizer.weight_decay and (left := _growth(trained)) < 0.4:
+        text = (
+            f"`weight_decay: {optimizer.weight_decay:g}` pulled the weights towards zero: they "
+            f"kept {left:.0%} of their size."
+        )
+        yield Finding("weight_decay", [], text, "Lower it a hundredfold, or leave it out.")
+    if training.clip_norm and not optimizer.is_adaptive and _moved(trained) < 0.3:
+        first = zip(_at(trained.layers, 0, "gradient_rms"), sites, strict=False)
+        length = sqrt(sum(rms * rms * site.n_in * site.n_out for rms, site in first))
+        if training.clip_norm < 0.05 * (length or 1):
+            text = f"`clip_norm: {training.clip_norm:g}` cuts every step to almost nothing."
+            yield Finding("clipping", [], text, "Set `clip_norm: 1`, or leave it out.")
+    if (momentum := 1 - experiment.lr / optimizer.effective_lr()) > 0.985:
+        text = f"With a momentum of {momentum:g}, each step overshoots for long."
+        yield Finding("momentum", [], text, "Set `momentum: 0.9`.")
+    if optimizer.divisor_offset() >= 0.1 and _moved(trained) < 0.3:
+        text = "`eps` is larger than the gradients, which makes every step tiny."
+        yield Finding("eps", [], text, "Leave `eps` out.")
+    nodes = list(walk(network.nodes))
+    noisy = [n for n in nodes if n.spec.is_random() and getattr(n.spec, "rate", 0) >= 0.7]
+    if noisy:
+        text = "Dropout zeroes so many units that the inputs hardly get through."
+        yield Finding("dropout_noise", [n.name for n in noisy], text, "Set `rate` to 0.1 to 0.3.")
+    if experiment.batch_size <= 4 and (norms := [n.name for n in nodes if n.spec.needs_batch]):
+        text = f"Batches of {experiment.batch_size} rows are too few for batch norm to average."
+        yield Finding("small_batch", norms, text, "Set `batch_size: 32`, or use `layernorm`.")
+    if soft := [s.node.name for s in sites[:-1] if s.next_activation.type == "softmax"]:
+        text = f"The softmax in {_where(soft)} lets little but its largest unit through."
+        yield Finding("hidden_softmax", soft, text, "Use `relu` in hidden layers.")
+
+
+def course_at_fault(experiment: Experiment, trained: Outcome) -> Iterator[Finding]:
+    """What went wrong on the way."""
+    layers, log, rate = trained.model.layers(), trained.layers, experiment.lr
+    is_violent = _moved(trained) > 5 or _growth(trained) > 5
+    for key, kind, state in (
+        ("dead", "dead_units", "are off for every row"),
+        ("saturated", "saturation", "sit on the flat ends of their activation"),
+    ):
+        kept = [(layer["activations"] or {}).get(key, 0) for layer in layers]
+        last, first = _at(log, -1, key) or kept, _at(log, 0, key) or kept
+        if stuck := [at for at, each in enumerate(kept) if max(each, last[at]) >= STUCK]:
+            names, worst = [layers[at]["name"] for at in stuck], max(*kept, *last)
+            text, fix = f"Up to {worst:.0%} of the units in {_where(names)} {state}", FIX
+            if (before := max(first[at] for at in stuck)) < worst - 0.25:
+                text, fix, is_violent = f"{text}, against {before:.0%} at the start", LOWER, True
+            if names == ["output"]:
+                fix, is_violent = "Leave the output's `activation` out.", False
+            yield Finding(kind, names, f"{text}.", fix)
+    losses = [row["train_loss"] for row in trained.history if not row.get("member")]
+    if is_violent or (losses and losses[-1] > 1.5 * min(losses)):
+        text = (
+            f"The learning rate {rate:g} looks too high: the weights ended {_growth(trained):.2g} "
+            "times as large as they began."
+        )
+        yield Finding("rate_too_high", [], text, LOWER)
+    elif losses and _moved(trained) < 0.1 and _growth(trained) > 0.9:
+        text = (
+            f"The weights moved by only {_moved(trained):.2g} of their size, in "
+            f"{len(losses) * experiment.steps_per_epoch:,} steps at a learning rate of {rate:g}."
+        )
+        yield Finding("rate_too_low", [], text, "Set a higher `lr`, or train for more epochs.")
+    elif losses and (len(losses) < 3 or losses[-1] < 0.98 * losses[len(losses) // 2]):
+        text = "The training may have ended too soon: its loss had not yet settled."
+        yield Finding("too_short", [], text, "Train for more epochs.")
+
+
+def _at(log: LayerLog, index: int, measure: str) -> list[float]:
+    """Each layer's value in a record of member 0, if there are any."""
+    records = log.members[0] if log.members else []
+    return [row[measure] for row in LayerLog(log.names, [records[index:][:1]]).rows()]
+
+
+def _moved(trained: Outcome) -> float:
+    """Of the typical layer, relative to its first size."""
+    return median([m for each in trained.model.start if (m := each["moved"]) is not None] or [1])
+
+
+def _growth(trained: Outcome) -> float:
+    """The typical layer's last size over its first. The kept epoch may be long before the end."""
+    first = [each["initial"]["weights"] for each in trained.model.start]
+    last = zip(*(_at(trained.layers, -1, f"weight_{k}") for k in ("mean", "std")), strict=True)
+    sizes = [hypot(*pair) for pair in last] or [
+        hypot(each["weights"]["mean"], each["weights"]["std"]) for each in trained.model.layers()
+    ]
+    starts = (hypot(each["mean"], each["std"]) for each in first)
+    ratios = [now / then for now, then in zip(sizes, starts, strict=True) if then and isfinite(now)]
+    return median(ratios or [1])
+
+
+def _where(names: list[str]) -> str:
+    short = [name.replace("layers.", "") for name in names]
+    if len(short) > 2:
+        return f"{len(short):,} layers from {short[0]} to {short[-1]}"
+    return " and ".join("the output" if name == "output" else f"layer {name}" for name in short)

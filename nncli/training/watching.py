@@ -1,0 +1,79 @@
+"""Measuring each layer while it trains, without changing a bit of the training."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cached_property
+from math import inf, nan, sqrt
+
+import numpy as np
+
+from nncli.base.arrays import Array, stream
+from nncli.data.rows import Rows
+from nncli.model.units import Gauge, rows_to_show
+from nncli.nn.layers import walk
+from nncli.nn.network import NeuralNetwork
+from nncli.runs.layer_log import WATCHED_ROWS
+
+
+class Watcher:
+    """Gradients and updates are the training's own. Activations are those of a few fixed rows,
+    since a batch may be too small to tell a dead unit from a resting one.
+    """
+
+    def __init__(self, network: NeuralNetwork, rows: Rows, every: int) -> None:
+        self._network, self._rows, self.every = network, rows, every
+        self._rng = stream(0, "watch")
+        self._rng_state = self._rng.bit_generator.state
+
+    @cached_property
+    def _gauge(self) -> Gauge:
+        count = rows_to_show(self._network.floats_per_row, WATCHED_ROWS)
+        x = self._rows.sample(count, stream(0, "watched")).x
+        # A pass for prediction has fewer buffers, and serves where it gives the same values.
+        differs = any(n.spec.is_random() or n.spec.needs_batch for n in walk(self._network.nodes))
+        return Gauge(self._network, x, self._rng if differs else None)
+
+    @cached_property
+    def _streams(self) -> list[Array | None]:
+        """For the last layer of each residual branch, the sum that leaves its block."""
+        outputs = {step.node: step.output.value for step in self._gauge.run.steps}
+        sites = self._network.sites
+        return [outputs[site.block] if site.block and site.ends_branch else None for site in sites]
+
+    def record(self, step: int, update: Callable[[], None]) -> Array:
+        """Call it once the gradients are known. `update` changes the weights by them."""
+        network = self._network
+        # Batch norm's running estimates stay, and dropout drops the same units each time.
+        estimates = network.values[len(network.parameters) :]
+        kept, self._rng.bit_generator.state = estimates.copy(), self._rng_state
+        units = [(*_moments(values), *stuck) for values, *stuck in self._gauge.layers()]
+        estimates[...] = kept
+        gradients = [_rms(site.gradients[0]) for site in network.sites]
+        before = [site.values[0].copy("K") for site in network.sites]
+        update()
+        rows = []
+        for site, weights, measured, summed, gradient in zip(
+            network.sites, before, units, self._streams, gradients, strict=True
+        ):
+            mean, std = _moments(weights)
+            weights -= site.values[0]
+            ratio = _rms(weights) / size if (size := sqrt(mean * mean + std * std)) else nan
+            summed_std = nan if summed is None else _moments(summed)[1]
+            rows.append((step, mean, std, *measured, summed_std, gradient, ratio))
+        return np.array(rows)
+
+
+def _rms(values: Array) -> float:
+    flat = values.ravel("K")
+    if not 1e-24 < (squares := float(flat.dot(flat))) < inf:  # beyond float32
+        squares = float(np.einsum("i,i", flat, flat, dtype=np.float64))
+    return sqrt(squares / flat.size)
+
+
+def _moments(values: Array) -> tuple[float, float]:
+    """The mean and the standard deviation."""
+    mean, rms = float(np.einsum("i->", values.ravel("K"))) / values.size, _rms(values)
+    if abs(mean) < 0.99 * rms:
+        return mean, sqrt((rms - mean) * (rms + mean))
+    return mean, float(values.std(dtype=np.float64))  # the difference would be all rounding
