@@ -85,7 +85,9 @@ class Component(Options):
             family = next(base for base in cls.__mro__ if Component in base.__bases__)
             names, taken = cls._names(), family.members(with_plugins=False)
             is_base = not names and "type" not in inspect.get_annotations(cls)
-            if not is_base and not (names and all(n == n.lower() and n not in taken for n in names)):
+            if not is_base and not (
+                names and all(n == n.lower() and n not in taken for n in names)
+            ):
                 raise InputError(
                     f"{cls.__name__} needs a lower-case name that nncli does not use, written as "
                     'in: type: Literal["my_name"] = "my_name"'

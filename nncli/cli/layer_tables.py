@@ -4,22 +4,40 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
 from nncli.cli.findings import STYLES
 from nncli.cli.tables import BARS, folded, number, table
-from nncli.model.statistics import Report
+from nncli.model.statistics import Report, shared_range
+
+MOST_ROWS = 12
+KINDS = ("dead", "saturated")
 
 
-def sparkline(summary: Report, width: int = 8) -> Text:
-    """A histogram from the least value to the greatest."""
-    counts = summary["histogram"]
-    size = len(counts) // width
-    bins = [sum(counts[start : start + size]) for start in range(0, len(counts), size)]
-    bars = "".join(BARS[math.ceil(8 * count / (max(bins) or 1))] for count in bins)
-    return Text(bars, "cyan", justify="left")  # set to the right, it would lose its empty last bins
+def sparklines(summaries: list[Report], width: int = 8) -> Callable[[Report], Text]:
+    """Draws any of these histograms on the axis that they share, with 0 in a bar's middle."""
+    low, high = shared_range(summaries)
+    size = (high - low) / (width - 1)
+    start = (math.floor(low / size + 0.5) - 0.5) * size
+
+    def draw(summary: Report) -> Text:
+        counts, span = np.array(summary["histogram"]), summary["max"] - summary["min"]
+        if not math.isfinite(span):
+            return Text("–", justify="left")
+        middles = summary["min"] + span * (np.arange(len(counts)) + 0.5) / len(counts)
+        places = ((middles - start) / size).astype(int).clip(0, width - 1)
+        bins = np.bincount(places, counts, width)
+        bars = "".join(BARS[math.ceil(8 * count / bins.max())] for count in bins)
+        return Text(bars, "cyan", justify="left")  # set to the right, it would lose its last blanks
+
+    return draw
+
+
+def _shown(layers: list[Report]) -> list[Report]:
+    return [layer for layer in folded(layers, MOST_ROWS) if not isinstance(layer, int)]
 
 
 def initial_weights(layers: list[Report]) -> Group:
@@ -33,6 +51,8 @@ def initial_weights(layers: list[Report]) -> Group:
 
 
 def _drawn(layers: list[Report], part: str) -> Table:
+    sparkline = sparklines([layer[part] for layer in _shown(layers)])
+
     def cells(layer: Report) -> list[Any]:
         numbers = _numbers(layer[part], "mean", "std", "expected_std", "min", "max")
         return [*_size_and_method(layer, part), *numbers, sparkline(layer[part])]
@@ -44,13 +64,14 @@ def _drawn(layers: list[Report], part: str) -> Table:
 
 def signals(report: Report) -> Group:
     layers, probe, network = report["layers"], report["probe"], report["network"]
+    sparkline = sparklines([layer["activations"] for layer in _shown(layers)], 7)
 
     def cells(layer: Report) -> list[Any]:
         values, gradients = layer["activations"], layer["gradients"]
         return [
             "logits" if layer is layers[-1] else layer["activation"].removesuffix("_relu"),
             *_numbers(values, "mean", "std"),
-            sparkline(values, 6),
+            sparkline(values),
             _percent(values["dead"] + values["saturated"]),
             _percent(values["duplicate"]),
             _fixed(values["correlation"], 2),
@@ -70,10 +91,21 @@ def signals(report: Report) -> Group:
             "rows are, and in how many directions they differ. step: update ÷ weights.",
             "dim",
         ),
+        *_stream(layers),
         "",
         f"First loss {number(network['loss'])}, against {number(network['chance_loss'])} by "
         f"chance. Jacobian's singular {singular}.",
     )
+
+
+def _stream(layers: list[Report]) -> list[Any]:
+    if not (sizes := [layer["stream"]["std"] for layer in layers if "stream" in layer]):
+        return []
+    first, last = number(sizes[0], 2), number(sizes[-1], 2)
+    if len(sizes) == 1:
+        return ["", f"Residual stream: std {first} after the block."]
+    lead = f"Residual stream: std {first} after the first block "
+    return ["", Text.assemble(lead, _profile(sizes), f" {last} after the last.")]
 
 
 def comparison(reports: list[Report]) -> Group:
@@ -117,6 +149,9 @@ def weight_statistics(layers: list[Report]) -> Group:
 
 
 def movement(layers: list[Report]) -> Group:
+    moments = (each for layer in _shown(layers) for each in (layer["initial"], layer))
+    sparkline = sparklines([each["weights"] for each in moments])
+
     def cells(layer: Report) -> list[Any]:
         moments = layer["initial"], layer
         return [
@@ -131,7 +166,22 @@ def movement(layers: list[Report]) -> Group:
     grid = _filled(table("layer", "out×in", "init", *pairs, "moved", left=3), layers, cells)
     key = "bias: their std. moved: the length of the weights' change ÷ their first length."
     title = Text("Weights at the start and now", "bold")
-    return Group(title, grid, Text(key, "dim"), _formulas(layers, "weights"))
+    return Group(title, grid, Text(key, "dim"), _formulas(layers, "weights"), "", _stuck(layers))
+
+
+def _stuck(layers: list[Report]) -> Group:
+    if not all(layer["activations"] for layer in layers):
+        return Group(
+            "Dead and saturated units cannot be shown: only a model from this version's "
+            "`nncli train` records them."
+        )
+
+    def cells(layer: Report) -> list[Any]:
+        return [layer["activation"], *(_percent(layer["activations"][k]) for k in KINDS)]
+
+    key = "dead: off for every row. saturated: values on a flat end of tanh or sigmoid."
+    grid = _filled(table("layer", "activation", *KINDS, left=2), layers, cells)
+    return Group(Text("Stuck units, on training rows", "bold"), grid, Text(key, "dim"))
 
 
 def _size_and_method(layer: Report, part: str = "weights") -> list[str]:
@@ -145,7 +195,7 @@ def _numbers(values: Report, *keys: str) -> list[Any]:
 
 def _filled(grid: Table, layers: list[Report], cells: Callable[[Report], list[Any]]) -> Table:
     grid.padding = (0, 0, 0, 0)  # the rule between columns is gap enough
-    for layer in folded(layers, 12):
+    for layer in folded(layers, MOST_ROWS):
         if isinstance(layer, int):
             grid.add_row("⋮", f"+{layer:,}", style="dim")
         else:

@@ -120,7 +120,9 @@ def catalogue() -> dict[str, list[dict[str, Any]]]:
     load_installed()
     found = {}
     for title, family in FAMILIES.items():
-        members = sorted(family.members().items(), key=lambda m: (m[1].is_plugin(), m[1].__module__))
+        members = sorted(
+            family.members().items(), key=lambda m: (m[1].is_plugin(), m[1].__module__)
+        )
         found[title] = [_entry(cls.model_construct(type=name)) for name, cls in members]
     return found
 

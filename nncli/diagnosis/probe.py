@@ -14,7 +14,7 @@ from nncli.diagnosis.updates import first_update
 from nncli.diagnosis.verdict import Diagnosis, judge
 from nncli.experiment.auto import describe_choices
 from nncli.experiment.experiment import Experiment
-from nncli.model.statistics import describe
+from nncli.model.statistics import describe, summarize
 from nncli.nn.activations import IDENTITY
 from nncli.nn.layers import Step, WeightSite, walk
 from nncli.nn.layers.base import Stage
@@ -113,6 +113,9 @@ class Probe:
         for site, described in zip(self.network.sites, parameters, strict=True):
             values = site.layer.by_unit(site.node, self._activation_step(site).output.value)
             activations.append(signal_stats.describe_values(values))
+            described["gradients"] = summarize(site.gradients[0])
+            if site.block and site.ends_branch:
+                described["stream"] = summarize(self.steps[site.block].output.value)
             if self._is_trained(site):
                 origin = TRAINED | (ASSIGNED if site.node.name in self.assigned else {})
                 described |= {part: described[part] | origin for part in ("weights", "biases")}

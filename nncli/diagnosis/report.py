@@ -58,6 +58,7 @@ def _layer(layer: LayerMeasurements, parameters: Report, activations: Report) ->
         "lr_scale": layer.lr_scale,
         "activations": activations["distribution"] | units | activations["rows"],
         "gradients": {
+            **parameters.get("gradients", {}),
             "rms": layer.gradient_rms,
             "update_ratio": ratio(layer.update_rms, layer.weight_rms, nan),
         },

@@ -40,6 +40,13 @@ def _histogram(values: Array, low: float, high: float) -> list[int]:
     return counts
 
 
+def shared_range(summaries: list[Report]) -> tuple[float, float]:
+    """An axis for several histograms. It holds 0, so that sizes can be compared."""
+    finite = [each for each in summaries if math.isfinite(each["max"] - each["min"])]
+    ends = [0.0, *(each[end] for each in finite for end in ("min", "max"))]
+    return (min(ends), max(ends)) if any(ends) else (-1.0, 1.0)
+
+
 def layer_names(network: NeuralNetwork) -> list[str]:
     return [site.node.name for site in network.sites]
 

@@ -38,12 +38,43 @@ def sheet(path: Path, inches: tuple[float, float]) -> Iterator[Any]:
         yield figure
         for axes in figure.axes:
             for axis in (axes.xaxis, axes.yaxis):
-                if axis.get_scale() == "log":
+                if axis.get_scale() == "log" and not _has_own_ticks(axis):
                     _label_plainly(axis)
         with replacing(path) as partial:
             figure.savefig(
                 partial, format=path.suffix[1:].lower(), dpi=125, metadata={"Creator": "nncli"}
             )
+
+
+def keep_flat(axes: Any, least: float = 0.0) -> None:
+    """Widen the y axis to a span that matters, so that noise does not look like a trend.
+
+    That is a factor of 30 on a log axis, and otherwise `least`, or half the values' size.
+    """
+    low, high = axes.get_ylim()
+    if axes.get_yscale() == "log":
+        room = max(1.0, 30 * low / high) ** 0.5
+        axes.set_ylim(low / room, high * room)
+    else:
+        room = max(0.0, (least or abs(low + high) / 4) - (high - low)) / 2
+        axes.set_ylim(low - room, high + room)
+
+
+def frame_score(axes: Any, metric: str) -> None:
+    """For a curve of a metric or a loss."""
+    if metric.endswith(("loss", "rmse", "mae")):
+        if axes.get_yscale() != "log":
+            keep_flat(axes)
+        return
+    keep_flat(axes, 0.25)
+    low, high = axes.get_ylim()
+    shift = max(0.0, high - 1.02) if metric.endswith("r2") or high > 1.02 else min(0.0, low + 0.02)
+    axes.set_ylim(low - shift, high - shift)
+
+
+def _has_own_ticks(axis: Any) -> bool:
+    ticker = import_extra("matplotlib.ticker", "plot")
+    return isinstance(axis.get_major_locator(), ticker.FixedLocator)
 
 
 def _label_plainly(axis: Any) -> None:

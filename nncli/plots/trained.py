@@ -6,8 +6,8 @@ from pathlib import Path
 from nncli.base.arrays import Array
 from nncli.model.statistics import Report
 from nncli.plots.filters import draw_filters
-from nncli.plots.layers import by_depth, from_zero, histogram, spaced
-from nncli.plots.sheet import sheet
+from nncli.plots.layers import by_depth, from_zero, histograms, spaced
+from nncli.plots.sheet import frame_score, sheet
 
 HEADLINE_METRICS = ("accuracy", "r2", "f1", "rmse")
 
@@ -20,18 +20,26 @@ def plot_movement(layers: list[Report], path: Path, filters: Array | None = None
             draw_filters(below[0], filters)
         top.suptitle("Weights at the start (grey) and now (blue)", fontweight="bold")
         shown = spaced(layers)
-        for axes, layer in zip(top.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
-            histogram(axes, layer["initial"]["weights"], color="0.7")
-            histogram(axes, layer["weights"], color="C0", alpha=0.6)
+        panels = top.subplots(1, len(shown), squeeze=False)[0]
+        first = [layer["initial"]["weights"] for layer in shown]
+        now = [layer["weights"] for layer in shown]
+        histograms(panels, first, now, color="0.7")
+        histograms(panels, now, first, color="C0", alpha=0.6)
+        for axes, layer in zip(panels, shown, strict=True):
             axes.set_title(layer["name"], fontsize=10)
-        spread, moved = bottom.subplots(1, 2)
+        units = [layer["activations"] for layer in layers]
+        spread, moved, *stuck = bottom.subplots(1, 2 + all(units))
+        for axes in stuck:
+            by_depth(axes, [each["dead"] + each["saturated"] for each in units], False)
+            axes.set(title="Dead or saturated units", ylim=(-0.03, 1.03))
+            axes.yaxis.set_major_formatter(lambda value, _: f"{value:z.0%}")
         by_depth(spread, [each["initial"]["weights"]["std"] for each in layers], False, color="0.6")
         by_depth(spread, [layer["weights"]["std"] for layer in layers], False, color="C0")
         by_depth(moved, [layer["moved"] for layer in layers], False)
         spread.set_title("Standard deviation")
         moved.set_title("Length of the change ÷ first length")
         from_zero(spread)
-        from_zero(moved)
+        from_zero(moved, least=0.5)
 
 
 def plot_history(history: list[dict[str, float]], kept: int | None, path: Path) -> None:
@@ -62,4 +70,7 @@ def plot_history(history: list[dict[str, float]], kept: int | None, path: Path) 
         losses = [row["train_loss"] for row in history]
         if 0 < 20 * min(losses) < max(losses):
             grid[0].set_yscale("log")
+        for axes, metric in zip(grid, ["loss", *scores], strict=False):
+            frame_score(axes, metric)
+        from_zero(grid[-1])
         grid[0].legend()

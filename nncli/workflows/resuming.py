@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from nncli.config.resolved import open_choices
 from nncli.base.options import check_plugins
+from nncli.config.resolved import open_choices
 from nncli.config.sections import Config
 from nncli.config.writing import WATCHING, differences, inline, portable
 from nncli.data.fingerprint import fingerprints

@@ -153,17 +153,15 @@ class _Result:
 
     def causes(self, before: list[Finding]) -> list[Finding]:
         """The likeliest first. What the layers show counts for more than what was foreseen."""
-        fitted = self.train.pair(self.metric)[0]
-        if not self.learnt and self.train.of(self.metric) > max(
-            0.3, 4 * self.train.noise(self.metric)
-        ):
-            if self.train.of(self.metric) > 2 * self.skill.of(self.metric):
-                text = (
-                    f"It memorised the training rows, where its {NAMES[self.metric]} is "
-                    f"{fitted:.2f}, but that does not carry over to other rows."
-                )
-                fix = "Use more rows or a smaller network, and check that the features bear on the target."
-                return [Finding("memorised", [], text, fix)]
+        metric, fitted = self.metric, self.train.of(self.metric)
+        needed = max(0.3, 4 * self.train.noise(metric), 2 * self.skill.of(metric))
+        if not self.learnt and fitted > needed:
+            text = (
+                f"It memorised the training rows, where its {NAMES[metric]} is "
+                f"{self.train.pair(metric)[0]:.2f}, but that does not carry over to other rows."
+            )
+            smaller = "Use a smaller network, dropout or more rows."
+            return [Finding("memorised", [], text, smaller if self.sound else DATA)]
         settings = [*settings_at_fault(self.experiment, self.trained)]
         course = [*course_at_fault(self.experiment, self.trained)]
         if not (self.learnt or self.sound) and self.experiment.epochs:

@@ -32,11 +32,13 @@ def settings_at_fault(experiment: Experiment, trained: Outcome) -> Iterator[Find
             f"kept {left:.0%} of their size."
         )
         yield Finding("weight_decay", [], text, "Lower it a hundredfold, or leave it out.")
-    if training.clip_norm and not optimizer.is_adaptive and _moved(trained) < 0.3:
+    if training.clip_norm and not optimizer.is_adaptive and _moved(trained) < 0.5:
         first = zip(_at(trained.layers, 0, "gradient_rms"), sites, strict=False)
         length = sqrt(sum(rms * rms * site.n_in * site.n_out for rms, site in first))
-        if training.clip_norm < 0.05 * (length or 1):
-            text = f"`clip_norm: {training.clip_norm:g}` cuts every step to almost nothing."
+        if training.clip_norm < 0.2 * (length or 1):
+            text = (
+                f"`clip_norm: {training.clip_norm:g}` cuts each step to a small part of its length."
+            )
             yield Finding("clipping", [], text, "Set `clip_norm: 1`, or leave it out.")
     if (momentum := 1 - experiment.lr / optimizer.effective_lr()) > 0.985:
         text = f"With a momentum of {momentum:g}, each step overshoots for long."
@@ -44,6 +46,11 @@ def settings_at_fault(experiment: Experiment, trained: Outcome) -> Iterator[Find
     if optimizer.divisor_offset() >= 0.1 and _moved(trained) < 0.3:
         text = "`eps` is larger than the gradients, which makes every step tiny."
         yield Finding("eps", [], text, "Leave `eps` out.")
+    steps = experiment.epochs * experiment.steps_per_epoch
+    multiplier = training.schedule.bind(experiment.epochs, experiment.steps_per_epoch)
+    if multiplier(steps // 2) < 0.01 and _moved(trained) < 0.3:
+        text = "The schedule takes the learning rate to almost nothing before the run is half done."
+        yield Finding("schedule", [], text, "Set `schedule: auto`.")
     nodes = list(walk(network.nodes))
     noisy = [n for n in nodes if n.spec.is_random() and getattr(n.spec, "rate", 0) >= 0.7]
     if noisy:

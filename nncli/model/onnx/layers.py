@@ -5,7 +5,7 @@ from functools import singledispatch
 
 import numpy as np
 
-from nncli.model.onnx.activations import activate
+from nncli.model.onnx.activations import activate, no_onnx_form
 from nncli.model.onnx.graph import Graph, Value
 from nncli.model.onnx.preprocessing import EncodedInputs
 from nncli.nn.layers.base import Node, Stage
@@ -71,7 +71,7 @@ def _tensors(graph: Graph, node: Node) -> list[Value]:
 @singledispatch
 def onnx_form(layer: Stage, graph: Graph, node: Node, x: Value) -> Value:
     """The layer's values before its activation."""
-    raise NotImplementedError(f"{type(layer).__name__} has no ONNX form")
+    raise no_onnx_form("layer", getattr(layer, "type", node.name))
 
 
 @onnx_form.register

@@ -70,12 +70,20 @@ class Method(Options):
 
     def formula(self, site: Site | None = None) -> str:
         """The distribution in symbols: at `site`, or else in general."""
-        return self.symbols or str(self.distribution_at(Site(1, 1)))
+        if self.symbols or self._is_drawn_freely():
+            return self.symbols or "as its plugin draws"
+        return str(self.distribution_at(Site(1, 1)))
 
     def moments(self, site: Site) -> Moments | None:
         """The theoretical mean and standard deviation, unless they depend on the data."""
+        if self._is_drawn_freely():
+            return None
         distribution = self.distribution_at(site)
         return Moments(distribution.mean, distribution.std)
+
+    def _is_drawn_freely(self) -> bool:
+        """A plugin need only say how it draws."""
+        return type(self).distribution_at is Method.distribution_at and not hasattr(self, "fixed")
 
 
 class Initializer(Component, Method):

@@ -1,12 +1,15 @@
 """The learning curves of a sweep's best settings, over their seeds."""
 
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from nncli.base.text import counted
+from nncli.errors import InputError
 from nncli.experiment.experiment import Experiment
-from nncli.runs.stored import HISTORY, open_run
+from nncli.runs.stored import HISTORY, StoredRun, open_run
 from nncli.workflows.sweep.ranking import Standing
 from nncli.workflows.sweep.report import caption, short_names, trouble
 from nncli.workflows.sweep.running import Sweep
@@ -19,7 +22,7 @@ def learning_curves(sweep: Sweep) -> dict[str, Any]:
     standings, (part, metric, second) = sweep.standings(), sweep.criterion
     shown = standings[:MOST_CURVES]
     histories = [_histories(sweep, standing) for standing in shown]
-    known = {name for each in histories for history in each for name in history[0]}
+    known = {name for each in histories for history in each for name in history[1]}
     wanted = [f"{part}_{name}" for name in (metric, second)]
     columns = [name for name in wanted if name in known] or ["train_loss"]
     keys = list(shown[0].setting.values)
@@ -32,7 +35,9 @@ def learning_curves(sweep: Sweep) -> dict[str, Any]:
         }
         for standing, each in zip(shown, histories, strict=True)
     ]
-    return {"title": _title(standings), "columns": columns, "curves": curves}
+    return {"title": _title(standings), "columns": columns, "curves": curves} | {
+        "against": _against_value(standings)
+    }
 
 
 def _title(standings: list[Standing]) -> str:
@@ -55,17 +60,54 @@ def _network(experiment: Experiment) -> str:
     return f" on {counted(len(hidden), 'layer')} of {hidden[0]}"
 
 
-def _histories(sweep: Sweep, standing: Standing) -> list[list[dict[str, float]]]:
-    """Of an ensemble, member 0's: it alone has the sweep's validation rows."""
+def _histories(sweep: Sweep, standing: Standing) -> list[list[Mapping[str, float | None]]]:
+    """From epoch 0. Of an ensemble, member 0's: it alone has the sweep's validation rows."""
     folders = (sweep.folder.run(trial) for trial in standing.trials if trial.status != "skipped")
-    whole = (open_run(folder).history() for folder in folders if (folder / HISTORY).exists())
-    first = ([row for row in history if not row.get("member")] for history in whole)
-    return [history for history in first if history]
+    runs = (open_run(folder) for folder in folders if (folder / HISTORY).exists())
+    first = ((run, [row for row in run.history() if not row.get("member")]) for run in runs)
+    return [[_untrained(run), *history] for run, history in first if history]
 
 
-def _stacked(histories: list[list[dict[str, float]]], name: str) -> Any:
+def _untrained(run: StoredRun) -> Mapping[str, float | None]:
+    with suppress(OSError, InputError):  # the picture can do without it
+        return run.record.untrained or {}
+    return {}
+
+
+def _stacked(histories: list[list[Mapping[str, float | None]]], name: str) -> Any:
     """NaN after a seed's last epoch."""
     values = np.full((len(histories), max(map(len, histories), default=0)), np.nan)
     for row, history in zip(values, histories, strict=True):
-        row[: len(history)] = [epoch.get(name, np.nan) for epoch in history]
+        row[: len(history)] = [epoch.get(name) for epoch in history]
     return values
+
+
+def _against_value(standings: list[Standing]) -> dict[str, Any] | None:
+    """The score by the varied number with the most values: a line for each choice of the rest."""
+    keys, (part, metric, _) = list(standings[0].setting.values), standings[0].criterion
+    tried = {
+        key: {_number(each.setting.values[key]) for each in standings} - {None} for key in keys
+    }
+    if len(tried.get(key := max(keys, key=lambda k: len(tried[k]), default=""), ())) < 2:
+        return None
+    lines: dict[str, dict[float, list[float]]] = {}
+    for standing in standings:
+        others = dict(standing.setting.values)
+        if (value := _number(others.pop(key))) is not None:
+            scores = [
+                standing.criterion.score(trial.now.metrics, metric)
+                for trial in standing.trials
+                if trial.status == "finished"
+            ]
+            lines.setdefault(caption(others) if others else "", {})[value] = scores
+    return {
+        "name": short_names(keys)[keys.index(key)],
+        "column": f"{part}_{metric}",
+        "lines": lines,
+    }
+
+
+def _number(value: Any) -> float | None:
+    with suppress(TypeError, ValueError):
+        return None if isinstance(value, bool) or not np.isfinite(float(value)) else float(value)
+    return None
