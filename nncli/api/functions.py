@@ -54,7 +54,7 @@ def train(
         report = workflow.train(request)
     for caveat in report["caveats"]:
         warn(caveat)
-    if findings := report["outcome"]["findings"]:
+    if report["epochs"] and (findings := report["outcome"]["findings"]):
         warn(" ".join(each["message"] for each in findings))
     return Run(report)
 

@@ -64,14 +64,16 @@ def _drawn(layers: list[Report], part: str) -> Table:
 
 def signals(report: Report) -> Group:
     layers, probe, network = report["layers"], report["probe"], report["network"]
-    sparkline = sparklines([layer["activations"] for layer in _shown(layers)], 7)
+    # Large logits get a wider axis, or they would hide the shapes of the hidden layers.
+    shown = [layer["activations"] for layer in _shown(layers)]
+    hidden, logits = sparklines(shown[:-1], 7), sparklines(shown, 7)
 
     def cells(layer: Report) -> list[Any]:
         values, gradients = layer["activations"], layer["gradients"]
         return [
             "logits" if layer is layers[-1] else layer["activation"].removesuffix("_relu"),
             *_numbers(values, "mean", "std"),
-            sparkline(values),
+            (logits if layer is layers[-1] else hidden)(values),
             _percent(values["dead"] + values["saturated"]),
             _percent(values["duplicate"]),
             _fixed(values["correlation"], 2),

@@ -3,6 +3,7 @@
 from nncli.config.sections import Training
 from nncli.model.units import rows_to_show
 from nncli.nn.layers import Node, walk
+from nncli.nn.network import count_values
 from nncli.runs.layer_log import WATCHED_ROWS
 
 SHARE = 0.012
@@ -17,8 +18,7 @@ def watch_interval(training: Training, nodes: list[Node], rows: int, members: in
     every, steps = list(walk(nodes)), int(training.epochs) * training.steps_per_epoch(rows)
     products = [count for node in every if (count := node.spec.multiply_adds(node))]
     floats = sum(node.spec.floats_per_row(node) for node in every)
-    weights = sum(node.n_in * node.n_out for node in every if node.spec.multiply_adds(node))
-    weights, per_row = min(weights, sum(products)), 0.03 * sum(products) + floats
+    weights, per_row = count_values(nodes)[0], 0.03 * sum(products) + floats
     step = 8e3 * len(every) + 2 * weights + 2.5 * training.rows_per_step(rows) * per_row
     record = 4e4 * len(every) + 3 * weights + 1.5 * rows_to_show(floats, WATCHED_ROWS) * per_row
     affordable = max(SHARE * steps * step, ALLOWANCE / members) / record

@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nncli.base.arrays import Array
-from nncli.data.encoding.migration import from_format_1
 from nncli.base.options import check_plugins
+from nncli.data.encoding.migration import from_format_1
 from nncli.data.encoding.schema import Encoding, numbered
 from nncli.errors import ConfigError
 from nncli.model import tensorfile

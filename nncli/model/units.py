@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nncli.base.arrays import Array
+from nncli.base.arrays import Array, stream
 from nncli.nn.activations import IDENTITY, SCRATCH_ARRAYS, Activation
+from nncli.nn.layers import walk
 from nncli.nn.network import NeuralNetwork
 
 FLAT = 0.1
@@ -41,11 +42,16 @@ def _is_bounded(activation: Activation) -> bool:
 class Gauge:
     """A pass that measures each layer as it goes, since one for prediction reuses its buffers."""
 
-    def __init__(
-        self, network: NeuralNetwork, x: Array, rng: np.random.Generator | None = None
-    ) -> None:
-        """With `rng` it runs as in training."""
-        self._network, self.run = network, network.bind(len(x), rng)
+    def __init__(self, network: NeuralNetwork, x: Array, as_in_training: bool = False) -> None:
+        # A pass for prediction has fewer buffers, but keeps no slopes of images.
+        trains = any(
+            node.out_shape[1:]
+            or (as_in_training and (node.spec.is_random() or node.spec.needs_batch))
+            for node in walk(network.nodes)
+        )
+        self._rng = stream(0, "gauge")
+        self._rng_state = self._rng.bit_generator.state
+        self._network, self.run = network, network.bind(len(x), self._rng if trains else None)
         self.run.batch[...] = x
         at = {step.node: index for index, step in enumerate(self.run.steps)}
         ends = [*(at[site.node] for site in network.sites[1:]), len(self.run.steps)]
@@ -57,6 +63,9 @@ class Gauge:
 
     def layers(self) -> Iterator[tuple[Array, float, float]]:
         """For each site: its activations, and its fractions of dead and of saturated units."""
+        # Batch norm's running estimates stay, and dropout drops the same units each time.
+        estimates = self._network.values[len(self._network.parameters) :]
+        kept, self._rng.bit_generator.state = estimates.copy(), self._rng_state
         for step in self.run.steps:
             step.forward()
             if site := self._sites.get(step.node):
@@ -71,9 +80,10 @@ class Gauge:
                     dead_fraction(activation, slope),
                     saturated_fraction(activation, slope),
                 )
+        estimates[...] = kept
 
 
 def stuck_units(network: NeuralNetwork, x: Array) -> list[dict[str, float]]:
-    """For each site, as the network predicts."""
+    """For each site."""
     with np.errstate(all="ignore"):
         return [{"dead": dead, "saturated": flat} for _, dead, flat in Gauge(network, x).layers()]

@@ -21,12 +21,14 @@ PANELS = {
 
 
 def plot_courses(rows: list[dict[str, Any]], path: Path) -> None:
-    """Of member 0. A deep network is shown by evenly spaced layers."""
+    """Of member 0. A deep network is shown by evenly spaced layers, and its most stuck one."""
     by_layer: dict[str, list[dict[str, Any]]] = {}
     for row in rows:
         if row["member"] == rows[0]["member"]:
             by_layer.setdefault(row["layer"], []).append(row | {"stuck": _stuck(row)})
     names = spaced([*by_layer], MOST_LAYERS)
+    worst = max(by_layer, key=lambda name: max(row["stuck"] for row in by_layer[name]))
+    names = [name for name in by_layer if name in names or name == worst]
     blocks = [name for name, own in by_layer.items() if np.isfinite(own[0]["stream_std"])]
     shades = import_extra("matplotlib", "plot").colormaps["viridis"]
     depths = {name: 0.9 * at / max(1, len(by_layer) - 2) for at, name in enumerate(by_layer)}
@@ -59,7 +61,7 @@ def plot_courses(rows: list[dict[str, Any]], path: Path) -> None:
         if blocks:
             for name in spaced(blocks, MOST_LAYERS):
                 draw(panels["activation_std"], name, "stream_std", linestyle="--")
-            panels["activation_std"].set_title("Activations and residual stream (dashed): std")
+            panels["activation_std"].set_title("Their std; residual stream dashed")
         for axes in panels.values():
             keep_flat(axes)
         panels["stuck"].set_ylim(-0.03, 1.03)

@@ -32,7 +32,11 @@ def plot_initial(report: dict[str, Any], path: Path) -> None:
         grid = top.subplots(len(rows), len(rows[0][1]), squeeze=False)
         for index, (name, layers, part) in enumerate(rows):
             grid[index, 0].set_ylabel(name, fontsize=9)
-            histograms(grid[index], [layer[part] for layer in layers], color=f"C{index}")
+            # Large logits get a wider axis, or they would hide the shapes of the hidden layers.
+            *hidden, last = (layer[part] for layer in layers)
+            beside = [] if part == "activations" else [last]
+            histograms(grid[index, :-1], hidden, beside, color=f"C{index}")
+            histograms(grid[index, -1:], [last], hidden, color=f"C{index}")
         for axes, layer in zip(grid[0], rows[0][1], strict=True):
             axes.set_title(layer["name"], fontsize=10)
         panels = bottom.subplots(1, len(CURVES))

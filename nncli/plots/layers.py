@@ -30,7 +30,7 @@ def histograms(
         counts, ends = np.array(summary["histogram"]), (summary["min"], summary["max"])
         if not np.isfinite(ends[1] - ends[0]):
             axes.text(0.5, 0.5, "overflow", ha="center", transform=axes.transAxes)
-        elif ends[1] - ends[0] < (high - low) / 60:
+        elif ends[1] - ends[0] < (high - low) / 25:
             axes.vlines(summary["mean"], 0, 1, linewidth=2, **style)
         else:
             edges = np.linspace(*ends, len(counts) + 1)
@@ -39,7 +39,7 @@ def histograms(
         axes.set(xlim=(low - margin, high + margin), ylim=(0, 1.05), yticks=[])
         axes.spines.left.set_visible(False)
         axes.locator_params("x", nbins=3)
-        axes.xaxis.set_major_formatter(lambda value, _: f"{value:z.2g}")
+        axes.xaxis.set_major_formatter(lambda value, _: f"{value:z.3g}")
         axes.tick_params(labelsize=9)
 
 

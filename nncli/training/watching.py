@@ -11,7 +11,6 @@ import numpy as np
 from nncli.base.arrays import Array, stream
 from nncli.data.rows import Rows
 from nncli.model.units import Gauge, rows_to_show
-from nncli.nn.layers import walk
 from nncli.nn.network import NeuralNetwork
 from nncli.runs.layer_log import WATCHED_ROWS
 
@@ -23,16 +22,12 @@ class Watcher:
 
     def __init__(self, network: NeuralNetwork, rows: Rows, every: int) -> None:
         self._network, self._rows, self.every = network, rows, every
-        self._rng = stream(0, "watch")
-        self._rng_state = self._rng.bit_generator.state
 
     @cached_property
     def _gauge(self) -> Gauge:
         count = rows_to_show(self._network.floats_per_row, WATCHED_ROWS)
         x = self._rows.sample(count, stream(0, "watched")).x
-        # A pass for prediction has fewer buffers, and serves where it gives the same values.
-        differs = any(n.spec.is_random() or n.spec.needs_batch for n in walk(self._network.nodes))
-        return Gauge(self._network, x, self._rng if differs else None)
+        return Gauge(self._network, x, as_in_training=True)
 
     @cached_property
     def _streams(self) -> list[Array | None]:
@@ -44,11 +39,7 @@ class Watcher:
     def record(self, step: int, update: Callable[[], None]) -> Array:
         """Call it once the gradients are known. `update` changes the weights by them."""
         network = self._network
-        # Batch norm's running estimates stay, and dropout drops the same units each time.
-        estimates = network.values[len(network.parameters) :]
-        kept, self._rng.bit_generator.state = estimates.copy(), self._rng_state
         units = [(*_moments(values), *stuck) for values, *stuck in self._gauge.layers()]
-        estimates[...] = kept
         gradients = [_rms(site.gradients[0]) for site in network.sites]
         before = [site.values[0].copy("K") for site in network.sites]
         update()

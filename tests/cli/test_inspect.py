@@ -158,13 +158,15 @@ def test_it_says_only_what_applies(cli):
     assert "singular value " in text
 
 
-def test_a_sparkline_keeps_its_empty_bins(capfd):
+def test_sparklines_share_an_axis(capfd):
     grid = tables.table("", "shape")
-    grid.add_row("x", layer_tables.sparkline({"histogram": [0, 0, 0, 0, 9, 0, 0, 0]}))
-    grid.add_row("x", layer_tables.sparkline({"histogram": [1, 0, 0, 0, 9, 0, 0, 1]}))
+    bells = [{"min": -end, "max": end, "histogram": [1, 2, 5, 9, 5, 2, 1]} for end in (1e-3, 1)]
+    for bell in bells:
+        grid.add_row("x", layer_tables.sparklines(bells)(bell))
     output.show(grid)
     first, second = capfd.readouterr().out.splitlines()[-2:]
     assert first.index("█") == second.index("█")
+    assert first.split() == ["x", "█"] and len(second.split()[1]) == 7
 
 
 def test_compare(cli):

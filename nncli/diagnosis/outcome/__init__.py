@@ -35,6 +35,11 @@ def judge_outcome(
     if trained.scores is None:
         failure = Finding("diverged", [], str(trained.failure), FIX)
         return Learning(learnt=False, findings=[asdict(failure), *before])
+    if not (experiment.epochs or experiment.pretrained):
+        idle = Finding(
+            "untrained", [], "This network was trained for no epoch.", "Raise `training.epochs`."
+        )
+        return Learning(learnt=False, findings=[asdict(idle)])
     result = _Result(experiment, trained)
     found = [*result.symptoms()]
     if not result.learnt or any(each.kind == "collapsed" for each in found):
@@ -59,7 +64,8 @@ class _Result:
         self.learnt = self._is_enough(1.0) or self._on_a_closer_look()
 
     def _is_enough(self, attainable: float) -> bool:
-        is_real = self.skill.is_real(self.metric) or self.skill.of(self.metric) == 1
+        # Where nothing else finds a signal, it takes more to rule out luck.
+        is_real = self.skill.is_real(self.metric, 2.3 if attainable else 2.8)
         return is_real and self.skill.of(self.metric) >= ENOUGH[self.metric] * attainable
 
     def _on_a_closer_look(self) -> bool:

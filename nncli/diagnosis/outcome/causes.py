@@ -21,7 +21,6 @@ def settings_at_fault(experiment: Experiment, trained: Outcome) -> Iterator[Find
     training, network = experiment.config.training, trained.model.members[0]
     optimizer, sites = training.optimizer, network.sites
     if not experiment.epochs:
-        yield Finding("untrained", [], "It was trained for no epoch.", "Raise `training.epochs`.")
         return
     if not any(site.layer.lr_scale for site in sites):
         names = [site.node.name for site in sites]

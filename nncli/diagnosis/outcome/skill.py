@@ -38,6 +38,8 @@ class Skill(NamedTuple):
 
     def pair(self, metric: str) -> tuple[float, float]:
         value, base = self.metrics.get(metric), self.baseline.get(metric)
+        if metric == "accuracy" and base is not None:  # the commonest class may be rare here
+            base = max(base, min(0.5, self.baseline.get("balanced_accuracy") or 0))
         return nan if value is None else value, nan if base is None else base
 
     def of(self, metric: str) -> float:
@@ -54,8 +56,8 @@ class Skill(NamedTuple):
             return sqrt(common / (1 - common) / self.rows)
         return 1 / sqrt(3 * self.rows * max(common, 0.5) * (1 - common))
 
-    def is_real(self, metric: str) -> bool:
-        return self.of(metric) > min(2.3 * self.noise(metric), 0.75)
+    def is_real(self, metric: str, errors: float = 2.3) -> bool:
+        return self.of(metric) > min(errors * self.noise(metric), 0.75)
 
 
 def judged_parts(data: Dataset) -> list[str]:

@@ -148,7 +148,7 @@ def test_a_finished_sweep_is_extended_or_replaced_only_when_asked(sweep, trained
     Path("out/notes.txt").write_text("mine")
     assert "already holds a sweep" in sweep("--seeds", 1, "--out", "out").err
     assert sweep("--seeds", 3, "--out", "out", "--resume").status == 0
-    assert [task.config.seed for task in trained] == [0, 1, 2]
+    assert [task.without_data.config.seed for task in trained] == [0, 1, 2]
     other = ["--seeds", 3, "--set", "training.epochs=1", "--out", "out"]
     assert "training.epochs was 8 and is now 1" in sweep(*other, "--resume").err
     assert "the seed 2" in sweep("--seeds", 2, "--out", "out", "--resume").err
