@@ -12,7 +12,7 @@ import numpy as np
 from nncli.base.arrays import stream
 from nncli.diagnosis.findings import Finding
 from nncli.diagnosis.outcome.causes import FIX, LOWER, course_at_fault, settings_at_fault
-from nncli.diagnosis.outcome.skill import Skill, judged_parts, pooled, sound_skills
+from nncli.diagnosis.outcome.skill import Margin, judged_parts, pooled, sound_skills
 from nncli.experiment.experiment import Experiment
 from nncli.model.units import rows_to_show
 from nncli.runs.record import Learning
@@ -49,6 +49,10 @@ def judge_outcome(
     return Learning(learnt=result.learnt, findings=findings)
 
 
+def _shown(score: float) -> str:
+    return f"{score:z.2f}" if abs(score) < 1000 else f"{score:.2g}"
+
+
 class _Result:
     def __init__(self, experiment: Experiment, trained: Outcome) -> None:
         assert trained.scores
@@ -59,7 +63,7 @@ class _Result:
         if isnan(self.skill.of(self.metric)):  # every held-out row has the same target
             self.skill = self.train
         self.rows = "training rows" if self.skill == self.train else "held-out rows"
-        self.sound: Skill | None = None
+        self.sound: Margin | None = None
         self.is_constant = False
         self.learnt = self._is_enough(1.0) or self._on_a_closer_look()
 
@@ -107,7 +111,7 @@ class _Result:
         if not self.learnt:
             text = (
                 f"This network did not learn: its {NAMES[self.metric]} on the {self.rows} is "
-                f"{value:z.3g}, against {base:z.2f} by guessing"
+                f"{_shown(value)}, against {base:z.2f} by guessing"
             )
             if self.sound:
                 text += f" and {self.sound.pair(self.metric)[0]:.2f} for a small, sound network"
@@ -138,7 +142,7 @@ class _Result:
             if key in rows[0] and self.skill != self.train:
                 scores = [row[key] if row[key] is not None else -np.inf for row in rows]
                 best, base = int(np.argmax(scores)), self.skill.pair(metric)[1]
-                rise = Skill({metric: scores[best]}, self.skill.baseline, self._validated())
+                rise = Margin({metric: scores[best]}, self.skill.baseline, self._validated())
                 fell = rise.is_real(metric) and scores[-1] - base < 0.5 * (scores[best] - base)
                 what = f"validation {NAMES[metric]}"
             else:

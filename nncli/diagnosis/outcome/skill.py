@@ -26,10 +26,10 @@ FEWEST_ROWS = 10
 STEPS, LOOKS, BATCH, UNITS = 500, (50, 150, 500), 64, 64
 WIDEST, FLOATS = 20_000, 4_000_000
 """The most inputs and outputs of the sound network, and the most numbers that it is shown."""
-_SOUND: WeakKeyDictionary[Dataset, dict[int, list[Skill]]] = WeakKeyDictionary()
+_SOUND: WeakKeyDictionary[Dataset, dict[int, list[Margin]]] = WeakKeyDictionary()
 
 
-class Skill(NamedTuple):
+class Margin(NamedTuple):
     """Scores beside those of guessing, on the same rows."""
 
     metrics: StoredMetrics
@@ -65,7 +65,7 @@ def judged_parts(data: Dataset) -> list[str]:
     return [*held_out] if sum(held_out.values()) >= FEWEST_ROWS else ["train"]
 
 
-def pooled(data: Dataset, scores: RunScores, parts: list[str]) -> Skill:
+def pooled(data: Dataset, scores: RunScores, parts: list[str]) -> Margin:
     rows = {part: len(getattr(data, part)) for part in parts}
 
     def mean(by_part: Mapping[str, StoredMetrics], name: str) -> float:
@@ -77,10 +77,10 @@ def pooled(data: Dataset, scores: RunScores, parts: list[str]) -> Skill:
         {name: mean(each, name) for name in each[parts[0]]}
         for each in (scores.metrics, scores.baseline)
     )
-    return Skill(metrics, baseline, sum(rows.values()))
+    return Margin(metrics, baseline, sum(rows.values()))
 
 
-def sound_skills(data: Dataset, narrowest: int) -> list[Skill]:
+def sound_skills(data: Dataset, narrowest: int) -> list[Margin]:
     """Of a small network with usual settings, at a few moments of a short training.
 
     An autoencoder is held to one with the same `narrowest` layer.
@@ -95,7 +95,7 @@ def sound_skills(data: Dataset, narrowest: int) -> list[Skill]:
     return known[width]
 
 
-def _train_sound(data: Dataset, width: int) -> list[Skill]:
+def _train_sound(data: Dataset, width: int) -> list[Margin]:
     # It scales inputs and targets itself, since their scale may be what went wrong.
     is_numeric = data.encoding.task in ("regression", "reconstruction")
     last = UNITS if width == UNITS else {"units": width, "activation": "none"}
@@ -121,5 +121,5 @@ def _train_sound(data: Dataset, width: int) -> list[Skill]:
             trainer.step(batch, step, experiment.lr * min(1, 2 - 2 * step / STEPS + 1e-3))
             if step in LOOKS:
                 result = score(model, blocks)
-                skills.append(Skill(result.metrics, result.baseline or {}, result.tally.rows))
+                skills.append(Margin(result.metrics, result.baseline or {}, result.tally.rows))
     return skills
