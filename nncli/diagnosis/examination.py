@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import TypeVar
 
+from nncli.diagnosis import design
 from nncli.diagnosis.measurements import Measurements, Rehearsal
 from nncli.diagnosis.rehearsal import CLEAR, SECOND, Subject, attempt, budget_of, rehearse
-from nncli.diagnosis.verdict import SLOW, VERDICTS, Diagnosis, judge
+from nncli.diagnosis.verdict import FAILS, SLOW, VERDICTS, Diagnosis, judge
 
 T = TypeVar("T", bound=Subject)
 GAIN = 0.1
@@ -46,6 +47,10 @@ def search(subject: T, diagnosis: Diagnosis) -> tuple[T, Diagnosis]:
     if own is None or not own.is_telling:
         return _by_probe(subject, diagnosis)
     goal, learns = own.goal, own.share >= SLOW
+    if learns and diagnosis.verdict == "failing":  # the rehearsal was too short to see why
+        own, learns = replace(own, skill=0.0, sound=goal), False
+    if learns and design.hidden_softmax(diagnosis.measurements):  # no setting ends that warning
+        return best
     # One that learns is changed only to be rid of its warning, and one that does not for a gain.
     bar = _steady(own) if learns else max(own.share, 0) + GAIN
     whole = budget_of(subject, diagnosis.measurements)
@@ -61,7 +66,8 @@ def search(subject: T, diagnosis: Diagnosis) -> tuple[T, Diagnosis]:
         after = judge(changed.measure(), tried)
         if after.verdict == "healthy" and (learns or share == CLEAR):
             return changed, after
-        if not learns and (best[0] is subject or share > bar):
+        is_better = best[0] is subject or share > bar
+        if not learns and is_better and (after.verdict != "failing" or share < FAILS):
             bar, best = min(share + GAIN / 4, CLEAR), (changed, after)
     return best
 
@@ -73,6 +79,7 @@ def _steady(rehearsal: Rehearsal) -> float:
 
 
 def _by_probe(subject: T, diagnosis: Diagnosis) -> tuple[T, Diagnosis]:
+    """Where a rehearsal was not run, or told nothing."""
     best = subject, diagnosis
     for _, changed in subject.remedies(diagnosis.measurements):
         tried = judge(changed.measure())

@@ -12,6 +12,7 @@ from math import inf
 from typing import Protocol, Self
 
 from nncli.diagnosis.measurements import Measurements, Rehearsal
+from nncli.diagnosis.settings import HIGH_MOMENTUM
 from nncli.diagnosis.skill import Skill
 
 SECOND = 2.5e10
@@ -82,7 +83,9 @@ def rehearse(subject: Subject, measured: Measurements) -> Rehearsal | None:
     def goal() -> float:
         return twin().skill if twin().is_telling else 1.0
 
-    if (own := attempt(subject, budget, goal)) is None or own.skill >= CLEAR:
+    # High momentum builds up slowly, and may wreck a run long after it has learnt.
+    own = attempt(subject, budget, goal, may_stop=measured.setup.momentum <= HIGH_MOMENTUM)
+    if own is None or own.skill >= CLEAR:
         return own
     sound, is_plain = twin(), False
     # Only a twin that does badly too can hide a fault of the layers, or too short a run.
@@ -93,17 +96,20 @@ def rehearse(subject: Subject, measured: Measurements) -> Rehearsal | None:
     return replace(own, sound=sound.skill, is_sound_plain=is_plain)
 
 
-def attempt(subject: Subject, budget: float, goal: Callable[[], float]) -> Rehearsal | None:
+def attempt(
+    subject: Subject, budget: float, goal: Callable[[], float], may_stop: bool = True
+) -> Rehearsal | None:
     """The real run if the budget buys it, or else a short one that stands for it.
 
     A short run makes a slow learner look bad. So it is repeated at higher rates, which take the
     weights as far as all the real steps would.
     """
+    stop_at = goal if may_stop else None
     if subject.steps * subject.step_cost <= 1.5 * budget:  # most end early
-        return _run(subject, subject.steps, goal) if subject.steps else None
+        return _run(subject, subject.steps, stop_at) if subject.steps else None
     if budget / subject.step_cost < 1.5 * FEWEST_STEPS:
         return None
-    best = _run(subject, _affordable(subject, budget / 2, subject.steps), goal)
+    best = _run(subject, _affordable(subject, budget / 2, subject.steps), stop_at)
     steps, spent = _affordable(subject, budget / 4, subject.steps), best.steps
     for speed in (subject.steps / steps) ** 0.5, subject.steps / steps:
         if best.diverged or best.skill >= CLEAR or best.skill >= CLEAR * goal():
@@ -120,7 +126,7 @@ def _affordable(subject: Subject, budget: float, most: int) -> int:
 
 
 def _run(
-    subject: Subject, steps: int, goal: Callable[[], float] = lambda: 1.0, speed: float = 1.0
+    subject: Subject, steps: int, goal: Callable[[], float] | None = lambda: 1.0, speed: float = 1.0
 ) -> Rehearsal:
     """Train until the end, or until the skill has stayed near the `goal` for a while."""
     learner, done, kept, good = subject.start(steps, speed), 0, None, 0
@@ -132,13 +138,15 @@ def _run(
         if stop in saves and (kept is None or now.loss <= kept.loss):
             kept = now
         # By the second of these checks, any warm-up is over and the highest rate has been felt.
-        if 4 * done >= steps:
+        if goal and 4 * done >= steps:
             good = good + 1 if now.value >= CLEAR or now.value >= CLEAR * goal() else 0
             if good >= 2 and 8 * done >= 3 * steps:
                 kept = now
                 break
     assert kept
-    return Rehearsal(done, subject.steps, kept.value, now.value, kept.luck, kept.is_held_out)
+    # Fitting the training rows is learning, however few they are.
+    luck = kept.luck if kept.is_held_out else min(kept.luck, 0.25)
+    return Rehearsal(done, subject.steps, kept.value, now.value, luck, kept.is_held_out)
 
 
 def _spread(count: int) -> set[int]:

@@ -41,8 +41,8 @@ def remedies(experiment: Experiment, measured: Measurements) -> Iterator[tuple[C
         yield (*suspects, "rate"), (config := CURES["schedule"](config))
     if measured.setup.dropout:
         yield (*suspects, "dropout_noise"), (config := _with_dropout(config, 0))
-    if measured.setup.weight_decay:
-        yield (*suspects, "weight_decay"), (config := _with_optimizer(config, weight_decay=0))
+    if "weight_decay" in suspects:
+        yield suspects, (config := _with_optimizer(config, weight_decay=0))
     for factor in (20, 100, 0.5):  # a short run may need a bolder rate than `auto` dares
         lr = significant(factor * measured.setup.usual_lr, 1)
         yield (*suspects, "rate"), _with_optimizer(config, lr=lr)

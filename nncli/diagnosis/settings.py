@@ -6,6 +6,8 @@ from nncli.diagnosis.findings import Finding, finding
 from nncli.diagnosis.measurements import Measurements
 from nncli.diagnosis.signal_stats import ratio
 
+HIGH_MOMENTUM = 0.95
+
 
 def suspects(measured: Measurements) -> Iterator[str]:
     """The kinds of finding whose setting is out of the ordinary, harmful or not."""
@@ -14,7 +16,7 @@ def suspects(measured: Measurements) -> Iterator[str]:
         "frozen": is_frozen(measured),
         "small_batch": (setup.norm_batch or 16) < 16,
         "weight_decay": setup.weight_decay > (0.3 if setup.decouples_decay else 2e-3),
-        "momentum": setup.momentum > 0.95,
+        "momentum": setup.momentum > HIGH_MOMENTUM,
         "eps": setup.eps > 1e-5,
         "clipping": (setup.clip_norm or 1) < 0.5,
         "schedule": ratio(setup.full_steps, setup.steps, 1) < 0.25,

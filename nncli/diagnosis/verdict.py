@@ -56,9 +56,10 @@ def judge(measured: Measurements, rehearsal: Rehearsal | None = None) -> Diagnos
         return probed
     if not (rehearsal.diverged or rehearsal.is_telling):
         return _unlearnable(probed, rehearsal)
+    if _is_too_short(probed, rehearsal):
+        return probed
     if rehearsal.share < SLOW:
-        is_hopeless = rehearsal.steps < rehearsal.of and causes.is_stuck(measured)
-        verdict = "failing" if rehearsal.share < FAILS or is_hopeless else "warning"
+        verdict = "failing" if rehearsal.share < FAILS else "warning"
         return replace(probed, verdict=verdict, findings=_explained(probed, rehearsal))
     # Made-up rows are easy, so a fault that they forgive may still count on real ones.
     is_held_back = rehearsal.share < HELD_BACK or not measured.setup.has_data
@@ -69,6 +70,23 @@ def judge(measured: Measurements, rehearsal: Rehearsal | None = None) -> Diagnos
     overcome = tuple(each.kind for each in seen if each not in found)
     verdict = "warning" if found else "healthy"
     return replace(probed, verdict=verdict, findings=found, overcome=overcome)
+
+
+def _is_too_short(probed: Diagnosis, rehearsal: Rehearsal) -> bool:
+    """Whether the probe has seen something whose outcome a part of the run cannot show."""
+    setup, is_part = probed.measurements.setup, rehearsal.steps < rehearsal.of
+    if rehearsal.diverged or not is_part:
+        return False
+    if rehearsal.share < FAILS:  # a poor start can take long to overcome
+        is_glimpse = 5 * rehearsal.steps < rehearsal.of and set(rehearsal.cured_by) <= {"start"}
+        is_poor = bool(causes.of_the_start(probed.measurements))
+        return is_glimpse and is_poor and probed.verdict == "warning"
+    is_building = (
+        setup.momentum > settings.HIGH_MOMENTUM and rehearsal.steps * (1 - setup.momentum) < 5
+    )
+    return probed.verdict == "failing" and (
+        is_building or (setup.norm_batch == 2 and rehearsal.share < SLOW)
+    )
 
 
 def _seen(measured: Measurements) -> list[Finding]:
@@ -149,21 +167,23 @@ def _unexplained(measured: Measurements, cured_by: tuple[str, ...]) -> Finding:
 
 
 def _collapse(measured: Measurements, rehearsal: Rehearsal) -> Finding:
+    suspects = (settings.explain(kind, measured) for kind in settings.suspects(measured))
+    fix = next((each.fix for each in suspects if each), "Set a lower `lr`, or `schedule: auto`.")
     text = (
         f"It learns and then collapses: its skill falls from {rehearsal.skill:.2f} to "
         f"{rehearsal.last:.2f}, so the run would keep an early epoch."
     )
-    return finding("collapse", measured.layers, text, "Set a lower `lr`, or `schedule: auto`.")
+    return finding("collapse", measured.layers, text, fix)
 
 
 def _unlearnable(probed: Diagnosis, rehearsal: Rehearsal) -> Diagnosis:
     """Where nothing learns, the rehearsal says nothing of the network. The probe's word stands."""
-    if rehearsal.sound is None or not probed.measurements.setup.has_data:
+    if (rehearsal.sound or 0) > 0.2 or not probed.measurements.setup.has_data:
         return probed
     rows = "validation" if rehearsal.is_held_out else "training"
     text = (
-        f"The data may be at fault: a sound network does not beat a constant guess on the {rows} "
-        "rows either."
+        f"The data may be at fault: a sound network hardly beats a constant guess on the {rows} "
+        "rows."
     )
     fix = "Check the target, and that the features say something about it. More rows may help."
     found = [*probed.findings, finding("no_signal", probed.measurements.layers, text, fix)]

@@ -221,3 +221,10 @@ def test_a_network_is_judged_as_it_is_and_left_so():
     assert (report["verdict"], report["layers"][0]["weights"]["init"]) == ("failing", "assigned")
     with pytest.raises(InputError, match="training"):
         nncli.inspect_init(network, settings={"seed": 1})
+
+
+def test_a_table_of_four_rows_is_learnable():
+    zeros = [{"units": 8, "activation": "tanh", "weights": "zeros"}] * 2
+    diagnosis = examine(subject := subject_of(zeros, {"builtin": "xor"}, epochs=300))
+    assert (diagnosis.verdict, "no_signal" in kinds(diagnosis)) == ("failing", False)
+    assert search(subject, diagnosis)[1].rehearsal.skill == 1
