@@ -54,7 +54,7 @@ def twin(experiment: Experiment, measured: Measurements) -> Config:
     config = config if experiment.pretrained else _fresh(config)
 
     def edit(layer: Layer, names: list[str]) -> dict[str, Any]:
-        is_softmax = (own := layer.own_activation()) and own.type == "softmax"
+        is_softmax = (own := layer.own_activation()) and own.type == "softmax" and names != [OUTPUT]
         mended = {"activation": "relu"} if is_softmax and not experiment.pretrained else {}
         return mended | ({} if layer.lr_factor() is None else {"lr_scale": 1})
 
@@ -63,7 +63,7 @@ def twin(experiment: Experiment, measured: Measurements) -> Config:
 
 def plain(experiment: Experiment, measured: Measurements) -> Config:
     own = experiment.written.model
-    model = Architecture(layers=[64, 64], loss=own.loss)  # type: ignore[list-item]
+    model = Architecture(input=own.input, layers=[64, 64], loss=own.loss)  # type: ignore[list-item]
     model = model.replace(output={"units": own.output.units, "activation": own.output.activation})
     return _sound(experiment, measured, model, TWIN_STEPS)
 

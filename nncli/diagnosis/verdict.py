@@ -144,6 +144,7 @@ def _explained(probed: Diagnosis, rehearsal: Rehearsal) -> list[Finding]:
     if not cured_by:
         if rehearsal.is_sound_plain:
             found += [design.bottleneck(measured) or design.too_little(measured)]
+            found += _seen(measured)
         else:
             found += [design.output(measured), *probed.findings]
         if not any(found):

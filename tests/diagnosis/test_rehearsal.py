@@ -228,3 +228,13 @@ def test_a_table_of_four_rows_is_learnable():
     diagnosis = examine(subject := subject_of(zeros, {"builtin": "xor"}, epochs=300))
     assert (diagnosis.verdict, "no_signal" in kinds(diagnosis)) == ("failing", False)
     assert search(subject, diagnosis)[1].rehearsal.skill == 1
+
+
+@pytest.mark.parametrize(
+    ("layers", "verdict"), [([32], "healthy"), ([1, {"units": 1, "weights": "zeros"}], "failing")]
+)
+def test_a_config_without_data_is_rehearsed_on_made_up_rows(layers, verdict):
+    model = {"input": 12, "layers": layers, "output": {"units": 10, "activation": "softmax"}}
+    report = nncli.inspect_init({"model": model, "training": {"epochs": 1}})
+    assert (report["verdict"], report["rehearsal"]["rows"]) == (verdict, "made-up")
+    assert (report["rehearsal"]["sound_skill"] or 1) > 0.7
