@@ -82,7 +82,7 @@ class Component(Options):
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
         """A plugin that took one of nncli's names would change what stored runs mean."""
         if cls.is_plugin():
-            family = next(base for base in cls.__mro__ if Component in base.__bases__)
+            family: Any = next(base for base in cls.__mro__ if Component in base.__bases__)
             names, taken = cls._names(), family.members(with_plugins=False)
             is_base = not names and "type" not in inspect.get_annotations(cls)
             if not is_base and not (

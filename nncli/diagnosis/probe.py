@@ -15,6 +15,7 @@ from nncli.diagnosis.verdict import Diagnosis, judge
 from nncli.experiment.auto import describe_choices
 from nncli.experiment.experiment import Experiment
 from nncli.model.statistics import describe, summarize
+from nncli.model.units import dead_fraction, saturated_fraction
 from nncli.nn.activations import IDENTITY
 from nncli.nn.layers import Step, WeightSite, walk
 from nncli.nn.layers.base import Stage
@@ -154,8 +155,8 @@ class Probe:
             methods={key: each.type for key, each in methods.items() if each and key in named},
             rms=rms(values),
             signal=rms(centred(values)),
-            dead=signal_stats.dead_fraction(activation, slope),
-            saturated=signal_stats.saturated_fraction(activation, slope),
+            dead=dead_fraction(activation, slope),
+            saturated=saturated_fraction(activation, slope),
             distinct_units=signal_stats.distinct_units(weights, biases, errors),
             weight_mean=float(weights.sum(dtype=np.float64)) / weights.size,
             weight_rms=norm(weights) / sqrt(weights.size),

@@ -6,11 +6,8 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.model.statistics import Report, summarize
-from nncli.nn.activations import Activation
 
 UNITS = 64
-FLAT = 0.1
-"""The fraction of its steepest slope below which a bounded activation is saturated."""
 
 
 def some_units(values: Array, most: int = UNITS) -> Array:
@@ -72,25 +69,6 @@ def singular_values(matrices: Array) -> dict[str, float]:
     singular = np.linalg.svd(matrices, compute_uv=False)
     ends = {"min": singular[:, -1], "mean": singular, "max": singular[:, 0]}
     return {name: float(values.mean()) for name, values in ends.items()}
-
-
-def dead_fraction(activation: Activation, slope: Array | None) -> float:
-    """The fraction of rectifiers that no row turns on."""
-    if slope is None or _is_bounded(activation):
-        return 0.0
-    return int(np.count_nonzero(slope.max(axis=1) < 1e-6)) / len(slope)
-
-
-def saturated_fraction(activation: Activation, slope: Array | None) -> float:
-    """The fraction of values on the flat ends of a bounded activation."""
-    if slope is None or not _is_bounded(activation):
-        return 0.0
-    low, high = activation.bounds
-    return int(np.count_nonzero(slope < FLAT * ((high - low) / 2) ** 2)) / slope.size
-
-
-def _is_bounded(activation: Activation) -> bool:
-    return activation.type != "softmax" and np.inf not in map(abs, activation.bounds)
 
 
 def distinct_units(weights: Array, biases: Array, errors: Array) -> int:

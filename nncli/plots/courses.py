@@ -51,6 +51,9 @@ def plot_courses(rows: list[dict[str, Any]], path: Path) -> None:
             for name in (names[:-1] or names) if key == "activation_mean" else names:
                 draw(axes, name, key, label=name)
             axes.set_title(PANELS[key])
+            if axes.get_yscale() == "log" and any(by_layer[n][-1][key] == 0 for n in names):
+                note = {"transform": axes.transAxes, "ha": "right", "size": 9, "color": "0.4"}
+                axes.text(0.98, 0.02, "a line that ends has fallen to 0", **note)
             axes.set_xlabel("step" if axes.get_subplotspec().is_last_row() else "")
             axes.grid(alpha=0.25)
         for name in names[:-1] or names:

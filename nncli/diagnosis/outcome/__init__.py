@@ -181,9 +181,11 @@ class _Result:
             return settings + [
                 each
                 for each in before + course
-                if "rate" not in each.kind and each.kind != "too_short"
+                if "rate" not in each.kind and each.kind != "too_few_steps"
             ]
         start = [each for each in before if "rate" not in each.kind]
+        if any(each.kind.startswith("unscaled") for each in start):
+            return start
         if start:
-            course = [each for each in course if each.kind not in ("rate_too_low", "too_short")]
+            course = [each for each in course if each.kind not in ("rate_too_low", "too_few_steps")]
         return start + course or before

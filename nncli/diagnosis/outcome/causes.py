@@ -96,7 +96,7 @@ def course_at_fault(experiment: Experiment, trained: Outcome) -> Iterator[Findin
         yield Finding("rate_too_low", [], text, "Set a higher `lr`, or train for more epochs.")
     elif losses and (len(losses) < 3 or losses[-1] < 0.98 * losses[len(losses) // 2]):
         text = "The training may have ended too soon: its loss had not yet settled."
-        yield Finding("too_short", [], text, "Train for more epochs.")
+        yield Finding("too_few_steps", [], text, "Train for more epochs.")
 
 
 def _at(log: LayerLog, index: int, measure: str) -> list[float]:
@@ -107,7 +107,8 @@ def _at(log: LayerLog, index: int, measure: str) -> list[float]:
 
 def _moved(trained: Outcome) -> float:
     """Of the typical layer, relative to its first size."""
-    return median([m for each in trained.model.start if (m := each["moved"]) is not None] or [1])
+    moved: list[float] = [m for each in trained.model.start if (m := each["moved"]) is not None]
+    return median(moved or [1])
 
 
 def _growth(trained: Outcome) -> float:
