@@ -37,7 +37,7 @@ def fix_summary(fix: dict[str, Any], written: Path | None) -> Group:
     for change in fix["changes"]:
         line = f"  {change['key']}: {inline(change['from'])} → {inline(change['to'])}"
         lines.append(Text(printable(line)))
-    if not fix["comments_kept"]:
+    if not fix.get("comments_kept", True):
         lines.append("The comments could not be kept.")
     now = Text.assemble("The verdict is now: ", (fix["verdict"], STYLES[fix["verdict"]]), ".")
     if fix["verdict"] == "failing":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -38,6 +39,10 @@ def inspect_init(
     compare: Annotated[
         str | None, Option(metavar="A,B", help="Set these weight methods side by side.")
     ] = None,
+    torch: Annotated[
+        str | None,
+        Option(metavar="FILE:FUNCTION", help="Inspect the PyTorch model that a function returns."),
+    ] = None,
     plot: Plot = None,
     layers: Annotated[str | None, _flag("N,N,…", "Widths, from input to output.")] = None,
     activation: Annotated[str | None, _flag("NAME", "The hidden layers' activation.")] = None,
@@ -50,6 +55,13 @@ def inspect_init(
     """Say before training whether a network will learn, why not, and how to fix it."""
     named = {"activation": activation, "weights": weights, "biases": biases}
     flags = {key: value for key, value in named.items() if value is not None}
+    if torch is not None:
+        if config or write or settings or flags or compare is not None or layers is not None:
+            raise InputError(
+                "--torch takes the network from its function. Leave out the config, and the "
+                "options that change one."
+            )
+        return _inspect_torch(torch, check, quick, fix, plot, force, as_json)
     inspection = _inspection(config, layers, flags, settings or [])
     inspection.quick = quick
     if write and not (fix and inspection.path):
@@ -86,6 +98,42 @@ def inspect_init(
         output.note(f"Drew {plot}")
     # Once the file is fixed, the check is of what it now holds.
     return int(check and (report["fix"] if write else report)["verdict"] == "failing")
+
+
+def _inspect_torch(
+    source: str, check: bool, quick: bool, fix: bool, plot: Path | None, force: bool, as_json: bool
+) -> int:
+    from nncli.cli import findings, layer_tables
+    from nncli.workflows.torch_function import arguments_from
+    from nncli.workflows.torch_inspection import TorchInspection
+
+    if plot:
+        from nncli.plots.sheet import check_picture
+
+        check_picture(plot, force, [])
+    with redirect_stdout(sys.stderr):  # what the user's code prints is no part of the report
+        inspection = TorchInspection(**arguments_from(source), quick=quick)
+        report = inspection.report()
+        if fix:
+            report["fix"] = inspection.fix()
+    for note in report["notes"]:
+        output.note(note)
+    if plot:
+        from nncli.plots.initial import plot_initial
+
+        plot_initial(report, plot)
+    if as_json:
+        output.show_json(report)
+    elif fix:
+        output.show(findings.verdict(report), "", findings.fix_summary(report["fix"], None))
+    else:
+        tables = layer_tables.initial_weights(report["layers"]), "", layer_tables.signals(report)
+        output.show(*tables, "", findings.verdict(report))
+    if fix and report["fix"]["changes"]:
+        output.note("To keep these changes, call nncli.torch.fix(…) in your code before training.")
+    if plot:
+        output.note(f"Drew {plot}")
+    return int(check and report["verdict"] == "failing")
 
 
 def _inspection(

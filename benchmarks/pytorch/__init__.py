@@ -1,0 +1,1 @@
+"""Random PyTorch models for `benchmarks.torch_models`."""
