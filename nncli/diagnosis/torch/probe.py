@@ -18,6 +18,7 @@ from nncli.diagnosis.torch.objective import OF_NUMBERS, Objective, as_array
 from nncli.diagnosis.torch.passes import Stepper, trace_loss, trace_model
 from nncli.diagnosis.torch.tracing import CONVOLUTIONS, LOOKUPS, RECURRENT, TracedLayer
 from nncli.model.statistics import Report, summarize
+from nncli.model.units import dead_fraction, saturated_fraction
 from nncli.nn.activations import SCRATCH_ARRAYS, Activation
 
 MOST_COLUMNS, STEPS, JACOBIAN_OUTPUTS = 2048, 3, 4
@@ -101,8 +102,8 @@ class TorchProbe:
             methods={},
             rms=rms(values),
             signal=rms(centred(values)),
-            dead=signal_stats.dead_fraction(activation, slope),
-            saturated=signal_stats.saturated_fraction(activation, slope),
+            dead=dead_fraction(activation, slope),
+            saturated=saturated_fraction(activation, slope),
             distinct_units=signal_stats.distinct_units(weights, biases, gradient),
             weight_mean=float(weights.mean(dtype=np.float64)),
             weight_rms=signal_stats.norm(weights) / sqrt(weights.size),
