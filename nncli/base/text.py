@@ -16,3 +16,11 @@ def listed(texts: Iterable[str], most: int = 5) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def short_name(name: str, width: int = 18) -> str:
+    """A long dotted name as its numbers and its last part, which tell a model's layers apart."""
+    if len(name) <= width:
+        return name
+    *path, last = name.split(".")
+    return "…" + ".".join([*filter(str.isdecimal, path), last])[1 - width :]

@@ -9,6 +9,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
+from nncli.base.text import short_name
 from nncli.cli.findings import STYLES
 from nncli.cli.tables import BARS, folded, number, table
 from nncli.model.statistics import Report, shared_range
@@ -201,7 +202,7 @@ def _filled(grid: Table, layers: list[Report], cells: Callable[[Report], list[An
         if isinstance(layer, int):
             grid.add_row("⋮", f"+{layer:,}", style="dim")
         else:
-            grid.add_row(layer["name"].replace("layers.", ""), *cells(layer))
+            grid.add_row(short_name(layer["name"].replace("layers.", "")), *cells(layer))
     return grid
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from nncli.base.text import short_name
 from nncli.plots.layers import by_depth, from_zero, histograms, spaced
 from nncli.plots.sheet import sheet
 
@@ -38,7 +39,7 @@ def plot_initial(report: dict[str, Any], path: Path) -> None:
             histograms(grid[index, :-1], hidden, beside, color=f"C{index}")
             histograms(grid[index, -1:], [last], hidden, color=f"C{index}")
         for axes, layer in zip(grid[0], rows[0][1], strict=True):
-            axes.set_title(layer["name"], fontsize=10)
+            axes.set_title(short_name(layer["name"], 22), fontsize=10)
         panels = bottom.subplots(1, len(CURVES))
         for axes, (heading, part, key, log) in zip(panels, CURVES, strict=True):
             for each in compared or [report]:

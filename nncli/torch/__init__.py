@@ -20,7 +20,7 @@ def inspect_init(
     """Whether `model` will learn, and why not: the document of `inspect-init --json`.
 
     `data` is `(x, y)` or a DataLoader, and `steps` is the length of the planned run. Left out,
-    the loss follows the targets, and the run is 1,000 steps of Adam at 0.001 on batches of 32.
+    the loss follows the targets, and the run is 2,000 steps of Adam at 0.001 on batches of 32.
     `quick` skips the rehearsal. Neither the model nor the optimiser changes.
     """
     from nncli.workflows.torch_inspection import TorchInspection

@@ -259,3 +259,10 @@ def test_bad_input_gets_a_short_error(table):
     ):
         with pytest.raises(InputError, match=words):
             nncli.torch.inspect_init(**{"model": mlp(), "data": table} | arguments)
+
+
+def test_unscaled_targets_are_not_taken_for_noise(table):
+    x, _ = table
+    report = nncli.torch.inspect_init(mlp(outputs=1), (x, 1e4 * x[:, :1] + 1e5), steps=60)
+    assert (report["verdict"], kinds(report)[0]) == ("failing", "unscaled_inputs")
+    assert "no_signal" not in kinds(report)

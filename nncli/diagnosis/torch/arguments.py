@@ -15,7 +15,7 @@ from nncli.diagnosis.torch.subject import TorchSubject, step_cost
 from nncli.diagnosis.torch.wiring import check_wiring
 from nncli.errors import InputError
 
-STEPS, RATE = 1000, 1e-3
+STEPS, RATE = 2000, 1e-3
 
 
 def checked_model(model: Any) -> nn.Module:

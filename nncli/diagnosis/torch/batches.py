@@ -1,6 +1,6 @@
 """A user's tensors, arrays or DataLoader as a list of batches in memory."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -45,18 +45,22 @@ class Batches:
             return self
         return replace(self, training=joined)
 
-    def standardised(self) -> Self:
-        """Of a single input: a table by column, and anything else as a whole."""
-        x = self.sample[0].x
-        if not (isinstance(x, Tensor) and x.is_floating_point()):
-            return self
-        std, mean = torch.std_mean(x, dim=0 if x.ndim == 2 and len(x) >= 32 else None)
-        std = torch.where(std > 0, std, 1).clamp(min=std.median() / 10)
+    def standardised(self, with_targets: bool) -> Self:
+        first = self.sample[0]
+        of_x, of_y = _scaler(first.x), _scaler(first.y if with_targets else None)
         training, sample = (
-            [Batch((each.x - mean) / std, each.y) for each in part]
-            for part in (self.training, self.sample)
+            [Batch(of_x(x), of_y(y)) for x, y in part] for part in (self.training, self.sample)
         )
         return replace(self, training=training, sample=sample)
+
+
+def _scaler(values: Any) -> Callable[[Any], Any]:
+    """Standardises a table by column, and any other single tensor of real numbers as a whole."""
+    if not (isinstance(values, Tensor) and values.is_floating_point()):
+        return lambda each: each
+    std, mean = torch.std_mean(values, dim=0 if values.ndim == 2 and len(values) >= 32 else None)
+    std = torch.where(std > 0, std, 1).clamp(min=std.median() / 10)
+    return lambda each: (each - mean) / std
 
 
 def tensors_in(tree: Any) -> list[Tensor]:

@@ -1,5 +1,6 @@
 """The collector for a PyTorch module: one traced batch, and a few real steps of its optimiser."""
 
+import re
 from dataclasses import replace
 from math import inf, prod, sqrt
 
@@ -73,8 +74,7 @@ class TorchProbe:
         name = self.names.get(layer.weights, "(made in forward)")
         if layer.kind not in LOOKUPS and (layer.weights, True) in self.run.trace.layers:
             return f"{name.removesuffix('.weight')} (tied)"
-        for ending in (".parametrizations.weight.original1", ".weight", "_weight"):
-            name = name.removesuffix(ending)
+        name = re.sub(r"[._](parametrizations\..*|weight(_v|_orig)?)$", "", name)
         return name.replace("weight_", "")
 
     def _measure_layer(self, layer: TracedLayer, name: str) -> LayerMeasurements:
@@ -124,7 +124,7 @@ class TorchProbe:
         """(units, rows). Tokens and masks have no scale to get wrong, so a sound one stands in."""
         first, rows = self.layers[0], len(self.batch.y)
         x = first.values if first.kind in LOOKUPS or first.inputs is None else first.inputs
-        values = as_array(x.reshape(rows if x.numel() % rows == 0 else 1, -1).T)
+        values = as_array((x.reshape(rows, -1) if len(x) == rows else x.reshape(-1, x.shape[-1])).T)
         values = some_units(values, MOST_COLUMNS)
         if first.kind in LOOKUPS:
             return values / size if (size := rms(values)) else values + np.arange(len(values.T)) % 2

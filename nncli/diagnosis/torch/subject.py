@@ -16,7 +16,7 @@ from nncli.diagnosis.skill import Skill
 from nncli.diagnosis.torch import rates
 from nncli.diagnosis.torch.batches import Batch, Batches
 from nncli.diagnosis.torch.copies import Parts, seed
-from nncli.diagnosis.torch.objective import Objective
+from nncli.diagnosis.torch.objective import OF_NUMBERS, Objective
 from nncli.diagnosis.torch.passes import CostCounter, Stepper
 from nncli.diagnosis.torch.probe import TorchProbe
 from nncli.diagnosis.torch.starts import redraw
@@ -138,7 +138,8 @@ class TorchSubject:
         elif kind == "small_batch" and len(self.batches.sample) == 1:
             return replace(copy, batches=self.batches.enlarged())
         elif kind == "unscaled_inputs":
-            return replace(copy, batches=self.batches.standardised())
+            is_free = self.objective.name in OF_NUMBERS and not self.objective.ending
+            return replace(copy, batches=self.batches.standardised(with_targets=is_free))
         return copy
 
     def _redrawn(self, only: Collection[str] | None, is_scaled: bool = True) -> TorchSubject:

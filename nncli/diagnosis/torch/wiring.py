@@ -189,6 +189,7 @@ def _mixes_rows(parts: Parts, objective: Objective, batch: Batch, run: TracedPas
     other[: rows // 2] = x[-1]
     for each in (x, other):
         seed(0, x.device)
-        outputs.append(main_output(Stepper(parts, objective).answers([Batch(each, batch.y)])[0][0]))
+        stepper = Stepper(parts.copy(), objective)  # a model may keep a state
+        outputs.append(main_output(stepper.answers([Batch(each, batch.y)])[0][0]))
     kept, moved = (each[rows // 2 :].double() for each in outputs)
     return bool((kept - moved).abs().max() > 1e-3 * kept.abs().max())
