@@ -15,14 +15,23 @@ from nncli.diagnosis.signal_stats import centred, ratio, rms, some_units
 from nncli.diagnosis.torch import rates
 from nncli.diagnosis.torch.batches import Batches
 from nncli.diagnosis.torch.copies import Parts
+from nncli.diagnosis.torch.layer_values import (
+    MOST_COLUMNS,
+    as_matrix,
+    by_unit,
+    described,
+    features_of,
+    shown_activation,
+    slope_of,
+)
 from nncli.diagnosis.torch.objective import OF_NUMBERS, Objective, as_array
 from nncli.diagnosis.torch.passes import Stepper, trace_loss, trace_model
-from nncli.diagnosis.torch.tracing import CONVOLUTIONS, LOOKUPS, RECURRENT, TracedLayer
-from nncli.model.statistics import Report, summarize
+from nncli.diagnosis.torch.tracing import CONVOLUTIONS, LOOKUPS, TracedLayer
+from nncli.model.statistics import summarize
 from nncli.model.units import dead_fraction, saturated_fraction
-from nncli.nn.activations import SCRATCH_ARRAYS, Activation
+from nncli.nn.activations import Activation
 
-MOST_COLUMNS, STEPS, JACOBIAN_OUTPUTS = 2048, 3, 4
+STEPS, JACOBIAN_OUTPUTS = 3, 4
 BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d
 
 
@@ -46,11 +55,13 @@ class TorchProbe:
         axis, guess = self.objective.class_axis(run.main, y), chance
         if self.objective.name not in OF_NUMBERS:  # with a rare class, even odds are far worse
             guess = max(chance, float(np.log(run.main.shape[axis] if axis else 2)))
-        features = _features(self.layers[-1])
+        features = features_of(self.layers[-1])
         signal, correlation = rms(varying := centred(features)), 1.0
         if run.trace.dropout:
             other = trace_model(self.parts, self.batch).flow.latest or self.layers[-1]
-            correlation = ratio(float((varying * centred(_features(other))).mean()), signal**2, 1.0)
+            correlation = ratio(
+                float((varying * centred(features_of(other))).mean()), signal**2, 1.0
+            )
         inputs, width = self._inputs(), run.main.shape[axis] if axis else run.main[0].numel()
         measured = Measurements(
             setup=self._setup(),
@@ -78,10 +89,10 @@ class TorchProbe:
         return name.replace("weight_", "")
 
     def _measure_layer(self, layer: TracedLayer, name: str) -> LayerMeasurements:
-        is_output, weights = layer is self.layers[-1], _matrix(layer, layer.weights)
-        gradient = _matrix(layer, layer.weights.grad)
+        is_output, weights = layer is self.layers[-1], as_matrix(layer, layer.weights)
+        gradient = as_matrix(layer, layer.weights.grad)
         activation = Activation.parse("none" if is_output else layer.activation)
-        values, slope = some_units(self._values(layer)), _slope(activation, layer)
+        values, slope = some_units(self._values(layer)), slope_of(activation, layer)
         group = self.parts.optimised().get(layer.weights) if layer.weights.requires_grad else None
         update = self.updates.get(self.names.get(layer.weights, ""), 0.0)
         kernel = prod(layer.weights.shape[2:]) if layer.kind in CONVOLUTIONS else 1
@@ -114,7 +125,7 @@ class TorchProbe:
 
     def _values(self, layer: TracedLayer) -> Array:
         is_raw = layer is self.layers[-1] or layer.activated is None
-        return _by_unit(layer.values if is_raw else layer.activated)
+        return by_unit(layer.values if is_raw else layer.activated)
 
     def _flat_outputs(self) -> float:
         last = self.layers[-1]
@@ -156,9 +167,10 @@ class TorchProbe:
             {
                 "name": name,
                 "shape": list(layer.weights.shape),
-                "activation": _shown_activation(layer),
-                "weights": _described(layer.weights, layer),
-                "biases": _described(layer.biases, layer),
+                "activation": shown_activation(layer),
+                "weights": described(layer.weights, layer),
+                "biases": described(layer.biases, layer),
+                "gradients": summarize(as_matrix(layer, layer.weights.grad)),
             }
             for layer, name in zip(self.layers, self.layer_names, strict=True)
         ]
@@ -217,56 +229,3 @@ def _updates(parts: Parts, objective: Objective, batches: Batches) -> dict[str, 
             each.detach().copy_(start[name])
     built_up = 1 - min(momentum, 0.99) ** STEPS
     return {name: size / built_up for name, size in sizes.items()}
-
-
-def _matrix(layer: TracedLayer, tensor: Tensor | None) -> Array:
-    """(units, inputs), of the weights or their gradient."""
-    tensor = torch.zeros_like(layer.weights) if tensor is None else tensor.to_dense()
-    return as_array((tensor.transpose(0, 1) if layer.is_transposed else tensor).flatten(1))
-
-
-def _by_unit(values: Tensor) -> Array:
-    """(units, rows), where each position of an image or a sequence counts as a row."""
-    rows = values.detach().reshape(-1, values.shape[-1] if values.ndim > 1 else 1)
-    if len(rows) > MOST_COLUMNS:
-        rows = rows[
-            torch.randperm(len(rows), generator=torch.Generator().manual_seed(0))[:MOST_COLUMNS]
-        ]
-    return np.ascontiguousarray(as_array(rows).T)
-
-
-def _features(last: TracedLayer) -> Array:
-    x = last.values if last.inputs is None else last.inputs
-    is_image = last.inputs is not None and last.kind in CONVOLUTIONS
-    return some_units(_by_unit(x.movedim(1, -1) if is_image else x))
-
-
-def _slope(activation: Activation, layer: TracedLayer) -> Array | None:
-    if activation.type in ("none", "softmax"):
-        return None
-    z = _by_unit(layer.values).copy()
-    slope, *scratch = np.empty((1 + SCRATCH_ARRAYS, *z.shape), z.dtype)
-    activation.apply(z, slope, scratch)
-    result: Array = slope
-    return result
-
-
-def _shown_activation(layer: TracedLayer) -> str:
-    return layer.kind.split("_")[0] if layer.kind in RECURRENT else layer.activation
-
-
-def _described(tensor: Tensor | None, layer: TracedLayer) -> Report:
-    """How they were drawn is not on record, so only the plainest cases get a name."""
-    summary = summarize(np.zeros(1) if tensor is None else as_array(tensor))
-    name, formula = "own", "as the model has them"
-    std: float | None = None
-    fan = layer.values.shape[-1] if layer.kind in RECURRENT else layer.weights[0].numel()
-    bound, largest = 1 / sqrt(fan), max(-summary["min"], summary["max"])
-    if tensor is None or not largest:
-        name, formula, std = ("none", "left out", 0) if tensor is None else ("zeros", "0", 0)
-    elif summary["min"] == summary["max"] and tensor.numel() > 1:
-        name, formula, std = "constant", f"{summary['min']:.3g}", 0
-    elif 1 - 8 / tensor.numel() < largest / bound < 1.001:
-        name, formula, std = "pytorch", "U(±1/√n_in)", bound / sqrt(3)
-    mean = None if std is None else summary["mean"] * (name == "constant")
-    return {"init": name, "formula": formula, "expected_mean": mean, "expected_std": std} | summary
