@@ -126,7 +126,10 @@ def _data(experiment: Experiment) -> str:
 def _network(experiment: Experiment) -> str:
     model = experiment.config.model
     objective = model.objective()
-    stages = [f"{model.input.units}", *_stack(model.layers or [])]
+    stages = [
+        "×".join(map(str, model.input.shape or [model.input.units])),
+        *_stack(model.layers or []),
+    ]
     stages.append(f"{objective.units} {objective.activation.type}")
     copies = f"{model.ensemble} × " if model.ensemble > 1 else ""
     parameters, _ = count_values(model.place(experiment.layout))

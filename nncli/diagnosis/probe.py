@@ -17,7 +17,7 @@ from nncli.experiment.experiment import Experiment
 from nncli.model.statistics import describe, summarize
 from nncli.model.units import dead_fraction, saturated_fraction
 from nncli.nn.activations import IDENTITY
-from nncli.nn.layers import Step, WeightSite, walk
+from nncli.nn.layers import Layer, Step, WeightSite, walk
 from nncli.nn.layers.base import Stage
 from nncli.nn.network import NeuralNetwork
 from nncli.nn.objective import Objective
@@ -25,6 +25,7 @@ from nncli.nn.objective import Objective
 MOST_ROWS, FEWEST_ROWS = 256, 64
 FLOATS = 4_000_000
 """What the rows may fill of each kind of buffer, unless they are the fewest."""
+IMAGE_FLOATS, FEWEST_IMAGES = 24_000_000, 16
 JACOBIAN_OUTPUTS, JACOBIAN_ROWS = 32, 4
 TRAINED = {
     "init": "trained",
@@ -133,9 +134,9 @@ class Probe:
         by_row = [inputs.shape[1] * some_units(each) for each in (errors, easy_errors)]
         if not site.is_output:
             optimizer = optimizer.for_matrices()
-        update, useful = first_update(
-            optimizer, self.experiment.batch_size, clipping, inputs, *by_row
-        )
+        # A filter's gradient is a mean over positions as well as rows.
+        samples = self.experiment.batch_size * node.n_out // site.n_out
+        update, useful = first_update(optimizer, samples, clipping, inputs, *by_row)
         rate = optimizer.effective_lr() * layer.lr_scale
         rate *= 1 if site.is_output else optimizer.matrix_gain(site.n_in, site.n_out)
         step = self._activation_step(site)
@@ -192,10 +193,16 @@ class Probe:
         return is_base or site.node.name in self.assigned
 
     def _named_methods(self) -> list[set[str]]:
-        model, count = self.experiment.written.model, len(self.network.sites)
-        named = [set(each.methods()) - model.left_to_auto(each) for each in model.weighted_layers()]
-        # The default model's layers are not written, and so all are like the output.
-        return named if len(named) == count else named[-1:] * count
+        model, named = self.experiment.written.model, {}
+
+        def note(layer: Layer, names: list[str]) -> dict[str, object]:
+            named.update(dict.fromkeys(names, set(layer.methods()) - model.left_to_auto(layer)))
+            return {}
+
+        model.edited(note)
+        # The default model's layers and a block's own projection are not written.
+        shared = {key for key, method in model.init if method.type != "auto"}
+        return [named.get(site.node.name, shared) for site in self.network.sites]
 
     def _sensitivity(self, logits: Array) -> float:
         self.run.logits.grad[...] = self.rng.standard_normal(logits.shape)
@@ -239,6 +246,8 @@ def _draw_batch(experiment: Experiment, network: NeuralNetwork) -> tuple[Array, 
     """(rows, columns) inputs and (rows, units) targets: training rows, or else normal ones."""
     objective, rng = network.objective, stream(experiment.config.seed, "probe")
     rows = max(FEWEST_ROWS, min(MOST_ROWS, FLOATS // network.floats_per_row))
+    if network.architecture.input.shape:
+        rows = max(FEWEST_IMAGES, min(rows, IMAGE_FLOATS // network.floats_per_row))
     if experiment.dataset:
         block = experiment.dataset.train.sample(rows, rng)
         return block.x, objective.targets(block.y)

@@ -13,6 +13,7 @@ from nncli.diagnosis.rehearsal import TWIN_STEPS, Causes
 from nncli.experiment.auto.weights import significant
 from nncli.experiment.experiment import Experiment
 from nncli.nn.architecture import OUTPUT, Architecture
+from nncli.nn.initializers.biases import NoBiases
 from nncli.nn.layers import Layer
 
 USUAL_BATCH, LARGE_BATCH = 32, 128
@@ -101,7 +102,18 @@ def _is_unscaled(measured: Measurements) -> bool:
 
 
 def _fresh(config: Config) -> Config:
-    return with_methods(config, weights="auto", biases="auto")
+    """`auto` throughout. A layer without biases stays without them."""
+    model = config.model.edited(
+        lambda layer, _: {
+            key: "auto" for key, own in layer.methods().items() if own and _draws(own)
+        }
+    )
+    init = {key: "auto" for key, shared in model.init if _draws(shared)}
+    return config.replace(model=model.replace(init=model.init.replace(**init)))
+
+
+def _draws(method: object) -> bool:
+    return not isinstance(method, NoBiases)
 
 
 def _redrawn(config: Config, blamed: set[str]) -> list[Config]:
@@ -113,7 +125,10 @@ def _redrawn(config: Config, blamed: set[str]) -> list[Config]:
             if blamed.isdisjoint(names):
                 spared.update(names if "weights" in layer.methods() else ())
                 return {}
-            return {key: "auto" for key in keys if key not in config.model.left_to_auto(layer)}
+            methods = config.model.methods_of(layer)
+            drawn = {key for key, method in methods.items() if _draws(method)}
+            drawn -= config.model.left_to_auto(layer)
+            return {key: "auto" for key in keys if key in drawn}
 
         return config.replace(model=config.model.edited(edit))
 

@@ -238,3 +238,15 @@ def test_a_config_without_data_is_rehearsed_on_made_up_rows(layers, verdict):
     report = nncli.inspect_init({"model": model, "training": {"epochs": 1}})
     assert (report["verdict"], report["rehearsal"]["rows"]) == (verdict, "made-up")
     assert (report["rehearsal"]["sound_skill"] or 1) > 0.7
+
+
+@pytest.mark.parametrize(
+    ("layer", "init"), [({"biases": "none"}, {}), ({}, {"biases": "none"})], ids=["own", "shared"]
+)
+def test_a_cure_gives_no_biases_to_a_layer_that_has_none(layer, init):
+    model = {"init": {"weights": "zeros"} | init}
+    subject = subject_of([{"units": 32} | layer, 32], model=model)
+    fixed, after = search(subject, examine(subject))
+    sizes = [len(each.experiment.new_network().parameters) for each in (subject, fixed)]
+    assert after.rehearsal.skill > 0.8
+    assert sizes[0] == sizes[1]
