@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from nncli.base.text import counted
 from nncli.cli import output
 from nncli.cli.parameters import MAX_JOBS, AsJson, ConfigFile, Force, Require, Settings, path_option
 from nncli.cli.stopping import with_resume_command
@@ -92,6 +93,7 @@ def _show(report: dict[str, Any]) -> None:
     columns[f"{scores.baseline_header(report['task'])}\n({last})"] = report["baseline"][last]
     stopped = f", stopped by {report['stopped_by']}" if report["stopped_by"] else ""
     members = f"{report['members']} members, the first for " if report["members"] > 1 else ""
+    epochs = counted(report["epochs"], "epoch")
     output.show(
         "",
         scores.metrics_table(columns),
@@ -99,7 +101,7 @@ def _show(report: dict[str, Any]) -> None:
         "",
         layer_tables.weight_statistics(report["layers"]),
         "",
-        f"Trained {members}{report['epochs']:,} epochs in {report['seconds']:.2f} s{stopped}; "
+        f"Trained {members}{epochs} in {report['seconds']:.2f} s{stopped}; "
         f"kept epoch {report['best_epoch']:,}.",
         f"Saved to {report['run']}",
     )

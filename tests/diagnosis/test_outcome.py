@@ -64,3 +64,7 @@ def test_a_collapse_is_told_although_an_earlier_epoch_is_kept(outcome):
     warming = {"type": "constant", "warmup": 0.99}
     learnt, kinds = outcome(layers=[8] * 4, optimizer={"lr": 0.7}, schedule=warming, epochs=60)
     assert learnt and kinds[0] == "collapsed"
+
+
+def test_a_straight_line_through_spirals_is_blamed_on_the_layers(outcome):
+    assert outcome({"builtin": "spirals"}, []) == (False, ["not_learnt", "unsuited_layers"])

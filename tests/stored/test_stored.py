@@ -41,6 +41,7 @@ def test_a_finished_run_predicts_and_scores_as_it_did(cli, stored):
         "inspect finished",
         "plot finished --out curves.svg",
         "export finished --out model.onnx",
+        "train finished/config.yaml --out finished --resume",
         "train finished/config.yaml --out finished --resume --set training.epochs=4",
     ],
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from math import isnan
 from typing import Any
 
@@ -31,10 +31,11 @@ DATA = "Check `data.target`, and add rows or better features."
 def judge_outcome(
     experiment: Experiment, trained: Outcome, before: Sequence[dict[str, Any]] = ()
 ) -> Learning:
-    """`before` holds the findings from before the training."""
+    """`before` holds the findings from before the training. Those of older runs have more keys."""
+    foreseen = [Finding(*(each[key.name] for key in fields(Finding))) for each in before]
     if trained.scores is None:
         failure = Finding("diverged", [], str(trained.failure), FIX)
-        return Learning(learnt=False, findings=[asdict(failure), *before])
+        return Learning(learnt=False, findings=[*map(asdict, [failure, *foreseen])])
     if not (experiment.epochs or experiment.pretrained):
         idle = Finding(
             "untrained", [], "This network was trained for no epoch.", "Raise `training.epochs`."
@@ -43,7 +44,7 @@ def judge_outcome(
     result = _Result(experiment, trained)
     found = [*result.symptoms()]
     if not result.learnt or any(each.kind == "collapsed" for each in found):
-        found += result.causes([Finding(**each) for each in before])
+        found += result.causes(foreseen)
     first_of_kind = {each.kind: each for each in reversed(found)}
     findings = [asdict(each) for each in found if first_of_kind[each.kind] is each]
     return Learning(learnt=result.learnt, findings=findings)
@@ -188,4 +189,9 @@ class _Result:
             return start
         if start:
             course = [each for each in course if each.kind not in ("rate_too_low", "too_few_steps")]
-        return start + course or before
+        if found := start + course or [each for each in before if each.kind != "rate_too_low"]:
+            return found
+        if self.learnt or not self.trained.history:
+            return before
+        text = "The loss settled there, so the layers may be too narrow or too simple for the task."
+        return [Finding("unsuited_layers", [], text, "Try `layers: [64, 64]`, or leave them out.")]

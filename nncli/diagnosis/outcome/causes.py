@@ -82,12 +82,14 @@ def course_at_fault(experiment: Experiment, trained: Outcome) -> Iterator[Findin
                 fix, is_violent = "Leave the output's `activation` out.", False
             yield Finding(kind, names, f"{text}.", fix)
     losses = [row["train_loss"] for row in trained.history if not row.get("member")]
-    if is_violent or (losses and losses[-1] > 1.5 * min(losses)):
-        text = (
-            f"The learning rate {rate:g} looks too high: the weights ended {_growth(trained):.2g} "
-            "times as large as they began."
-        )
-        yield Finding("rate_too_high", [], text, LOWER)
+    has_risen = bool(losses) and losses[-1] > 1.5 * min(losses)
+    if is_violent or has_risen:
+        text = f"The learning rate {rate:g} looks too high"
+        if (growth := _growth(trained)) >= 2:
+            text += f": the weights ended {growth:,.0f} times as large as they began"
+        elif has_risen:
+            text += f": the training loss rose from {min(losses):.2g} to {losses[-1]:.2g}"
+        yield Finding("rate_too_high", [], f"{text}.", LOWER)
     elif losses and _moved(trained) < 0.1 and _growth(trained) > 0.9:
         text = (
             f"The weights moved by only {_moved(trained):.2g} of their size, in "
