@@ -3,6 +3,8 @@
 import sys
 import traceback
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -16,17 +18,34 @@ FILES: dict[str, tuple[Path, bytes]] = {}
 """The path and the source of each file that is loaded, by the name of its module."""
 
 
-def load_file(path: Path) -> None:
+def _load(path: Path) -> None:
     if not path.is_file():
         raise InputError(f"--plugin {path}: there is no such file. Name a Python file.")
     try:
         _run(path, path.read_bytes())
     except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [f":{frame.lineno}" for frame in frames if frame.filename == str(path)]
-        raise InputError(
-            f"The plugin {path}{''.join(lines[-1:])} cannot be loaded. {_cause(error)}"
-        ) from error
+        place = _place(error, [path]) or path
+        raise InputError(f"The plugin {place} cannot be loaded. {_cause(error)}") from error
+
+
+@contextmanager
+def loaded(paths: list[Path]) -> Iterator[None]:
+    """Load the files, and blame them for what goes wrong in their code."""
+    with redirect_stdout(sys.stderr):  # stdout may be for one JSON document
+        for path in paths:
+            _load(path)
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, MemoryError) or not (place := _place(error, paths)):
+            raise
+        raise InputError(f"The plugin failed at {place}. {_cause(error)}") from error
+
+
+def _place(error: BaseException, paths: list[Path]) -> str | None:
+    """The last line of these files that the error came through."""
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    return next((f"{f.filename}:{f.lineno}" for f in frames if Path(f.filename) in paths), None)
 
 
 def _run(path: Path, source: bytes) -> ModuleType:

@@ -4,7 +4,6 @@ import errno
 import re
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import Annotated, Any
 import typer
 
 from nncli import __version__
+from nncli.base.plugins import loaded
 from nncli.cli import (
     configs,
     evaluate,
@@ -103,12 +103,8 @@ def _with_plugins(command: Callable[..., Any]) -> Callable[..., Any]:
 
     @wraps(command)
     def loading(plugin: list[Path] | None, **options: Any) -> Any:
-        for path in plugin or ():
-            from nncli.base.plugins import load_file
-
-            with redirect_stdout(sys.stderr):  # stdout may be for one JSON document
-                load_file(path)
-        return command(**options)
+        with loaded(plugin or []):
+            return command(**options)
 
     own = signature(command, eval_str=True)
     option = Parameter("plugin", Parameter.KEYWORD_ONLY, default=None, annotation=Plugins)

@@ -59,4 +59,4 @@ def _usual_size(layer: LayerMeasurements) -> float:
 
 @cache
 def _usual_method(activation: str) -> Initializer:
-    return Initializer.parse(Activation.parse(activation).usual_init.paper)
+    return Initializer.parse(Activation.members()[activation].usual_init.paper)

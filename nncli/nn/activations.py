@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.base.options import Component, Fraction, OneOf, Positive
+from nncli.errors import InputError
 
 SCRATCH_ARRAYS = 3
 _ZERO = np.zeros((), np.float32)  # NumPy converts a Python 0 anew on every call
@@ -40,6 +42,20 @@ class Activation(Component):
     def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
         """Overwrite `z` with f(z), and write f′(z) to `slope`."""
         raise NotImplementedError
+
+    def model_post_init(self, context: object) -> None:
+        """A plugin that does not work in place would train as a straight line, in silence."""
+        if not self.is_plugin() or type(self).pull_back is not Activation.pull_back:
+            return
+        inputs = np.linspace(-4, 5, 12).reshape(3, 4)
+        z, (slope, *scratch) = inputs.copy(), np.full((1 + SCRATCH_ARRAYS, 3, 4), np.nan)
+        with suppress(NotImplementedError), np.errstate(all="ignore"):
+            self.apply(z, slope, scratch)
+        if np.isnan(slope).all() or ((z == inputs).all() and np.ptp(slope)):
+            raise InputError(
+                f"{type(self).__name__} needs a method `apply(z, slope, scratch)` that overwrites "
+                "both arrays, as in: slope[...] = np.cos(z); z[...] = np.sin(z)"
+            )
 
     def pull_back(self, grad: Array, output: Array, slope: Array) -> None:
         """Turn the gradient by f(z) into the gradient by z, in place."""

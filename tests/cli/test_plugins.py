@@ -46,3 +46,26 @@ def test_a_plugin_cannot_take_a_name_of_nncli_s(command, tmp_path):
     (tmp_path / "mine.py").write_text(PLUGIN.replace('"snake"', '"relu"'), encoding="utf-8")
     result = command("list --plugin mine.py")
     assert result.returncode == 2 and re.search(r"mine.py:\d+ .*Snake needs", result.stderr)
+
+
+def test_an_activation_may_require_an_option(command, tmp_path):
+    (tmp_path / "mine.py").write_text(PLUGIN.replace("formula =", "a: int; formula ="), "utf-8")
+    layer = "{units:8,activation:{type:snake,a:1},weights:small_random,repeat:6}".replace(":", ": ")
+    (tmp_path / "mine.yaml").write_text(f"data: {{builtin: spirals}}\nmodel: {{layers: [{layer}]}}")
+    assert "suit snake" in command("inspect-init mine.yaml --quick --plugin mine.py").stdout
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "told"),
+    [
+        ("z += np.sin", "z = z + np.sin", "Snake needs a method `apply"),
+        ("def apply", "def forward", "Snake needs a method `apply"),
+        ("def draw", "def sample", "Signs needs a method `draw`"),
+        ("site.shape", "site.n_in", r"'signs' must return an array of shape \(32, 2\)"),
+        ("site.n_in", "site.fan_in", r"failed at mine.py:\d+. AttributeError"),
+    ],
+)
+def test_a_mistake_in_a_plugin_is_named(command, tmp_path, right, wrong, told):
+    (tmp_path / "mine.py").write_text(PLUGIN.replace(right, wrong), encoding="utf-8")
+    result = command("train mine.yaml --plugin mine.py")
+    assert result.returncode == 2 and re.search(told, result.stderr), result.stderr

@@ -7,6 +7,7 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.base.options import Component, OneOf, Options
+from nncli.errors import InputError
 from nncli.nn.activations import IDENTITY, Activation
 from nncli.nn.initializers.distributions import Distribution, Moments
 
@@ -66,6 +67,8 @@ class Method(Options):
     """Its formula, if it depends on the site."""
 
     def distribution_at(self, site: Site) -> Distribution:
+        if not hasattr(self, "fixed"):
+            raise InputError(f"{type(self).__name__} needs a method `draw`, or `draw_biases`.")
         return self.fixed
 
     def formula(self, site: Site | None = None) -> str:

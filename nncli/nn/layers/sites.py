@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nncli.base.arrays import Array, stream
+from nncli.errors import InputError
 from nncli.nn.activations import IDENTITY, Activation, Identity
 from nncli.nn.initializers import Site
 from nncli.nn.layers.base import Node
@@ -53,9 +54,20 @@ class WeightSite(Site):
         layer, (weights, biases) = self.layer, self.values
         assert layer.weights and layer.biases
         key = "output" if self.is_output else self.rank
-        weights[...] = layer.weights.draw(self, stream(seed, "weights", member, key))
+        rng = stream(seed, "weights", member, key)
+        _fill(weights, layer.weights.draw(self, rng), layer.weights.type)
         rng = stream(seed, "biases", member, key)
-        biases[...] = layer.biases.draw_biases(self, weights, rng)
+        _fill(biases, layer.biases.draw_biases(self, weights, rng), layer.biases.type)
+
+
+def _fill(values: Array, drawn: Array, method: str) -> None:
+    """Broadcasting a plugin's single row would make every unit the same."""
+    if values.size and np.shape(drawn) != values.shape:
+        raise InputError(
+            f"The method '{method}' must return an array of shape {values.shape} for this layer, "
+            f"not {np.shape(drawn)}. Correct its plugin."
+        )
+    values[...] = drawn
 
 
 def weight_sites(nodes: Sequence[Node]) -> list[WeightSite]:
