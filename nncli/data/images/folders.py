@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -15,11 +16,7 @@ from nncli.errors import DataError
 SUFFIXES = (".png", ".jpg", ".jpeg", ".jpe", ".jfif")
 _OTHER_SUFFIXES = (".avif", ".bmp", ".gif", ".heic", ".tif", ".tiff", ".webp")
 _OUR_RECORDS = ("run.json", "sweep.json")
-_PART_NAMES = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation"), "validation"),
-    **dict.fromkeys(("test", "testing"), "test"),
-}
+_PART_WORDS = {"train": "train(ing)?", "validation": "val(id(ation)?)?", "test": "test(ing)?"}
 
 
 class ImageFolder(NamedTuple):
@@ -46,21 +43,38 @@ class ImageFolder(NamedTuple):
 
     def parts(self) -> tuple[dict[str, ImageFolder], list[str]]:
         """The `train`, `validation` and `test` images, and a note on any that are in none."""
-        parts: dict[str, ImageFolder] = {}
         inside = self.subfolders()
-        for name, folder in inside.items():
-            if part := _PART_NAMES.get(name.lower()):
-                parts.setdefault(part, folder)
-        # Among vehicles, `train` is a class, and so holds no further folders.
-        if "train" not in parts or not any(parts["train"].subfolders()):
+        names = _part_names(inside)
+        if not names:
             return {"train": self}, []
         others = [
             f"{name}/{image}".lstrip("/")
             for name, folder in inside.items()
-            if folder not in parts.values()
+            if name not in names.values()
             for image in folder.names
         ]
+        classes = {name.lower() for name in inside[names["train"]].unwrapped().subfolders()}
+        parts = {
+            part: inside[name].unwrapped(lambda inner: inner.lower() in classes)
+            for part, name in names.items()
+        }
         return parts, left_out(others, f"of {self.path.name} outside train, val and test")
+
+
+def _part_names(inside: dict[str, ImageFolder]) -> dict[str, str]:
+    """The folder of each part, such as `seg_train` or `TestSet`; none if the folders are classes."""
+    names: dict[str, str] = {}
+    for part, word in _PART_WORDS.items():
+        pattern = re.compile(f"(?<![a-z]){word}(set|data|images)?(?![a-z])", re.IGNORECASE)
+        if found := [*filter(pattern.search, inside)]:
+            names[part] = min(found, key=len)
+    if "train" not in names:
+        return {}
+    # Among vehicles, `train` and `steam train` are classes.
+    train, several = names["train"], len(set(names.values())) > 1
+    if any(inside[train].subfolders()):
+        return names if several or train.lower() in ("train", "training") else {}
+    return names if several and inside.keys() <= {"", *names.values()} else {}
 
 
 def is_image_name(name: str) -> bool:

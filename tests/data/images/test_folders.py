@@ -130,3 +130,27 @@ def test_an_image_of_another_format_is_not_taken_for_a_table(tmp_path):
 def test_a_reconstruction_needs_no_classes(tmp_path):
     dataset = load(write_folder(tmp_path, 10) / "rising", task="reconstruction")
     assert (dataset.rows, len(dataset.encoding.targets)) == (5, 3 * 12 * 12)
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("training_set", "test_set"),
+        ("seg_train/seg_train", "seg_test/seg_test"),
+        ("TrainData", "Test images"),
+        ("train/images", "test1"),
+    ],
+)
+def test_parts_under_other_usual_names_are_no_classes(tmp_path, train, test):
+    write_folder(tmp_path / train, 10)
+    write_folder(tmp_path / test, 4, seed=1)
+    dataset = load(tmp_path)
+    assert (dataset.encoding.classes, len(dataset.test)) == (SHAPES, 4)
+
+
+def test_parts_without_classes_are_refused_but_a_kind_of_train_is_a_class(tmp_path):
+    for number, name in enumerate(["a/train", "a/test", "b/steam train/old", "b/contest/old"]):
+        save(drawings(1, seed=number)[0], tmp_path / name / "1.png")
+    with pytest.raises(DataError, match="no folders for classes"):
+        load(tmp_path / "a")
+    assert load(tmp_path / "b").encoding.classes == ("contest", "steam train")
