@@ -97,13 +97,16 @@ def list_images(path: Path) -> tuple[ImageFolder, list[str]]:
     if not path.is_dir():
         return ImageFolder(path.parent, [path.name]), []
     found = list(_walk(path))
-    others = [name for name, is_image in found if not is_image]
+    others = [name for name, is_image in found if not (is_image or name.endswith("/"))]
     note = (
         f"Passed over {counted(len(others), 'hidden or other file')} in {path.resolve().name}, "
         f"since only PNG and JPEG images are read: {listed(others, 3)}."
     )
     images = ImageFolder(path, [name for name, is_image in found if is_image])
-    return images, [note] if others else []
+    holders = {name.rpartition("/")[0] for name in images.names}
+    filled = {f"{up.as_posix()}/" for name in holders for up in Path(name, "_").parents}
+    bare = [name for name, _ in found if name.endswith("/") and name not in filled]
+    return images, [note] * bool(others) + [f"No images are in {listed(bare, 3)}."] * bool(bare)
 
 
 def left_out(names: Sequence[str], which: str) -> list[str]:
@@ -112,7 +115,10 @@ def left_out(names: Sequence[str], which: str) -> list[str]:
 
 
 def _walk(folder: Path, prefix: str = "", above: Sequence[Path] = ()) -> Iterator[tuple[str, bool]]:
-    """Each file's name, and whether it is an image. Links are followed, but not in a circle."""
+    """Each file's and upper folder's name, and whether it is an image.
+
+    Links are followed, but not in a circle.
+    """
     with reading(folder):
         real = folder.resolve()
         if any(visited.is_relative_to(real) for visited in above):
@@ -120,6 +126,8 @@ def _walk(folder: Path, prefix: str = "", above: Sequence[Path] = ()) -> Iterato
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         if above and any(entry.name in _OUR_RECORDS for entry in entries):  # plots are no class
             return
+        if 0 < len(above) < 3:  # a class is at most in a part
+            yield prefix, False
         for entry in entries:
             name = prefix + entry.name
             if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):

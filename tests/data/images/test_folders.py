@@ -154,3 +154,8 @@ def test_parts_without_classes_are_refused_but_a_kind_of_train_is_a_class(tmp_pa
     with pytest.raises(DataError, match="no folders for classes"):
         load(tmp_path / "a")
     assert load(tmp_path / "b").encoding.classes == ("contest", "steam train")
+
+
+def test_a_class_without_images_is_named(tmp_path):
+    (write_folder(tmp_path / "train", 10) / "level").mkdir()
+    assert load(tmp_path).notes[0] == "No images are in 'train/level/'."
