@@ -26,6 +26,8 @@ class Grid(Options):
     """Whether the raw rows have their channels last."""
     is_bytes: bool = False
     """Whether the raw numbers are bytes, as those of an image file are."""
+    bits: Annotated[int, Field(ge=8, le=16)] = 16
+    """How many bits of a 16-bit image file are in use. The upper 8 of those make the byte."""
     is_guessed: bool = False
     """Whether the axes may as well be something else, such as days and measurements."""
 

@@ -44,7 +44,7 @@ def usual_shape(files: Sequence[str], size: Sequence[int] | None) -> tuple[int, 
     """(channels, height, width) from some files' headers, but with `size` if there is one."""
     sizes, channels = [], 1
     with _quiet_pillow():
-        for file in files[:: -(-len(files) // _SAMPLE)]:
+        for file in _sample(files):
             with _opened(file) as image:
                 is_turned = "exif" in image.info and image.getexif().get(_ORIENTATION) in (6, 8)
                 sizes.append(image.size if is_turned else image.size[::-1])
@@ -56,6 +56,22 @@ def usual_shape(files: Sequence[str], size: Sequence[int] | None) -> tuple[int, 
     return channels, height, width
 
 
+def used_bits(files: Sequence[str]) -> int:
+    """Scanners and microscopes fill only the lower 8 to 14 bits of a 16-bit file."""
+
+    def bits(file: str) -> int:
+        with _opened(file) as image:
+            return int(np.asarray(image).max(initial=255)).bit_length() if image.mode == "I;16" else 0
+
+    with _quiet_pillow():
+        sampled = max(map(bits, _sample(files)))
+        return 16 if sampled in (0, 16) else max(map(bits, files))
+
+
+def _sample(files: Sequence[str]) -> Sequence[str]:
+    return files[:: -(-len(files) // _SAMPLE)]
+
+
 def decoded(files: Sequence[str], grid: Grid, insists_on_grey: bool = False) -> Iterator[Array]:
     """Blocks of raw rows, one for each file."""
     for span in spans(len(files), 1, max(32, _BLOCK_CELLS // grid.size)):
@@ -64,7 +80,7 @@ def decoded(files: Sequence[str], grid: Grid, insists_on_grey: bool = False) -> 
         images = block if grid.channels_last else block.transpose(0, 2, 3, 1)
         with reading(names[0]):
             is_large = Path(names[0]).stat().st_size > _THREADED_BYTES
-        read = partial(_pixels, shape=grid.shape, insists_on_grey=insists_on_grey)
+        read = partial(_pixels, grid=grid, insists_on_grey=insists_on_grey)
         with _quiet_pillow():
             for at, pixels in enumerate(in_parallel(read, names) if is_large else map(read, names)):
                 images[at] = pixels
@@ -100,12 +116,12 @@ def _opened(file: str) -> Iterator[Image]:
             ) from None
 
 
-def _pixels(file: str, shape: Sequence[int], insists_on_grey: bool) -> Array:
+def _pixels(file: str, grid: Grid, insists_on_grey: bool) -> Array:
     """(height, width, channels): upright, opaque, and stretched to fit."""
     from PIL import Image as pillow
     from PIL import ImageOps
 
-    channels, height, width = shape
+    channels, height, width = grid.shape
     with _opened(file) as image:
         if insists_on_grey and image.mode not in _GREY_MODES:
             raise UnexpectedColour
@@ -115,7 +131,8 @@ def _pixels(file: str, shape: Sequence[int], insists_on_grey: bool) -> Array:
         if "exif" in image.info:
             ImageOps.exif_transpose(image, in_place=True)
         if image.mode == "I;16":
-            image = pillow.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+            levels = np.minimum(np.asarray(image) >> (grid.bits - 8), 255)
+            image = pillow.fromarray(levels.astype(np.uint8))
         if image.has_transparency_data:
             image = _opaque(image.convert("RGBA"))
         if image.mode != (mode := "L" if channels == 1 else "RGB"):

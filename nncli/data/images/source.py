@@ -9,7 +9,7 @@ from nncli.base.text import listed
 from nncli.data.config import DataConfig
 from nncli.data.encoding.schema import Encoding, array_targets
 from nncli.data.grid import Grid
-from nncli.data.images.decoding import UnexpectedColour, decoded, usual_shape
+from nncli.data.images.decoding import UnexpectedColour, decoded, used_bits, usual_shape
 from nncli.data.images.folders import ImageFolder, holds_images, left_out, list_images
 from nncli.data.matrix import exceeds_memory, stacked
 from nncli.data.rows import Task
@@ -47,7 +47,8 @@ def image_source(config: DataConfig, encoding: Encoding | None) -> Source:
     if encoding:
         grid = grid_for_files(encoding, config.image_size)
     else:
-        grid = Grid(shape=usual_shape(files["train"], config.image_size), is_bytes=True)
+        shape = usual_shape(files["train"], config.image_size)
+        grid = Grid(shape=shape, is_bytes=True, bits=used_bits(files["train"]))
     size = 3 * grid.size // grid.shape[0] * sum(map(len, files.values()))
     on_disk = exceeds_memory(size) if config.stream == "auto" else config.stream
 

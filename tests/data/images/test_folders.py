@@ -159,3 +159,14 @@ def test_parts_without_classes_are_refused_but_a_kind_of_train_is_a_class(tmp_pa
 def test_a_class_without_images_is_named(tmp_path):
     (write_folder(tmp_path / "train", 10) / "level").mkdir()
     assert load(tmp_path).notes[0] == "No images are in 'train/level/'."
+
+
+@pytest.mark.parametrize("bits", [8, 12, 16])
+def test_16_bit_files_keep_their_contrast_whatever_range_they_use(tmp_path, bits):
+    for number, (pixels, label) in enumerate(zip(*drawings(10, 12, 12, 1), strict=True)):
+        save(pixels, tmp_path / "bytes" / SHAPES[label] / f"{number}.png")
+        deep = pixels.astype(np.uint16) << (bits - 8)
+        save(deep, tmp_path / "deep" / SHAPES[label] / f"{number}.png")
+    wanted, found = (load(tmp_path / name, validation=0) for name in ("bytes", "deep"))
+    assert np.array_equal(whole(found.train), whole(wanted.train))
+    assert found.encoding.grid.bits == bits
