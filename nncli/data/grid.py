@@ -76,9 +76,16 @@ def find_grid(row: Shape, written: Shape | None, is_bytes: bool) -> Grid | None:
     if len(shape) not in (2, 3):
         return None
     if len(shape) == 3 and shape[2] in _COLOURS and min(shape[:2]) > max(4, shape[2] + 1):
-        shape, channels_last = (shape[2], *shape[:2]), True
+        shape = (shape[2], *shape[:2])
+        channels_last = row != shape
     else:
         channels_last = row != shape and row == _last(shape)
+    given, axes = _long_axes(row), _long_axes(shape)
+    if given not in (axes, _long_axes(_last(shape))) and sorted(given) == sorted(axes):
+        raise DataError(
+            f"data.shape {list(written or shape)} has the axes of the rows, {row}, in an order that "
+            "would scramble them. Write [channels, height, width], or leave it out."
+        )
     is_picture = shape[0] in _COLOURS and (is_bytes or len(row) == 3)
     return Grid(
         shape=shape,

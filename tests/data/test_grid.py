@@ -77,3 +77,15 @@ def test_rows_of_another_shape_are_refused(tmp_path):
     encoding = load(saved(tmp_path, FIRST)).encoding
     with pytest.raises(DataError, match=r"\(3, 10, 8\), and the model takes \(3, 8, 10\)"):
         list(read_inputs(encoding, FIRST.swapaxes(2, 3), labelled=False, warn=print))
+
+
+@pytest.mark.parametrize(
+    ("row", "written"), [((8, 10, 3), (3, 10, 8)), ((3, 8, 10), (3, 10, 8)), ((8, 10), (1, 10, 8))]
+)
+def test_a_shape_with_height_and_width_swapped_is_refused(row, written):
+    with pytest.raises(DataError, match="scramble"):
+        find_grid(row, written, True)
+
+
+def test_the_rows_own_axes_say_where_the_channels_are():
+    assert not find_grid((3, 8, 10), (8, 10, 3), True).channels_last
