@@ -93,7 +93,7 @@ def _input_shape(model: Architecture, encoding: Encoding | None) -> Shape | None
     if written and found and [n for n in written if n > 1] != [n for n in found if n > 1]:
         raise ConfigError(
             f"model.input is {shown(written)}, but the data's rows are {shown(found)}. "
-            "Leave it out, or say how the data is laid out with data.shape."
+            "Leave it out, or set data.shape for arrays and data.image_size for image files."
         )
     return written or (found if model.needs_shape else None)
 

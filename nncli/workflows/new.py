@@ -91,7 +91,7 @@ def _lines(
     )
     if config.target:
         add("target", config.target[0] if len(config.target) == 1 else list(config.target))
-    add("task", source.target.task, _about(classes))
+    add("task", source.target.task, _about(classes, are_folders=bool(config.image_size)))
     if config.image_size:
         add("image_size", written["image_size"], "height and width; every image is resized to this")
     if "validation" in written or "validation" not in source.held_out:
@@ -121,9 +121,9 @@ def _lines(
     return lines
 
 
-def _about(classes: Sequence[str]) -> str:
+def _about(classes: Sequence[str], are_folders: bool) -> str:
     may_be_counts = len(classes) > 2 and all(numeric(label) is not None for label in classes)
-    doubt = "; for counts or amounts, write regression" * may_be_counts
+    doubt = "; for counts or amounts, write regression" * (may_be_counts and not are_folders)
     return f"{len(classes)} classes: {listed(classes, 3)}{doubt}" if classes else ""
 
 
