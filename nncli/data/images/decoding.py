@@ -61,7 +61,9 @@ def used_bits(files: Sequence[str]) -> int:
 
     def bits(file: str) -> int:
         with _opened(file) as image:
-            return int(np.asarray(image).max(initial=255)).bit_length() if image.mode == "I;16" else 0
+            return (
+                int(np.asarray(image).max(initial=255)).bit_length() if image.mode == "I;16" else 0
+            )
 
     with _quiet_pillow():
         sampled = max(map(bits, _sample(files)))
