@@ -83,8 +83,8 @@ def find_grid(row: Shape, written: Shape | None, is_bytes: bool) -> Grid | None:
     given, axes = _long_axes(row), _long_axes(shape)
     if given not in (axes, _long_axes(_last(shape))) and sorted(given) == sorted(axes):
         raise DataError(
-            f"data.shape {list(written or shape)} has the axes of the rows, {row}, in an order that "
-            "would scramble them. Write [channels, height, width], or leave it out."
+            f"data.shape {list(written or shape)} has the axes of the rows, {row}, in an order "
+            "that would scramble them. Write [channels, height, width], or leave it out."
         )
     is_picture = shape[0] in _COLOURS and (is_bytes or len(row) == 3)
     return Grid(

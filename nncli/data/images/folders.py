@@ -62,7 +62,7 @@ class ImageFolder(NamedTuple):
 
 
 def _part_names(inside: dict[str, ImageFolder]) -> dict[str, str]:
-    """The folder of each part, such as `seg_train` or `TestSet`; none if the folders are classes."""
+    """The folder of each part, such as `seg_train` or `TestSet`; none if they are classes."""
     names: dict[str, str] = {}
     for part, word in _PART_WORDS.items():
         pattern = re.compile(f"(?<![a-z]){word}(set|data|images)?(?![a-z])", re.IGNORECASE)
@@ -103,9 +103,7 @@ def list_images(path: Path) -> tuple[ImageFolder, list[str]]:
         f"since only PNG and JPEG images are read: {listed(others, 3)}."
     )
     images = ImageFolder(path, [name for name, is_image in found if is_image])
-    holders = {name.rpartition("/")[0] for name in images.names}
-    filled = {f"{up.as_posix()}/" for name in holders for up in Path(name, "_").parents}
-    bare = [name for name, _ in found if name.endswith("/") and name not in filled]
+    bare = [name for name, _ in found if name.endswith("/")]
     return images, [note] * bool(others) + [f"No images are in {listed(bare, 3)}."] * bool(bare)
 
 
@@ -115,7 +113,7 @@ def left_out(names: Sequence[str], which: str) -> list[str]:
 
 
 def _walk(folder: Path, prefix: str = "", above: Sequence[Path] = ()) -> Iterator[tuple[str, bool]]:
-    """Each file's and upper folder's name, and whether it is an image.
+    """Each file's and empty folder's name, and whether it is an image.
 
     Links are followed, but not in a circle.
     """
@@ -126,7 +124,7 @@ def _walk(folder: Path, prefix: str = "", above: Sequence[Path] = ()) -> Iterato
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         if above and any(entry.name in _OUR_RECORDS for entry in entries):  # plots are no class
             return
-        if 0 < len(above) < 3:  # a class is at most in a part
+        if above and not entries:
             yield prefix, False
         for entry in entries:
             name = prefix + entry.name
