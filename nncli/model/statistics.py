@@ -61,7 +61,7 @@ def describe(network: NeuralNetwork) -> list[Report]:
             {
                 "name": site.node.name,
                 "shape": list(site.shape),
-                "activation": layer.activation.type,
+                "activation": site.next_activation.type,
                 "weights": _expected(layer.weights, site) | summarize(weights),
                 "biases": _expected(layer.biases, site) | summarize(biases),
             }

@@ -124,3 +124,9 @@ def test_onnx_takes_rows_as_the_data_had_them(cli, tmp_path, is_table):
     assert np.allclose(found, model.probabilities(x), atol=1e-5)
     result = cli("predict", "run", save(drawings(1, 8, 10)[0], tmp_path / "a.png"))
     assert result.status == 2 * is_table  # nothing says that a table's numbers go up to 255
+
+
+def test_a_layer_is_listed_with_the_activation_that_follows_its_norm(tmp_path):
+    data = {"path": str(write_folder(tmp_path / "photos", 10))}
+    run = nncli.train({"data": data, "training": {"epochs": 5}}, tmp_path / "run")
+    assert [layer["activation"] for layer in run.inspect()] == [*["relu"] * 4, "softmax"]
