@@ -76,11 +76,12 @@ def prepare_data(
 ) -> Dataset:
     """`encoding` is that of a run which is being resumed; `fold` makes that fold the test rows."""
     request = DataRequest.of(config)
+    convolves = pretrained and pretrained.model.members[0].architecture.needs_shape
     return load_dataset(
         request.data,
         request.seed,
         auto_preprocess=request.auto_preprocess,
-        grid_use=request.grid_use,
+        grid_use="always" if convolves else request.grid_use,
         scale_target=request.target_scaling,
         dtype=request.dtype,
         fold=fold,

@@ -130,3 +130,18 @@ def test_a_layer_is_listed_with_the_activation_that_follows_its_norm(tmp_path):
     data = {"path": str(write_folder(tmp_path / "photos", 10))}
     run = nncli.train({"data": data, "training": {"epochs": 5}}, tmp_path / "run")
     assert [layer["activation"] for layer in run.inspect()] == [*["relu"] * 4, "softmax"]
+
+
+def test_fine_tuning_names_the_preprocessing_that_it_inherits(tmp_path):
+    config = {"data": {"path": str(write_folder(tmp_path / "photos", 10))}} | SMALL
+    first = nncli.train(config, tmp_path / "first")
+    tuned = nncli.train(config | {"model": {"weights_from": str(first.path)}}, tmp_path / "tuned")
+    assert "preprocess: channels" in (tuned.path / "config.yaml").read_text(encoding="utf-8")
+
+
+def test_numbered_classes_get_no_advice_that_folders_refuse(cli, tmp_path):
+    for number, pixels in enumerate(drawings(15)[0]):
+        save(pixels, tmp_path / "digits" / str(number % 3) / f"{number}.png")
+    cli("new", tmp_path / "digits", "--out", config := tmp_path / "digits.yaml")
+    assert "regression" not in config.read_text(encoding="utf-8")
+    assert "data.image_size" in cli("validate", config, "--set", "model.input=[3,8,8]").err
