@@ -10,9 +10,9 @@ from nncli.diagnosis.measurements import Measurements, Rehearsal
 from nncli.diagnosis.mismatch import mismatch
 
 VERDICTS = ("healthy", "warning", "failing")
-FAILS, SLOW, HELD_BACK = 0.48, 0.7, 0.85
-"""Shares of a sound twin's skill. Below them a network fails, gets a warning, and gets one if the
-probe has found a cause."""
+FAILS, SLOW, HELD_BACK, NEARLY_SOUND = 0.48, 0.7, 0.8, 0.89
+"""Shares of a sound twin's skill. Below them a network fails, gets a warning, gets one if the probe
+has found a cause, and gets one if that cause is lasting."""
 CLOSE = 0.5
 """The risk from which the probe gives a warning."""
 REACH = 20
@@ -62,9 +62,8 @@ def judge(measured: Measurements, rehearsal: Rehearsal | None = None) -> Diagnos
         verdict = "failing" if rehearsal.share < FAILS else "warning"
         return replace(probed, verdict=verdict, findings=_explained(probed, rehearsal))
     # Made-up rows are easy, so a fault that they forgive may still count on real ones.
-    is_held_back = rehearsal.share < HELD_BACK or not measured.setup.has_data
-    seen = _seen(measured)
-    found = [each for each in seen if is_held_back or each.kind in LASTING]
+    share, seen = rehearsal.share if measured.setup.has_data else 0, _seen(measured)
+    found = [each for each in seen if share < (NEARLY_SOUND if each.kind in LASTING else HELD_BACK)]
     if rehearsal.last < FAILS * rehearsal.skill:
         found.insert(0, _collapse(measured, rehearsal))
     overcome = tuple(each.kind for each in seen if each not in found)
