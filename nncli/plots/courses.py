@@ -67,6 +67,7 @@ def plot_courses(rows: list[dict[str, Any]], path: Path) -> None:
             panels["activation_std"].set_title("Their std; residual stream dashed")
         for axes in panels.values():
             keep_flat(axes)
+        panels["stuck"].locator_params("x", integer=True, min_n_ticks=1, nbins=5)
         panels["stuck"].set_ylim(-0.03, 1.03)
         panels["stuck"].yaxis.set_major_formatter(lambda value, _: f"{value:z.0%}")
         title = f"{len(names)} of {len(by_layer):,} layers" if len(by_layer) > len(names) else None

@@ -58,6 +58,8 @@ def _scores(axes: Any, against: dict[str, Any]) -> None:
             axes.text(value, 0.03, "no\nscore", **place)
     if values[0] > 0 and values[-1] >= 8 * values[0]:
         axes.set_xscale("log")
+    elif values[0] == 0 and values[-1] >= 8 * min(values[1:], default=1):
+        axes.set_xscale("symlog", linthresh=values[1])
     axes.update_datalim([(value, 1) for value in values], updatey=False)
     axes.autoscale_view()
     if len(values) <= 12:

@@ -291,3 +291,13 @@ def test_rows_that_are_left_out_are_counted(sweep):
 
 def test_a_metric_that_is_lacking_is_not_taken_for_another(sweep):
     assert "nncli has no such metric" in " ".join(sweep(*RATES, "--metric", "pr_auc").err.split())
+
+
+def test_swept_values_that_start_at_zero_lie_apart():
+    from nncli.plots.sweep_curves import _scores
+
+    axes = pytest.importorskip("matplotlib.figure").Figure().subplots()
+    scores = {0: [1.0], 1e-3: [2.0], 1: [3.0]}
+    _scores(axes, {"name": "decay", "column": "validation_loss", "lines": {"": scores}})
+    zero, small, one = axes.transData.transform([(value, 1) for value in scores])[:, 0]
+    assert small - zero > (one - zero) / 8
