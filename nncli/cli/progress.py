@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from rich.progress import Progress as Bar
 
 LOG_SECONDS = 10.0
-DOUBT_SECONDS = 3.0
-"""A shorter training may as well show whether it learns, before it is said that it will not."""
 
 
 class TrainingNarrator(TrainObserver):
@@ -32,24 +30,16 @@ class TrainingNarrator(TrainObserver):
     def __init__(self) -> None:
         self._epochs = self._members = 0
         self._bar: Bar | None = None
-        self._logged = self._doubted = perf_counter()
-        self._doubt: str | None = None
+        self._logged = perf_counter()
 
     def note(self, text: str) -> None:
         output.note(text)
 
     def warn(self, text: str) -> None:
+        if self._bar:
+            self._bar.stop()
+            self._bar = None
         output.warn(text)
-
-    def doubt(self, text: str) -> None:
-        self._doubt, self._doubted = text, perf_counter()
-
-    def _voice_doubt(self) -> None:
-        if self._doubt:
-            if self._bar:
-                self._bar.stop()
-            output.warn(self._doubt)
-            self._doubt = self._bar = None
 
     def began(self, experiment: Experiment) -> None:
         self._epochs, self._members = experiment.epochs, experiment.config.model.ensemble
@@ -61,8 +51,7 @@ class TrainingNarrator(TrainObserver):
                 output.note(f"\n{'':9}".join(wrapped), f"{title:9}", "bold")
 
     def advanced(self, done: float, progress: Progress, member: int, fold: int | None) -> None:
-        if perf_counter() - self._doubted > DOUBT_SECONDS:
-            self._voice_doubt()
+        super().advanced(done, progress, member, fold)
         last = progress.history[-1] if progress.history else {}
         words = [f"fold {fold + 1}"] if fold is not None else []
         words += [f"member {member}"] if self._members > 1 else []
@@ -100,7 +89,7 @@ class TrainingNarrator(TrainObserver):
 
     def close(self, learnt: bool) -> None:
         if not learnt:
-            self._voice_doubt()
+            self.voice_doubt()
         if self._bar:
             self._bar.stop()
 

@@ -14,10 +14,15 @@ from nncli.training.trainer import Trainer
 CHECKPOINT_SECONDS = 3.0
 CHECKPOINT_SHARE = 0.015
 """The most of the training's time that checkpoints may take; slow ones come less often."""
+DOUBT_SECONDS = 3.0
+"""A shorter training may as well show whether it learns, before it is said that it will not."""
 
 
 class TrainObserver:
     """Hears how a training goes. This one keeps quiet."""
+
+    _doubt: str | None = None
+    _doubted = 0.0
 
     def began(self, experiment: Experiment) -> None:
         pass
@@ -30,9 +35,17 @@ class TrainObserver:
 
     def doubt(self, text: str) -> None:
         """A warning that the network will not learn, which its training may yet prove wrong."""
+        self._doubt, self._doubted = text, perf_counter()
+
+    def voice_doubt(self) -> None:
+        if text := self._doubt:
+            self._doubt = None
+            self.warn(text)
 
     def advanced(self, done: float, progress: Progress, member: int, fold: int | None) -> None:
         """`done` is the share of all the work."""
+        if perf_counter() - self._doubted > DOUBT_SECONDS:
+            self.voice_doubt()
 
 
 @dataclass

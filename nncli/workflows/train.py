@@ -178,6 +178,7 @@ def _train(
         save_run(folder, experiment, record, outcome)
         if isinstance(error, KeyboardInterrupt):
             raise
+        request.observer.voice_doubt()  # it may know a cause other than the rate
         kept = f"of epoch {outcome.kept_epoch}" if outcome.kept_epoch else "the untrained one"
         raise DivergedError(f"{error} The last good model, {kept}, is in {folder.path}.") from None
     learning = judge_outcome(experiment, outcome, record.findings)

@@ -126,3 +126,12 @@ def test_predictions_of_arrays_compare_with_their_targets(tmp_path, y):
             run.probabilities(x)
     else:
         assert metrics["accuracy"] == pytest.approx(np.mean(predicted == y))
+
+
+def test_a_long_training_is_warned_before_it_fails(tmp_path, monkeypatch):
+    monkeypatch.setattr("nncli.training.session.DOUBT_SECONDS", 0)
+    model = {"layers": [8], "init": {"weights": "zeros"}}
+    config = {"data": {"builtin": "spirals"}, "model": model, "training": {"epochs": 2}}
+    with pytest.warns(UserWarning) as caught:
+        nncli.train(config, tmp_path / "run")
+    assert "will probably not learn" in str(caught[0].message)
