@@ -35,7 +35,8 @@ FEWEST_IMAGE_STEPS = 200
 def default_model(dataset: Dataset, written: Config) -> Section:
     """Defaults for the `model` and `training` sections; a key in `written` wins over them."""
     rows, grid = len(dataset.train), dataset.encoding.grid
-    if grid and grid.suits_convolutions and not _reconstructs(dataset):
+    is_dense = _reconstructs(dataset) or dataset.config.preprocess == "pixels"
+    if grid and grid.suits_convolutions and not is_dense:
         return _image_model(dataset, grid, written)
     model, weights = (_autoencoder if _reconstructs(dataset) else _predictor)(dataset)
     # A large data set loses members first, and then epochs.

@@ -39,7 +39,8 @@ class DataRequest(NamedTuple):
         model, dtype = config.model, config.training.dtype
         is_default_model = model.layers is None and model.weights_from is None
         preprocess = default_model.PREPROCESS if is_default_model else "standard"
-        use: GridUse = "if suited" if is_default_model else "never"
+        may_convolve = is_default_model and config.data.preprocess != "pixels"
+        use: GridUse = "if suited" if may_convolve else "never"
         if model.needs_shape or config.training.augment:
             use = "always"
         scaling = target_scaling(model)

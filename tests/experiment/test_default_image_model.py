@@ -58,3 +58,12 @@ def test_the_work_is_bounded(tmp_path, shape):
 def test_images_are_flipped_only_on_request(tmp_path, training, wanted):
     config = resolved(tmp_path, (32, 32), training=training).config
     assert config.training.plain().get("augment") == wanted
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (8, 8, 3)])
+def test_pixels_get_the_dense_model_with_their_numbers_in_order(tmp_path, shape):
+    x = np.random.default_rng(0).integers(256, size=(40, *shape), dtype=np.uint8)
+    np.savez(path := tmp_path / "images.npz", x=x, y=np.arange(40) % 2)
+    experiment = load_experiment(config_from({"data": {"path": str(path), "preprocess": "pixels"}}))
+    grid = experiment.data.encoding.grid
+    assert not experiment.config.model.needs_shape and not (grid and grid.channels_last)
