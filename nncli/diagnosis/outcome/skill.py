@@ -88,10 +88,11 @@ def sound_skills(data: Dataset, narrowest: int) -> list[Margin]:
     width = min(narrowest, UNITS) if data.encoding.task == "reconstruction" else UNITS
     known = _SOUND.setdefault(data, {})
     if width not in known:
-        known[width] = []
+        skills = []
         if data.encoding.layout.columns + len(data.target_mean) <= WIDEST:
             with suppress(ConfigError), np.errstate(all="ignore"):
-                known[width] = _train_sound(data, width)
+                skills = _train_sound(data, width)
+        known[width] = skills  # only now, since another thread may ask meanwhile
     return known[width]
 
 
