@@ -34,6 +34,7 @@ def test_a_sound_run_says_nothing(outcome):
     [
         ("weight_decay", {"optimizer": {"type": "sgd", "lr": 0.05, "weight_decay": 5}}),
         ("clipping", {"optimizer": {"type": "sgd", "lr": 0.05}, "clip_norm": 1e-5}),
+        ("momentum", {"layers": [8] * 4, "optimizer": {"lr": 5, "betas": [0.999, 0.999]}}),
         ("rate_too_low", {"optimizer": {"lr": 1e-8}}),
         ("dead_units", {"layers": [{"units": 9, "biases": {"type": "constant", "value": -50}}]}),
     ],

@@ -5,6 +5,7 @@ from math import hypot, isfinite, sqrt
 from statistics import median
 
 from nncli.diagnosis.findings import Finding
+from nncli.diagnosis.probe import dropout_of
 from nncli.experiment.experiment import Experiment
 from nncli.nn.layers import walk
 from nncli.runs.layer_log import LayerLog
@@ -39,9 +40,9 @@ def settings_at_fault(experiment: Experiment, trained: Outcome) -> Iterator[Find
                 f"`clip_norm: {training.clip_norm:g}` cuts each step to a small part of its length."
             )
             yield Finding("clipping", [], text, "Set `clip_norm: 1`, or leave it out.")
-    if (momentum := 1 - experiment.lr / optimizer.effective_lr()) > 0.985:
+    if (momentum := optimizer.inertia()) > 0.985:
         text = f"With a momentum of {momentum:g}, each step overshoots for long."
-        yield Finding("momentum", [], text, "Set `momentum: 0.9`.")
+        yield Finding("momentum", [], text, "Lower the momentum to 0.9.")
     if optimizer.divisor_offset() >= 0.1 and _moved(trained) < 0.3:
         text = "`eps` is larger than the gradients, which makes every step tiny."
         yield Finding("eps", [], text, "Leave `eps` out.")
@@ -51,8 +52,7 @@ def settings_at_fault(experiment: Experiment, trained: Outcome) -> Iterator[Find
         text = "The schedule takes the learning rate to almost nothing before the run is half done."
         yield Finding("schedule", [], text, "Set `schedule: auto`.")
     nodes = list(walk(network.nodes))
-    noisy = [n for n in nodes if n.spec.is_random() and getattr(n.spec, "rate", 0) >= 0.7]
-    if noisy:
+    if noisy := [n for n in nodes if dropout_of(n.spec) >= 0.7]:
         text = "Dropout zeroes so many units that the inputs hardly get through."
         yield Finding("dropout_noise", [n.name for n in noisy], text, "Set `rate` to 0.1 to 0.3.")
     if experiment.batch_size <= 4 and (norms := [n.name for n in nodes if n.spec.needs_batch]):
