@@ -19,17 +19,20 @@ class Finding:
 def finding(kind: str, layers: Sequence[LayerMeasurements], text: str, fix: str) -> Finding:
     """`{where}` in the text stands for the layers."""
     names = [layer.name for layer in layers]
-    return Finding(kind, names, text.replace("{where}", _where(layers)), fix)
+    hidden = [layer.name for layer in layers if not layer.is_output]
+    return Finding(
+        kind, names, text.replace("{where}", where(hidden, len(hidden) < len(layers))), fix
+    )
 
 
-def _where(layers: Sequence[LayerMeasurements]) -> str:
-    hidden = [layer.name.replace("layers.", "") for layer in layers if not layer.is_output]
+def where(hidden: Sequence[str], with_output: bool) -> str:
+    hidden = [name.replace("layers.", "") for name in hidden]
     parts = []
     if len(hidden) > 2:
         parts.append(f"{len(hidden):,} layers from {hidden[0]} to {hidden[-1]}")
     elif hidden:
         parts.append(f"layer{'s' * (len(hidden) - 1)} {' and '.join(hidden)}")
-    if len(hidden) < len(layers):
+    if with_output:
         parts.append("the output layer")
     return " and ".join(parts)
 

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from math import hypot, isfinite, sqrt
 from statistics import median
 
-from nncli.diagnosis.findings import Finding
+from nncli.diagnosis.findings import Finding, where
 from nncli.diagnosis.probe import dropout_of
 from nncli.experiment.experiment import Experiment
+from nncli.nn.architecture import OUTPUT
 from nncli.nn.layers import walk
 from nncli.runs.layer_log import LayerLog
 from nncli.training.ensemble import Outcome
@@ -78,7 +79,7 @@ def course_at_fault(experiment: Experiment, trained: Outcome) -> Iterator[Findin
             text, fix = f"Up to {worst:.0%} of the units in {_where(names)} {state}", FIX
             if (before := max(first[at] for at in stuck)) < worst - 0.25:
                 text, fix, is_violent = f"{text}, against {before:.0%} at the start", LOWER, True
-            if names == ["output"]:
+            if names == [OUTPUT]:
                 fix, is_violent = "Leave the output's `activation` out.", False
             yield Finding(kind, names, f"{text}.", fix)
     losses = [row["train_loss"] for row in trained.history if not row.get("member")]
@@ -126,7 +127,4 @@ def _growth(trained: Outcome) -> float:
 
 
 def _where(names: list[str]) -> str:
-    short = [name.replace("layers.", "") for name in names]
-    if len(short) > 2:
-        return f"{len(short):,} layers from {short[0]} to {short[-1]}"
-    return " and ".join("the output" if name == "output" else f"layer {name}" for name in short)
+    return where([name for name in names if name != OUTPUT], OUTPUT in names)
