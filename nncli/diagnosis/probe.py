@@ -15,9 +15,9 @@ from nncli.diagnosis.verdict import Diagnosis, judge
 from nncli.experiment.auto import describe_choices
 from nncli.experiment.experiment import Experiment
 from nncli.model.statistics import describe, summarize
-from nncli.model.units import dead_fraction, saturated_fraction
+from nncli.model.units import activation_steps, dead_fraction, saturated_fraction
 from nncli.nn.activations import IDENTITY
-from nncli.nn.layers import Layer, Step, WeightSite, walk
+from nncli.nn.layers import Layer, WeightSite, walk
 from nncli.nn.layers.base import Stage
 from nncli.nn.network import NeuralNetwork
 from nncli.nn.objective import Objective
@@ -62,7 +62,7 @@ class Probe:
         self.run = self.network.bind(len(self.x), self.rng, input_grad=True)
         self.entry = self.run.steps[0].output
         self.steps = {step.node: step for step in self.run.steps}
-        self.positions = {step.node: index for index, step in enumerate(self.run.steps)}
+        self.activated = activation_steps(self.network, self.run)
         base_sites = experiment.pretrained.model.members[0].sites if experiment.pretrained else []
         self.base_weights = {site.node.name: site.values[0] for site in base_sites}
 
@@ -113,7 +113,7 @@ class Probe:
         self._forward(self.x)
         parameters, activations = describe(self.network), []
         for site, described in zip(self.network.sites, parameters, strict=True):
-            values = site.layer.by_unit(site.node, self._activation_step(site).output.value)
+            values = site.layer.by_unit(site.node, self.activated[site.rank].output.value)
             activations.append(signal_stats.describe_values(values))
             described["gradients"] = summarize(site.gradients[0])
             if site.block and site.ends_branch:
@@ -139,7 +139,7 @@ class Probe:
         update, useful = first_update(optimizer, samples, clipping, inputs, *by_row)
         rate = optimizer.effective_lr() * layer.lr_scale
         rate *= 1 if site.is_output else optimizer.matrix_gain(site.n_in, site.n_out)
-        step = self._activation_step(site)
+        step = self.activated[site.rank]
         activation = step.node.spec.own_activation() or IDENTITY
         values = some_units(layer.by_unit(node, step.output.value))
         slope = None if step.slope is None else layer.by_unit(node, step.slope)
@@ -179,12 +179,6 @@ class Probe:
 
     def _errors(self, site: WeightSite) -> Array:
         return site.layer.by_unit(site.node, self.steps[site.node].output.grad)
-
-    def _activation_step(self, site: WeightSite) -> Step:
-        """Past a residual block, the values would no longer be this layer's alone."""
-        following = self.network.sites[-1 if site.is_output else site.rank + 1].node
-        is_direct = self.positions[site.activated_by] < self.positions[following]
-        return self.steps[site.activated_by if is_direct else site.node]
 
     def _is_trained(self, site: WeightSite) -> bool:
         """Whether its weights come from `model.weights_from` or the user, and so from no method."""

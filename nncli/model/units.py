@@ -7,8 +7,8 @@ import numpy as np
 
 from nncli.base.arrays import Array, stream
 from nncli.nn.activations import IDENTITY, SCRATCH_ARRAYS, Activation
-from nncli.nn.layers import walk
-from nncli.nn.network import NeuralNetwork
+from nncli.nn.layers import Step, walk
+from nncli.nn.network import NeuralNetwork, Pass
 
 FLAT = 0.1
 """The fraction of its steepest slope below which a bounded activation is saturated."""
@@ -39,6 +39,17 @@ def _is_bounded(activation: Activation) -> bool:
     return activation.type != "softmax" and math.inf not in map(abs, activation.bounds)
 
 
+def activation_steps(network: NeuralNetwork, run: Pass) -> list[Step]:
+    """For each site, the step whose output holds its activations."""
+    at = {step.node: index for index, step in enumerate(run.steps)}
+    ends = [*(at[site.node] for site in network.sites[1:]), len(run.steps)]
+    # Past a residual block, the values would no longer be this layer's alone.
+    return [
+        run.steps[at[site.activated_by if at[site.activated_by] < end else site.node]]
+        for site, end in zip(network.sites, ends, strict=True)
+    ]
+
+
 class Gauge:
     """A pass that measures each layer as it goes, since one for prediction reuses its buffers."""
 
@@ -53,13 +64,8 @@ class Gauge:
         self._rng_state = self._rng.bit_generator.state
         self._network, self.run = network, network.bind(len(x), self._rng if trains else None)
         self.run.batch[...] = x
-        at = {step.node: index for index, step in enumerate(self.run.steps)}
-        ends = [*(at[site.node] for site in network.sites[1:]), len(self.run.steps)]
-        # Past a residual block, the values would no longer be this layer's alone.
-        self._sites = {
-            site.activated_by if at[site.activated_by] < end else site.node: site
-            for site, end in zip(network.sites, ends, strict=True)
-        }
+        steps = activation_steps(network, self.run)
+        self._sites = {step.node: site for step, site in zip(steps, network.sites, strict=True)}
 
     def layers(self) -> Iterator[tuple[Array, float, float]]:
         """For each site: its activations, and its fractions of dead and of saturated units."""
