@@ -22,7 +22,7 @@ CLEAR = 0.9
 """The share of a sound twin's skill that leaves no doubt."""
 
 Causes = tuple[str, ...]
-"""What a change removes: kinds of finding, or `start` for the initial weights, or `rate`."""
+"""What a change removes: kinds of finding, or `start` for the initial weights."""
 
 
 class Learner(Protocol):

@@ -20,7 +20,10 @@ USUAL_BATCH, LARGE_BATCH = 32, 128
 
 
 def remedies(experiment: Experiment, measured: Measurements) -> Iterator[tuple[Causes, Config]]:
-    """Each suspect alone, and then more and more of them together. Some may change nothing."""
+    """Each suspect alone, and then more and more of them together. Some may change nothing.
+
+    The cause `rate` stands for a rate too low or too high, which only the resolved config tells.
+    """
     config, suspects = experiment.written, tuple(settings.suspects(measured))
     if is_unscaled := _is_unscaled(measured):
         yield ("unscaled_inputs",), CURES["unscaled_inputs"](config)

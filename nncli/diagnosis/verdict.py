@@ -134,10 +134,8 @@ def _explained(probed: Diagnosis, rehearsal: Rehearsal) -> list[Finding]:
         elif cause == "unscaled_inputs":
             found.append(causes.unscaled_inputs(measured))
         elif cause.startswith("rate"):
-            kind = _worst(risks(measured) | {"weight_decay": 0})[1] if cause == "rate" else cause
-            found.append(
-                settings.rate_finding("rate_too_high" if rehearsal.diverged else kind, measured)
-            )
+            kind = "rate_too_high" if rehearsal.diverged else cause
+            found.append(settings.rate_finding(kind, measured))
         else:
             found.append(settings.explain(cause, measured))
     if not cured_by:
