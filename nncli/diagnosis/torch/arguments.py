@@ -9,7 +9,7 @@ from torch import nn
 
 from nncli.diagnosis.torch.batches import Batches, read_batches
 from nncli.diagnosis.torch.copies import Parts, first_line
-from nncli.diagnosis.torch.objective import Objective
+from nncli.diagnosis.torch.objective import TorchObjective
 from nncli.diagnosis.torch.passes import trace_loss, trace_model
 from nncli.diagnosis.torch.subject import TorchSubject, step_cost
 from nncli.diagnosis.torch.wiring import check_wiring
@@ -72,11 +72,11 @@ def _kind(value: Any) -> str:
     return f"the class {value.__name__}" if isinstance(value, type) else f"a {type(value).__name__}"
 
 
-def _objective(parts: Parts, batches: Batches) -> Objective:
+def _objective(parts: Parts, batches: Batches) -> TorchObjective:
     run = trace_model(parts, batch := batches.training[0])
     if not run.trace.layers:
         raise InputError("The model's forward uses no linear, convolution or embedding weights.")
-    objective = Objective(ending=run.flow.ending)
+    objective = TorchObjective(ending=run.flow.ending)
     if parts.loss is None and not objective.class_axis(run.main, batch.y):
         targets = torch.cat([each.y.flatten() for each in batches.sample])
         objective = replace(objective, name=objective.default_name(targets))
@@ -84,7 +84,7 @@ def _objective(parts: Parts, batches: Batches) -> Objective:
     return replace(objective, name=run.loss_name)
 
 
-def _joined(parts: Parts, objective: Objective, batches: Batches) -> Batches:
+def _joined(parts: Parts, objective: TorchObjective, batches: Batches) -> Batches:
     """One large batch is faster to score and tells more, but not every model takes one."""
     try:
         batch = (joined := batches.joined()).sample[0]

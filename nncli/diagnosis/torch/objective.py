@@ -27,7 +27,7 @@ MANY_CLASSES = 50
 
 
 @dataclass(frozen=True)
-class Objective:
+class TorchObjective:
     name: str = ""
     """The function of PyTorch's that the loss calls, if any."""
     ending: str = ""

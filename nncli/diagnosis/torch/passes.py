@@ -16,7 +16,7 @@ from nncli.diagnosis.torch.objective import (
     OF_CLASSES,
     OF_LABELS,
     OF_NUMBERS,
-    Objective,
+    TorchObjective,
     main_output,
 )
 from nncli.diagnosis.torch.tracing import Flow, Trace
@@ -57,7 +57,7 @@ def trace_model(parts: Parts, batch: Batch, trace: Trace | None = None) -> Trace
         trace.mark(each, Flow(is_data=True))
     try:
         with trace:
-            outputs = Objective().outputs(parts, x)
+            outputs = TorchObjective().outputs(parts, x)
         main_output(outputs)
     except Exception as error:
         raise InputError(
@@ -66,7 +66,7 @@ def trace_model(parts: Parts, batch: Batch, trace: Trace | None = None) -> Trace
     return TracedPass(trace, tensors_in(sources), outputs)
 
 
-def trace_loss(parts: Parts, objective: Objective, run: TracedPass, y: Tensor) -> None:
+def trace_loss(parts: Parts, objective: TorchObjective, run: TracedPass, y: Tensor) -> None:
     def watch(name: str, given: list[Tensor]) -> None:
         if name in OF_CLASSES | OF_LABELS | OF_NUMBERS and not run.loss_name:
             run.loss_name = name
@@ -97,7 +97,7 @@ def _shapes(tree: Any) -> str:
 class Stepper:
     """Takes the steps of an ordinary training loop."""
 
-    def __init__(self, parts: Parts, objective: Objective) -> None:
+    def __init__(self, parts: Parts, objective: TorchObjective) -> None:
         self.parts, self.objective = parts, objective
         self.parameters = [*{*parts.parameters().values(), *parts.optimised()}]
         closure = signature(parts.optimizer.step).parameters.get("closure")

@@ -24,7 +24,7 @@ from nncli.diagnosis.torch.layer_values import (
     shown_activation,
     slope_of,
 )
-from nncli.diagnosis.torch.objective import OF_NUMBERS, Objective, as_array
+from nncli.diagnosis.torch.objective import OF_NUMBERS, TorchObjective, as_array
 from nncli.diagnosis.torch.passes import Stepper, trace_loss, trace_model
 from nncli.diagnosis.torch.tracing import CONVOLUTIONS, LOOKUPS, TracedLayer
 from nncli.model.statistics import summarize
@@ -36,7 +36,9 @@ BATCH_NORMS = nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d
 
 
 class TorchProbe:
-    def __init__(self, parts: Parts, objective: Objective, batches: Batches, steps: int) -> None:
+    def __init__(
+        self, parts: Parts, objective: TorchObjective, batches: Batches, steps: int
+    ) -> None:
         self.parts, self.objective, self.batches = parts.copy(), objective, batches
         self.steps, self.batch = steps, batches.sample[0]
         self.names = {each: name for name, each in self.parts.parameters().items()}
@@ -214,7 +216,7 @@ class TorchProbe:
         )
 
 
-def _updates(parts: Parts, objective: Objective, batches: Batches) -> dict[str, float]:
+def _updates(parts: Parts, objective: TorchObjective, batches: Batches) -> dict[str, float]:
     """The size of each parameter's real step, once the optimiser has seen a few batches."""
     named, stepper = parts.parameters(), Stepper(parts, objective)
     start, sizes = {name: each.detach().clone() for name, each in named.items()}, {}

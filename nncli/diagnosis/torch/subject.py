@@ -16,7 +16,7 @@ from nncli.diagnosis.skill import Skill
 from nncli.diagnosis.torch import rates
 from nncli.diagnosis.torch.batches import Batch, Batches
 from nncli.diagnosis.torch.copies import Parts, seed
-from nncli.diagnosis.torch.objective import OF_NUMBERS, Objective
+from nncli.diagnosis.torch.objective import OF_NUMBERS, TorchObjective
 from nncli.diagnosis.torch.passes import CostCounter, Stepper
 from nncli.diagnosis.torch.probe import TorchProbe
 from nncli.diagnosis.torch.starts import redraw
@@ -59,7 +59,7 @@ class TorchLearner:
 @dataclass(frozen=True)
 class TorchSubject:
     parts: Parts
-    objective: Objective
+    objective: TorchObjective
     batches: Batches
     steps: int
     wiring: Wiring
@@ -167,7 +167,7 @@ class TorchSubject:
             yield (*removed, "rate_too_high" if is_high else "rate_too_low"), copy
 
 
-def step_cost(parts: Parts, objective: Objective, batch: Batch) -> float:
+def step_cost(parts: Parts, objective: TorchObjective, batch: Batch) -> float:
     stepper = Stepper(parts.copy(), objective)
     stepper.step(batch)  # the first also makes the optimiser's state
     with CostCounter() as counter:

@@ -9,7 +9,7 @@ from torch import Tensor
 from nncli.diagnosis.findings import Finding
 from nncli.diagnosis.torch.batches import Batch
 from nncli.diagnosis.torch.copies import Parts, seed
-from nncli.diagnosis.torch.objective import OF_NUMBERS, Objective, main_output
+from nncli.diagnosis.torch.objective import OF_NUMBERS, TorchObjective, main_output
 from nncli.diagnosis.torch.passes import Stepper, TracedPass, trace_loss, trace_model
 from nncli.diagnosis.torch.tracing import STEPS, Call
 
@@ -36,14 +36,14 @@ class Wiring:
     is_fatal: bool
     """Whether it is certain without a rehearsal that the model will not learn."""
     is_mendable: bool
-    mended: Objective
+    mended: TorchObjective
     """For a twin without those mistakes."""
 
     def has(self, kind: str) -> bool:
         return any(each.kind == kind for each in self.findings)
 
 
-def check_wiring(parts: Parts, objective: Objective, batch: Batch) -> Wiring:
+def check_wiring(parts: Parts, objective: TorchObjective, batch: Batch) -> Wiring:
     parts = parts.copy()
     run = trace_model(parts, batch)
     trace_loss(parts, objective, run, batch.y)
@@ -82,7 +82,7 @@ def check_wiring(parts: Parts, objective: Objective, batch: Batch) -> Wiring:
     if unused := names.keys() - used:
         notes.append(f"The loss does not depend on {_listed(named(unused))}.")
     is_mended = [call.name in UNDONE or (ending and call == run.flow.maker) for call in calls]
-    mended = Objective(
+    mended = TorchObjective(
         objective.name,
         "" if ending else objective.ending,
         frozenset(call for call, holds in zip(calls, is_mended, strict=True) if holds),
@@ -150,7 +150,7 @@ def _mixed(names: list[str]) -> Finding:
 
 
 def _of_the_ending(
-    run: TracedPass, objective: Objective, y: Tensor, names: list[str]
+    run: TracedPass, objective: TorchObjective, y: Tensor, names: list[str]
 ) -> Iterator[Finding]:
     ending, loss = objective.ending, run.loss_name
     if not run.is_loss_direct:
@@ -179,7 +179,7 @@ def _is_not_logarithm(outputs: Tensor) -> bool:
     return all(outputs.detach().logsumexp(axis).abs().max() > 0.01 for axis in (1, -1))
 
 
-def _mixes_rows(parts: Parts, objective: Objective, batch: Batch, run: TracedPass) -> bool:
+def _mixes_rows(parts: Parts, objective: TorchObjective, batch: Batch, run: TracedPass) -> bool:
     """In evaluation mode, where batch norm does not mix them."""
     x, rows = batch.x, len(batch.y)
     keeps_statistics = all(getattr(m, "track_running_stats", True) for m in parts.model.modules())
