@@ -211,7 +211,7 @@ class Network:
         return outcome.summary.model_dump() | scores.report() | said | course
 
     def inspect(self) -> list[dict[str, Any]]:
-        """Each dense layer's statistics now and at the start, as in `nncli inspect --json`."""
+        """Each layer's weights in statistics, now and at the start, as in `inspect --json`."""
         reports = self._model().layers()
         for layer, report in zip(self._dense, reports, strict=True):
             for name, parameter in layer.parameters.items():

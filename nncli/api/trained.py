@@ -82,7 +82,7 @@ class TrainedModel:
         return rows.assign(**columns) if hasattr(rows, "assign") else rows.with_columns(**columns)
 
     def inspect(self) -> list[dict[str, Any]]:
-        """Each dense layer's statistics now and at the start, as in `nncli inspect --json`."""
+        """Each layer's weights in statistics, now and at the start, as in `inspect --json`."""
         return self._model.layers()
 
     def history(self) -> list[dict[str, float]]:

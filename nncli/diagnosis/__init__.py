@@ -1,6 +1,6 @@
-"""Says before training whether a network will learn, and why not.
+"""Says whether a network will learn, and why not; `outcome` says afterwards whether it did.
 
-A collector (`probe`) fills in `measurements`. The verdict and the report read nothing else.
+A probe and a rehearsal fill in `measurements`. The verdict and the report read nothing else.
 """
 
 from nncli.diagnosis.probe import diagnose

@@ -71,7 +71,7 @@ class Model:
     encoding: Encoding
     members: list[NeuralNetwork]
     start: list[Report] = field(default_factory=list)
-    """Per dense layer of member 0: its first statistics, how far it moved, and its stuck units."""
+    """Per weight site of member 0: its first statistics, how far it moved, and its stuck units."""
     guess: Array | None = None
     """The training rows' class shares or mean target, from which the baseline answers."""
     origin: Origin | None = None
@@ -116,6 +116,6 @@ class Model:
             )
 
     def layers(self) -> list[Report]:
-        """Member 0's dense layers as they are, with `initial`, `moved` and `activations`."""
+        """Member 0's layers with weights as they are, with `initial`, `moved` and `activations`."""
         now = describe(self.members[0])
         return [layer | start for layer, start in zip(now, self.start, strict=True)]
