@@ -32,6 +32,8 @@ class _Warner(TrainObserver):
     def warn(self, text: str) -> None:
         warn(text)
 
+    doubt = warn
+
 
 def train(
     config: ConfigLike,

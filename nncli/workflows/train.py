@@ -167,6 +167,7 @@ def _train(
         scores = outcome.scores_or_raise()
         if source:
             scores = scores.replace(cross_validation=cross_validate(folds, session))
+        learning = judge_outcome(experiment, outcome, record.findings)
     except (DivergedError, KeyboardInterrupt) as error:
         record = record.replace(status=getattr(error, "kind", "interrupted"), message=str(error))
         if outcome is None:
@@ -181,6 +182,5 @@ def _train(
         request.observer.voice_doubt()  # it may know a cause other than the rate
         kept = f"of epoch {outcome.kept_epoch}" if outcome.kept_epoch else "the untrained one"
         raise DivergedError(f"{error} The last good model, {kept}, is in {folder.path}.") from None
-    learning = judge_outcome(experiment, outcome, record.findings)
     finished = record.replace(status="finished", outcome=learning)
     return save_run(folder, experiment, finished, outcome._replace(scores=scores)), outcome.model

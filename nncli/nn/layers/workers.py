@@ -113,8 +113,10 @@ class Workers:
                     _pool(helpers, os.getpid()).submit(contextvars.copy_context().run, each)
                     for each in others
                 ]
-                own()
-                for each in started:
-                    each.result()
+                try:
+                    own()
+                finally:  # even after Ctrl-C, no thread may go on writing to the buffers
+                    for each in started:
+                        each.result()
 
         return run

@@ -50,8 +50,8 @@ class SweepFolder:
             if source.resolve().is_relative_to(trials):
                 raise InputError(f"{source} is an input of this sweep. Name another folder.")
 
-    def has_auto_time(self) -> bool:
-        return not self._holds_sweep() or self._manifest().auto_time
+    def earlier(self) -> Manifest | None:
+        return self._manifest() if self._holds_sweep() else None
 
     def begin(
         self,
@@ -61,21 +61,24 @@ class SweepFolder:
         afresh: bool,
     ) -> None:
         """Take up what the folder holds. It may be extended by more settings or seeds."""
-        trials, is_taken = list(itertools.chain(*groups)), self._holds_sweep()
+        trials = list(itertools.chain(*groups))
         if afresh:
             self._clear(trials)
-        earlier = self._manifest() if is_taken and not afresh else None
+        earlier = None if afresh else self.earlier()
         if change := (earlier and changed(earlier, groups, fractions)) or self._other_base(trials):
-            raise InputError(
-                f"Cannot resume {self.path}: {change}. Undo the change, name another folder, or "
-                "start afresh with --force alone."
-            )
+            raise self.refusal(change)
         for trial in trials:
             if (path := self.run(trial) / RUNGS).exists():
                 trial.rungs = read_rungs(path, len(fractions), criterion)
-        kept = {"auto_time": afresh or self.has_auto_time(), "reports": self._present_reports()}
+        kept = {"auto_time": not earlier or earlier.auto_time, "reports": self._present_reports()}
         remove_partials(self.path)
         self._write_manifest(describe(groups, fractions).replace(**kept))
+
+    def refusal(self, change: str) -> InputError:
+        return InputError(
+            f"Cannot resume {self.path}: {change}. Undo the change, name another folder, or "
+            "start afresh with --force alone."
+        )
 
     @contextmanager
     def reporting(self) -> Iterator[None]:

@@ -42,4 +42,8 @@ def changed(
 
 def _inputs(setting: Setting) -> SettingInputs:
     experiment = setting.experiment
-    return SettingInputs(config=portable(experiment.config), data=experiment.data.fingerprint)
+    return SettingInputs(
+        config=portable(experiment.config),
+        data=experiment.data.fingerprint,
+        written=portable(experiment.written, written_only=True),
+    )

@@ -19,6 +19,8 @@ Kind = TypeVar("Kind", bound=Stored)
 class SettingInputs(Stored):
     config: dict[str, Any]
     data: dict[str, str]
+    written: dict[str, Any] | None = None
+    """What the user wrote of the config. Format 1 did not keep it."""
 
 
 class Manifest(Stored):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from nncli.base import machine
@@ -16,6 +16,7 @@ from nncli.workflows.sweep import worker
 from nncli.workflows.sweep.criterion import Criterion, choose_criterion
 from nncli.workflows.sweep.folder import SweepFolder
 from nncli.workflows.sweep.ranking import Standing, hopeless, rank
+from nncli.workflows.sweep.resuming import as_begun
 from nncli.workflows.sweep.settings import Setting, resolve_settings
 from nncli.workflows.sweep.space import Space
 from nncli.workflows.sweep.trials import Trial
@@ -87,13 +88,19 @@ def run_sweep(request: SweepRequest) -> Iterator[Sweep]:
     afresh = request.force and not request.resume
     if out:  # before the data is read; only the check under the lock is final
         SweepFolder(out).check(request.resume, request.force, request.inputs())
-    auto_time = out is None or afresh or SweepFolder(out).has_auto_time()
+    earlier = SweepFolder(out).earlier() if out and not afresh else None
+    auto_time, warn = not earlier or earlier.auto_time, request.observer.warn
     jobs = request.jobs
     if request.scheduler is None:
         jobs = min(jobs or machine.cores(), len(space.variants) * len(space.seeds))
     with ExitStack() as working:
         executor = working.enter_context(open_executor(jobs, request.scheduler, worker.train))
-        settings, shared = resolve_settings(space, request.observer.warn, auto_time)
+        settings, shared = resolve_settings(space, space.variants, warn, auto_time)
+        if out and earlier and (begun := as_begun(SweepFolder(out), earlier, settings, warn)):
+            as_today = settings
+            settings, shared = resolve_settings(space, begun, lambda _: None, auto_time)
+            for setting, today in zip(settings, as_today, strict=True):
+                setting.experiment = replace(setting.experiment, written=today.experiment.written)
         criterion = choose_criterion(search.metric, [setting.experiment for setting in settings])
         executor.check_reach(any(each.data.config.stream for each in shared))
         is_automatic = not (executor.is_remote or request.jobs)

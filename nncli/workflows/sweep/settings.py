@@ -22,7 +22,7 @@ from nncli.experiment.resources import training_bytes
 from nncli.nn.layers import Node
 from nncli.nn.network import count_values
 from nncli.runs.events import check_tensorboard
-from nncli.workflows.sweep.space import Space, refused
+from nncli.workflows.sweep.space import Space, Variant, refused
 from nncli.workflows.sweep.values import Values, spelled
 
 
@@ -74,7 +74,7 @@ class Setting:
 
 
 def resolve_settings(
-    space: Space, warn: Callable[[str], None], auto_time: bool = True
+    space: Space, variants: list[Variant], warn: Callable[[str], None], auto_time: bool = True
 ) -> tuple[list[Setting], list[Experiment]]:
     """The settings, and an experiment for each different data set among them."""
     if space.config.data and space.config.data.folds:
@@ -82,7 +82,7 @@ def resolve_settings(
     sources: dict[str, tuple[Source, Pretrained | None]] = {}
     datasets: dict[str, tuple[int, Dataset]] = {}
     settings = []
-    for values, written in space.variants:
+    for values, written in variants:
         try:
             config = _for_trials(written, space.config.seed, auto_time)
             request = DataRequest.of(config)
