@@ -32,8 +32,6 @@ class _Warner(TrainObserver):
     def warn(self, text: str) -> None:
         warn(text)
 
-    doubt = warn
-
 
 def train(
     config: ConfigLike,

@@ -53,6 +53,8 @@ def read_inputs(
     There is always a chunk, if only an empty one. Warnings come after the last.
     """
     encoder, origin = Encoder(encoding, dtype), "The array"
+    if isinstance(source, Iterator):  # such as the files of a `glob`
+        source = list(source)
     if isinstance(source, np.ndarray) and hasattr(source, "mask"):
         source = _unmasked(source)
     if images := _image_paths(source):
@@ -79,7 +81,8 @@ def _image_paths(source: Any) -> list[Path]:
     if isinstance(source, str | os.PathLike):
         check_readable(path := Path(source))
         return [path] if holds_images(path) else []
-    is_listed = isinstance(source, list | tuple) and all(
+    is_vector = isinstance(source, np.ndarray) and source.ndim == 1 and source.size > 0
+    is_listed = (is_vector or isinstance(source, list | tuple)) and all(
         isinstance(item, str | os.PathLike) and is_image_name(str(item)) for item in source
     )
     return list(map(Path, source)) if is_listed else []
@@ -148,6 +151,11 @@ def _array_chunks(
     unlabelled, target = 0, TargetSchema(encoding.task, encoding.targets)
     for span in spans(rows, max(8, width), _CHUNK_CELLS):
         numbers, y = arrays.x[span], None
+        if encoding.grid and encoding.grid.is_bytes and _are_fractions(numbers):
+            raise DataError(
+                f"{origin} holds fractions between 0 and 1, and the model learnt from pixels "
+                "between 0 and 255. Multiply them by 255."
+            )
         if labelled and reconstructs:
             y = numbers
         elif labelled and arrays.y is not None:
@@ -157,3 +165,7 @@ def _array_chunks(
         yield numbers, None, y, {}
     if unlabelled:
         warn(f"Left out {counted(unlabelled, 'row')} without a target.")
+
+
+def _are_fractions(pixels: Array) -> bool:
+    return pixels.dtype.kind == "f" and pixels.max(initial=0) <= 1 and bool((pixels % 1).any())

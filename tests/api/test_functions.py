@@ -116,7 +116,7 @@ def test_predictions_of_arrays_compare_with_their_targets(tmp_path, y):
     np.savez(tmp_path / "rows.npz", x=x, y=y)
     config = {"data": {"path": tmp_path / "rows.npz"}, "model": LAYERS, "training": {"epochs": 2}}
     run = nncli.train(config, tmp_path / "run")
-    x += 0.01
+    x = np.random.default_rng(1).normal(size=x.shape)
     predicted, metrics = run.predict(x), run.evaluate(x, y)["metrics"]
     assert run.evaluate(pd.DataFrame(x), pd.Series(y))["metrics"] == metrics
     assert (predicted.shape, predicted.dtype) == (y.shape, y.dtype)

@@ -9,6 +9,7 @@ from pictures import SHAPES, drawings, save, write_folder
 
 import nncli
 from nncli.cli.app import run
+from nncli.errors import InputError
 from nncli.training.trainer import Trainer
 
 SMALL = {
@@ -52,8 +53,10 @@ def test_python_takes_files_and_arrays_alike(project):
     model, (x, _) = nncli.load(project / "run"), drawings(20, seed=1)
     wanted = model.probabilities(project / "photos" / "test" / "falling")
     files = sorted((project / "photos" / "test" / "falling").iterdir())
-    for rows in (files, x[::2], x[::2].transpose(0, 3, 1, 2)):
+    for rows in (files, iter(files), np.array(files), x[::2] * 1.0, x[::2].transpose(0, 3, 1, 2)):
         assert np.allclose(model.probabilities(rows), wanted, atol=1e-6)
+    with pytest.raises(InputError, match="Multiply them by 255"):
+        model.predict(x / 255)
 
 
 def test_evaluate_leaves_out_trained_images(cli, project, tmp_path):

@@ -64,7 +64,7 @@ def test_a_rare_class_that_is_ranked_well_is_learnt(outcome):
 def test_a_collapse_is_told_although_an_earlier_epoch_is_kept(outcome):
     warming = {"type": "constant", "warmup": 0.99}
     learnt, kinds = outcome(layers=[8] * 4, optimizer={"lr": 0.7}, schedule=warming, epochs=60)
-    assert learnt and kinds[0] == "collapsed"
+    assert learnt and kinds[0] == "collapse"
 
 
 def test_a_straight_line_through_spirals_is_blamed_on_the_layers(outcome):

@@ -43,7 +43,7 @@ def judge_outcome(
         return Learning(learnt=False, findings=[asdict(idle)])
     result = _Result(experiment, trained)
     found = [*result.symptoms()]
-    if not result.learnt or any(each.kind == "collapsed" for each in found):
+    if not result.learnt or any(each.kind == "collapse" for each in found):
         found += result.causes(foreseen)
     first_of_kind = {each.kind: each for each in reversed(found)}
     findings = [asdict(each) for each in found if first_of_kind[each.kind] is each]
@@ -157,7 +157,7 @@ class _Result:
                 )
                 if self.learnt and members == 1:
                     text += f" The saved model is that of epoch {self.trained.kept_epoch:,}."
-                yield Finding("collapsed", [], text, LOWER)
+                yield Finding("collapse", [], text, LOWER)
 
     def _validated(self) -> int:
         return self.trained.summary.rows["validation"]
@@ -177,7 +177,7 @@ class _Result:
         course = [*course_at_fault(self.experiment, self.trained)]
         if not (self.learnt or self.sound) and self.experiment.epochs:
             text = "The features may say nothing about the target, or too little for so few rows."
-            return [*settings, Finding("nothing_to_learn", [], text, DATA), *before]
+            return [*settings, Finding("no_signal", [], text, DATA), *before]
         if settings:  # they explain a small or a large movement better than the rate does
             return settings + [
                 each

@@ -65,7 +65,8 @@ class SweepFolder:
         if afresh:
             self._clear(trials)
         earlier = None if afresh else self.earlier()
-        if change := (earlier and changed(earlier, groups, fractions)) or self._other_base(trials):
+        change = earlier and changed(earlier, groups, fractions, self.first_run)
+        if change := change or self._other_base(trials):
             raise self.refusal(change)
         for trial in trials:
             if (path := self.run(trial) / RUNGS).exists():
@@ -92,6 +93,11 @@ class SweepFolder:
 
     def run(self, trial: Trial) -> Path:
         return self.path / TRIALS / trial.setting.name / f"seed-{trial.seed}"
+
+    def first_run(self, name: str) -> RunFolder | None:
+        """Of the setting with that name, if it has begun."""
+        runs = map(RunFolder, sorted((self.path / TRIALS / name).glob("seed-*")))
+        return next((run for run in runs if run.holds_run()), None)
 
     def checkpoints(self, trial: Trial) -> tuple[Checkpoint, ...]:
         """Those of the trial's last pause. Without them it starts over, to the same numbers."""

@@ -1,5 +1,7 @@
 """What a folder remembers of its sweep, and whether another may continue it."""
 
+from collections.abc import Callable
+
 from nncli.config.writing import differences, inline, portable
 from nncli.workflows.sweep.records import Manifest, SettingInputs
 from nncli.workflows.sweep.settings import Setting
@@ -19,7 +21,10 @@ def describe(groups: list[list[Trial]], fractions: tuple[float, ...]) -> Manifes
 
 
 def changed(
-    earlier: Manifest, groups: list[list[Trial]], fractions: tuple[float, ...]
+    earlier: Manifest,
+    groups: list[list[Trial]],
+    fractions: tuple[float, ...],
+    has_begun: Callable[[str], object],
 ) -> str | None:
     """Why the earlier trials are not all among these."""
     if earlier.shares != list(fractions):
@@ -30,7 +35,7 @@ def changed(
     for place, (name, values) in enumerate(earlier.settings.items()):
         if values not in settings:
             return f"it has the setting {values or 'with nothing varied'}, which is now left out"
-        if settings[values].name != name:
+        if settings[values].name != name and has_begun(name):
             now = _inputs(settings[values]) if place == 0 else earlier.first
             if now.data != earlier.first.data:
                 return "the data has changed"

@@ -1,15 +1,12 @@
 """The configs with which a stored sweep began, where today's defaults would give others."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 from nncli.config.loading import config_from
 from nncli.config.sections import Config
 from nncli.config.writing import differences, inline, portable
-from nncli.errors import InputError
-from nncli.runs.folder import RunFolder
-from nncli.workflows.sweep.folder import TRIALS, SweepFolder
+from nncli.workflows.sweep.folder import SweepFolder
 from nncli.workflows.sweep.records import Manifest
 from nncli.workflows.sweep.settings import Setting
 from nncli.workflows.sweep.space import Variant
@@ -19,55 +16,49 @@ from nncli.workflows.sweep.values import assignments
 def as_begun(
     folder: SweepFolder, earlier: Manifest, settings: list[Setting], warn: Callable[[str], None]
 ) -> list[Variant] | None:
-    """None if nothing needs putting back, or that would hide a change of the user's.
-
-    These are only candidates: a setting's name holds a hash of its config, which has the last word.
-    """
+    """None if nothing needs putting back, or that would hide a change of the user's."""
     if all(each.experiment.data.fingerprint != earlier.first.data for each in settings):
+        return None
+    # Format 1 cannot tell a changed default from a key that was taken out, so both are put back.
+    written = [portable(each.experiment.written, written_only=True) for each in settings]
+    if earlier.first.written not in (None, *written):
         return None
     names = {values: name for name, values in earlier.settings.items()}
     variants, changes = [], []
     for setting in settings:
         config, name = setting.experiment.written, names.get(assignments(setting.values))
-        if name and name != setting.name:
-            if not (began := _began(folder, earlier, name, setting)):
-                return None
-            found = [*differences(portable(began), portable(setting.experiment.config))]
-            for key, old, new in found:
+        if name and name != setting.name and (run := folder.first_run(name)):
+            began = _with_paths(config_from(run.record().config), config)
+            for key, old, new in differences(portable(began), portable(setting.experiment.config)):
                 if _is_written(key, config):
                     raise folder.refusal(f"{key} was {inline(old)} and is now {inline(new)}")
-            config, changes = began, changes + found
+                changes.append(f"{key} is {inline(old)}, where a new sweep has {inline(new)}")
+            config = began
+        elif name != setting.name and config.data and config.data.preprocess == "auto":
+            # The default model follows it, and must be of one kind in all settings.
+            preprocess = earlier.first.config["data"]["preprocess"]
+            config = config.replace(data=config.data.replace(preprocess=preprocess))
         variants.append(Variant(setting.values, config))
-    # Only a manifest of format 2 can tell a changed default from a key that was taken out.
-    written = [portable(each.experiment.written, written_only=True) for each in settings]
-    if not changes or earlier.first.written not in (None, *written):
+    if not changes:
         return None
-    key, old, new = changes[0]
-    warn(f"The sweep goes on as it began: {key} is {inline(old)}, where a new one has {inline(new)}.")
+    warn(f"The settings that have begun go on as they began: {changes[0]}.")
     return variants
 
 
-def _began(folder: SweepFolder, earlier: Manifest, name: str, setting: Setting) -> Config | None:
-    """That of a stored trial, or else the first setting's with this one's values."""
-    runs = map(RunFolder, sorted((folder.path / TRIALS / name).glob("seed-*")))
-    stored = next((run.record().config for run in runs if run.holds_run()), None)
-    values = [f"{key}={inline(value)}" for key, value in setting.values.items()]
-    with suppress(InputError):
-        began = config_from(stored) if stored else config_from(earlier.first.config, values)
-        now = setting.experiment.written
-        assert began.data and now.data
-        return began.replace(
-            seed=earlier.first.config["seed"],
-            data=began.data.replace(**now.data.paths()),
-            model=began.model.replace(weights_from=now.model.weights_from),
-        )
-    return None
+def _with_paths(stored: Config, written: Config) -> Config:
+    """A trial's config holds no paths, and has that trial's seed."""
+    assert stored.data and written.data
+    return stored.replace(
+        seed=written.seed,
+        data=stored.data.replace(time=stored.data.time_column or False, **written.data.paths()),
+        model=stored.model.replace(weights_from=written.model.weights_from),
+    )
 
 
 def _is_written(key: str, config: Config) -> bool:
     value: Any = portable(config, written_only=True)
     for part in key.split("."):
         if isinstance(value, list):
-            value = dict(zip(map(str, range(len(value))), value, strict=True))
+            value = {str(index): item for index, item in enumerate(value)}
         value = value.get(part) if isinstance(value, dict) else None
     return value not in (None, "auto", {"type": "auto"})
