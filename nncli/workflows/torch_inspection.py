@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from nncli.diagnosis.examination import examine, search
+from nncli.diagnosis.rehearsal import FEWEST_STEPS, SECOND
 from nncli.diagnosis.report import rehearsal_report, report
 from nncli.diagnosis.torch import rates
 from nncli.diagnosis.torch.arguments import as_subject, checked_model
@@ -34,14 +35,21 @@ class TorchInspection:
 
     def fix(self) -> Report:
         """Change the model and the optimiser: what changed, and the verdict before and after."""
-        subject = replace(self.subject, is_fixing=True)
+        subject, before = self.subject, self.diagnosis
         with isolated(self.model):
-            fixed, diagnosis = search(subject, self.diagnosis)
+            if before.rehearsal is None and subject.step_cost <= SECOND / 2:
+                # Weights are not overwritten untried merely to keep within the usual budget.
+                cost = min(subject.step_cost, SECOND / (2 * FEWEST_STEPS))
+                before = examine(subject := replace(subject, step_cost=cost))
+            subject = replace(subject, is_fixing=True)
+            is_tried = before.rehearsal is not None and before.rehearsal.is_telling
+            is_open = is_tried or before.verdict == "failing"
+            fixed, diagnosis = search(subject, before) if is_open else (subject, before)
         changes = [] if fixed is subject else [*self._apply(fixed)]
         diagnosis = self._with_wiring(diagnosis)
         return {
             "changes": changes,
-            "verdict_before": self._with_wiring(self.diagnosis).verdict,
+            "verdict_before": self._with_wiring(before).verdict,
             "verdict": diagnosis.verdict,
             "findings": [asdict(finding) for finding in diagnosis.findings],
             "rehearsal": rehearsal_report(diagnosis),

@@ -3,6 +3,7 @@
 import json
 import random
 from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -266,3 +267,16 @@ def test_unscaled_targets_are_not_taken_for_noise(table):
     report = nncli.torch.inspect_init(mlp(outputs=1), (x, 1e4 * x[:, :1] + 1e5), steps=60)
     assert (report["verdict"], kinds(report)[0]) == ("failing", "unscaled_inputs")
     assert "no_signal" not in kinds(report)
+
+
+def test_fix_rehearses_where_the_verdict_could_not_afford_to(table):
+    from nncli.workflows.torch_inspection import SECOND, TorchInspection
+
+    model = mlp()
+    inspection = TorchInspection(
+        model, table, True, optimizer=torch.optim.Adam(model.parameters(), 1e-7), steps=70
+    )
+    inspection.subject = replace(inspection.subject, step_cost=SECOND / 10)
+    fixed = inspection.fix()
+    assert fixed["rehearsal"]["skill"] > 0.5
+    assert [change["key"] for change in fixed["changes"]] == ["optimizer.lr"]
