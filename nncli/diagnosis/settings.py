@@ -59,9 +59,11 @@ def explain(kind: str, measured: Measurements) -> Finding | None:
             )
             fix = f"Set `weight_decay: {0.01 if setup.decouples_decay else 0.0001}`."
         case "momentum":
+            lost = 1 - setup.momentum
+            span = f"about {1 / lost:,.0f} steps" if lost > 0 else "ever"
             text = (
-                f"A momentum of {setup.momentum:g} keeps each gradient for about "
-                f"{1 / (1 - setup.momentum):,.0f} steps, so the weights overshoot."
+                f"A momentum of {setup.momentum:g} keeps each gradient for {span}, so the weights "
+                "overshoot."
             )
             fix = "Lower the momentum to 0.9."
         case "eps":

@@ -280,3 +280,9 @@ def test_fix_rehearses_where_the_verdict_could_not_afford_to(table):
     fixed = inspection.fix()
     assert fixed["rehearsal"]["skill"] > 0.5
     assert [change["key"] for change in fixed["changes"]] == ["optimizer.lr"]
+
+
+def test_a_momentum_of_one_is_named(table):
+    model = mlp()
+    report = quick(model, table, optimizer=torch.optim.SGD(model.parameters(), 0.5, momentum=1))
+    assert any("for ever" in finding["message"] for finding in report["findings"])
