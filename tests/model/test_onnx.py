@@ -157,8 +157,8 @@ def test_every_activation_at_the_input_inside_and_at_the_output(tmp_path, name):
     assert_agrees(trained(tmp_path, table(), model=model), unseen())
 
 
-@pytest.mark.parametrize("name", SCALERS)
-def test_every_scaler(tmp_path, name):
+@pytest.mark.parametrize("name", [name for name in SCALERS if name != "channels"])
+def test_every_scaler_of_tables(tmp_path, name):
     frame = table().drop("huge", "when") if name == "none" else table()
     assert_agrees(trained(tmp_path, frame, data={"preprocess": name}), unseen())
 
