@@ -286,3 +286,31 @@ def test_a_momentum_of_one_is_named(table):
     model = mlp()
     report = quick(model, table, optimizer=torch.optim.SGD(model.parameters(), 0.5, momentum=1))
     assert any("for ever" in finding["message"] for finding in report["findings"])
+
+
+class TakesPair(nn.Linear):
+    def forward(self, pair):
+        return super().forward(pair[0] + pair[1])
+
+
+class TakesDict(nn.Linear):
+    def forward(self, batch):
+        return super().forward(batch["a"] + batch["b"])
+
+
+class GivesLoss(nn.Linear):
+    def forward(self, x):
+        return super().forward(x).mean()
+
+
+def test_several_inputs_may_be_one_argument():
+    x = torch.randn(64, 4)
+    for kind, inputs in ((TakesPair, (x, x)), (TakesDict, {"a": x, "b": x})):
+        report = nncli.torch.inspect_init(kind(4, 4), (inputs, x.argmax(1)), quick=True)
+        assert len(report["layers"]) == 1
+
+
+def test_a_model_that_gives_its_loss_is_refused():
+    x = torch.randn(64, 4)
+    with pytest.raises(InputError, match="it gives one number"):
+        nncli.torch.inspect_init(GivesLoss(4, 4), (x, x.argmax(1)), quick=True)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from inspect import signature
 from typing import Any
 
 import torch
@@ -37,7 +39,7 @@ class TorchObjective:
     reshapes_targets: bool = False
 
     def outputs(self, parts: Parts, x: Any) -> Any:
-        args, kwargs = ((), x) if isinstance(x, dict) else (x if isinstance(x, tuple) else (x,), {})
+        args, kwargs = _arguments(parts.model, x)
         if not self.bypassed:
             return parts.model(*args, **kwargs)
         with _Bypass(self.bypassed):
@@ -123,6 +125,17 @@ class TorchObjective:
                 return skill.Skill(value, loss, luck)
         chance = sum(self.chance(parts, *each) for each in answers) / len(answers)
         return skill.Skill(min(1, (chance - loss) / abs(chance)) if chance else 0.0, loss)
+
+
+def _arguments(model: nn.Module, x: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    """Several inputs are spread, unless `forward` takes them as one. One may go by its keyword."""
+    spread = ((), x) if isinstance(x, dict) else (x if isinstance(x, tuple) else (x,), {})
+    wanted = signature(model.forward)
+    for args, kwargs in (spread, ((x,), {}), ((), dict.fromkeys([*wanted.parameters][:1], x))):
+        with suppress(TypeError):
+            wanted.bind(*args, **kwargs)
+            return args, kwargs
+    return spread
 
 
 def main_output(outputs: Any) -> Tensor:

@@ -58,7 +58,8 @@ def trace_model(parts: Parts, batch: Batch, trace: Trace | None = None) -> Trace
     try:
         with trace:
             outputs = TorchObjective().outputs(parts, x)
-        main_output(outputs)
+        if not main_output(outputs).ndim:
+            raise TypeError("it gives one number. Return a row of outputs per row, and pass `loss`")
     except Exception as error:
         raise InputError(
             f"The model fails on inputs of {_shapes(batch.x)}. {first_line(error)}"
