@@ -27,7 +27,11 @@ def prepare(page: Path) -> None:
         for folder in ("configs", "examples"):
             shutil.copytree(ROOT / folder, folder)
         return
-    made_here = shutil.ignore_patterns(".*", "__pycache__", "runs", "sweeps", "build", "dist")
+
+    def made_here(folder: str, names: list[str]) -> set[str]:
+        outputs = ("runs", "sweeps", "build", "dist") if Path(folder) == ROOT else ()
+        return shutil.ignore_patterns(".*", "__pycache__", *outputs)(folder, names)
+
     shutil.copytree(ROOT, ".", ignore=made_here, dirs_exist_ok=True)
     venv.create(".venv", with_pip=True, symlinks=True)
     os.environ["PATH"] = f"{Path('.venv/bin').resolve()}{os.pathsep}{os.environ['PATH']}"
