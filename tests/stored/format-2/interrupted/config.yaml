@@ -48,3 +48,5 @@ training:
     decay: 0.99
   threads: 1
   dtype: float32
+  watch: 2
+  tensorboard: false
