@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -43,10 +43,11 @@ class Activation(Component):
         """Overwrite `z` with f(z), and write f′(z) to `slope`."""
         raise NotImplementedError
 
-    def model_post_init(self, context: object) -> None:
+    @model_validator(mode="after")
+    def _check_plugin(self) -> Self:
         """A plugin that does not work in place would train as a straight line, in silence."""
         if not self.is_plugin() or type(self).pull_back is not Activation.pull_back:
-            return
+            return self
         inputs = np.linspace(-4, 5, 12).reshape(3, 4)
         z, (slope, *scratch) = inputs.copy(), np.full((1 + SCRATCH_ARRAYS, 3, 4), np.nan)
         with suppress(NotImplementedError), np.errstate(all="ignore"):
@@ -56,6 +57,7 @@ class Activation(Component):
                 f"{type(self).__name__} needs a method `apply(z, slope, scratch)` that overwrites "
                 "both arrays, as in: slope[...] = np.cos(z); z[...] = np.sin(z)"
             )
+        return self
 
     def pull_back(self, grad: Array, output: Array, slope: Array) -> None:
         """Turn the gradient by f(z) into the gradient by z, in place."""
