@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
+from pydantic import model_validator
 
 from nncli.base.arrays import Array
 from nncli.base.options import Component, Fraction, OneOf, Positive
