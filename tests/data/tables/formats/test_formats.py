@@ -139,7 +139,7 @@ def test_another_encoding_can_be_named(load):
         ("a,z\n1,2\n", "no column 'y'"),
         ('a,y\n1,x\n2,"z\n3,x\n', "line 3 has a quote"),
         (bytes(range(16)) * 99, "not a text table"),
-        (gzip.compress(b"a,y\n" + b"1,2\n" * 999)[:-9], "Cannot read"),
+        (gzip.compress(b"a,y\n" + b"1,2\n" * 999, mtime=0)[:-9], "Cannot read"),
         (b"PAR1 and no more", "Cannot read"),
         (b"PK\3\4", "not a zip file"),
         ("-1 1:0.3 2:20 3:44\n+1 2:41 7:41 # a remark\n", "libsvm"),
