@@ -25,3 +25,10 @@ def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     raw = np.zeros(size + CACHE_LINE, np.uint8)
     start = -raw.__array_interface__["data"][0] % CACHE_LINE
     return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def sum_of_squares(values: Array) -> float:
+    flat = values.ravel("K")
+    if 1e-24 < (squares := float(flat.dot(flat))) < math.inf:
+        return squares
+    return float(np.einsum("i,i", flat, flat, dtype=np.float64))  # beyond float32

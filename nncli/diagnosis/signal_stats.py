@@ -4,7 +4,7 @@ from math import sqrt
 
 import numpy as np
 
-from nncli.base.arrays import Array
+from nncli.base.arrays import Array, sum_of_squares
 from nncli.model.statistics import Report, summarize
 
 UNITS = 64
@@ -20,10 +20,7 @@ def rms(values: Array) -> float:
 
 
 def norm(values: Array) -> float:
-    flat = values.ravel("K")
-    if 1e-24 < (squares := float(flat @ flat)) < np.inf:
-        return sqrt(squares)
-    return sqrt(np.einsum("i,i", flat, flat, dtype=np.float64))
+    return sqrt(sum_of_squares(values))
 
 
 def centred(values: Array) -> Array:

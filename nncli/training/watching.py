@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cached_property
-from math import inf, nan, sqrt
+from math import nan, sqrt
 
 import numpy as np
 
-from nncli.base.arrays import Array, stream
+from nncli.base.arrays import Array, stream, sum_of_squares
 from nncli.data.rows import Rows
 from nncli.model.units import Gauge, rows_to_show
 from nncli.nn.network import NeuralNetwork
@@ -56,10 +56,7 @@ class Watcher:
 
 
 def _rms(values: Array) -> float:
-    flat = values.ravel("K")
-    if not 1e-24 < (squares := float(flat.dot(flat))) < inf:  # beyond float32
-        squares = float(np.einsum("i,i", flat, flat, dtype=np.float64))
-    return sqrt(squares / flat.size)
+    return sqrt(sum_of_squares(values) / values.size)
 
 
 def _moments(values: Array) -> tuple[float, float]:
