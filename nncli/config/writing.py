@@ -26,6 +26,15 @@ def portable(config: Config, written_only: bool = False) -> dict[str, Any]:
     return {name: section for name, section in sections.items() if name != "sweep"}
 
 
+def with_paths(stored: Config, written: Config) -> Config:
+    """A config that `portable` stored, with the paths of `written`."""
+    assert stored.data and written.data
+    return stored.replace(
+        data=stored.data.replace(**written.data.paths()),
+        model=stored.model.replace(weights_from=written.model.weights_from),
+    )
+
+
 def _paths(config: Config) -> Iterator[tuple[str, str, Path]]:
     for name, section in (("data", config.data), ("model", config.model)):
         yield from ((name, key, value) for key, value in section or () if isinstance(value, Path))

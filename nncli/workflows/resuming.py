@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from nncli.base.options import check_plugins
 from nncli.config.resolved import open_choices
 from nncli.config.sections import Config
-from nncli.config.writing import WATCHING, differences, inline, portable
+from nncli.config.writing import WATCHING, differences, inline, portable, with_paths
 from nncli.data.fingerprint import fingerprints
 from nncli.errors import InputError
 from nncli.experiment.experiment import Experiment
@@ -146,11 +146,8 @@ def _described(old: Any, new: Any) -> list[str]:
 
 
 def _continued(written: Config, began: Config) -> Config:
-    assert written.data and began.data
     asked = written.training.epochs
     training = began.training.replace(**{key: getattr(written.training, key) for key in WATCHING})
-    return began.replace(
-        data=began.data.replace(**written.data.paths()),
-        model=began.model.replace(weights_from=written.model.weights_from),
-        training=training if asked == "auto" else training.replace(epochs=asked),
+    return with_paths(began, written).replace(
+        training=training if asked == "auto" else training.replace(epochs=asked)
     )

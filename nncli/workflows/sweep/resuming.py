@@ -5,7 +5,7 @@ from typing import Any
 
 from nncli.config.loading import config_from
 from nncli.config.sections import Config
-from nncli.config.writing import differences, inline, portable
+from nncli.config.writing import differences, inline, portable, with_paths
 from nncli.workflows.sweep.folder import SweepFolder
 from nncli.workflows.sweep.records import Manifest
 from nncli.workflows.sweep.settings import Setting
@@ -28,7 +28,7 @@ def as_begun(
     for setting in settings:
         config, name = setting.experiment.written, names.get(assignments(setting.values))
         if name and name != setting.name and (run := folder.first_run(name)):
-            began = _with_paths(config_from(run.record().config), config)
+            began = _of_setting(config_from(run.record().config), config)
             for key, old, new in differences(portable(began), portable(setting.experiment.config)):
                 if _is_written(key, config):
                     raise folder.refusal(f"{key} was {inline(old)} and is now {inline(new)}")
@@ -45,14 +45,11 @@ def as_begun(
     return variants
 
 
-def _with_paths(stored: Config, written: Config) -> Config:
+def _of_setting(stored: Config, written: Config) -> Config:
     """A trial's config holds no paths, and has that trial's seed."""
-    assert stored.data and written.data
-    return stored.replace(
-        seed=written.seed,
-        data=stored.data.replace(time=stored.data.time_column or False, **written.data.paths()),
-        model=stored.model.replace(weights_from=written.model.weights_from),
-    )
+    assert stored.data
+    data = stored.data.replace(time=stored.data.time_column or False)
+    return with_paths(stored.replace(seed=written.seed, data=data), written)
 
 
 def _is_written(key: str, config: Config) -> bool:
