@@ -120,6 +120,15 @@ class Encoding(Options):
         """The features' names. Those of an array are x1, x2, …"""
         return tuple(column.name for column in self.columns) or numbered("x", self.raw_numbers)
 
+    @property
+    def origins(self) -> tuple[int, ...]:
+        """For each column of an encoded row, the position in `features` that it comes from."""
+        coded = [at for at, column in enumerate(self.columns) if column.is_coded]
+        raw = sorted(set(range(len(self.features))) - set(coded))
+        numbers = self.grid.order().tolist() if self.grid and self.grid.channels_last else raw
+        waves = [raw[index] for index, _ in self.scaling.cycles for _ in range(2)]
+        return (*numbers, *waves, *(raw[index] for index in self.scaling.flagged), *coded)
+
     def with_features_of(self, other: "Encoding") -> Self:
         parts = ("columns", "shape", "grid", "scaling")
         return self.replace(**{name: getattr(other, name) for name in parts})

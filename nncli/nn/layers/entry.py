@@ -61,6 +61,18 @@ class InputStage(Stage):
             layout.numbers * self.numbers.units if self.numbers else 0,
         )
 
+    def origins(self) -> Array:
+        """For each output, the column of the encoded row that it comes from."""
+        layout, (plain, *_), vectors = self.layout, self.widths(), self.embeddings.categories
+        codes = np.arange(layout.columns - len(layout.levels), layout.columns)
+        parts = (
+            np.arange(plain),
+            codes.repeat(np.array(self.one_hot, np.intp)),
+            codes[list(self.embedded)].repeat(vectors.units if vectors else 0),
+            np.arange(layout.numbers).repeat(self.numbers.units if self.numbers else 0),
+        )
+        return np.concatenate(parts)
+
     def place(self) -> Node:
         if self.shape and (
             self.layout.levels or self.numbers or math.prod(self.shape) != self.layout.numbers
