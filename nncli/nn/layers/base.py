@@ -207,7 +207,7 @@ class ChannelActivation:
             space.workers.blocks(self.value) if activation.is_elementwise else [slice(None)]
         )
         self.slope = None
-        if space.training and not isinstance(activation, Identity):
+        if space.runs_backward and not isinstance(activation, Identity):
             self.slope = np.zeros(y.value.shape, activation.slope_dtype or space.dtype)
 
     def forward(self, part: slice, scratch: Scratch) -> Iterator[Call]:

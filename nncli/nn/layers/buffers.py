@@ -46,7 +46,7 @@ class Workspace:
     rows: int
     dtype: np.dtype[np.floating]
     rng: np.random.Generator | None = None
-    """Draws dropout masks. Without it the pass only predicts, and cannot run backward."""
+    """Draws dropout masks. Without it the pass predicts, and learns nothing."""
     input_grad: bool = False
     """Whether every signal's gradient is wanted, all the way back to the input. Otherwise an
     image's gradient lasts only until the layer before has used it."""
@@ -66,6 +66,10 @@ class Workspace:
     def training(self) -> bool:
         return self.rng is not None
 
+    @property
+    def runs_backward(self) -> bool:
+        return self.training or self.input_grad
+
     def array(self, units: int) -> Array:
         return aligned_zeros((units, self.rows), self.dtype)
 
@@ -77,7 +81,7 @@ class Workspace:
 
     def kept(self, name: str, units: int) -> Array:
         """A buffer that lasts until the backward pass, if there is one."""
-        return self.array(units) if self.training else self.shared(name, units)
+        return self.array(units) if self.runs_backward else self.shared(name, units)
 
     def scratch(self, units: int) -> list[Array]:
         return [self.shared(f"scratch {index}", units) for index in range(SCRATCH_ARRAYS)]

@@ -75,5 +75,5 @@ class Conv(WeightedLayer, _Filters):
 
     def bind_linear(self, node: Node, x: Signal, y: Signal, space: Workspace) -> Step:
         products = Products(node, x, y, *self.axes(x.shape), space.workers)
-        backward = products.backward() if space.training else lambda: None
+        backward = products.backward() if space.runs_backward else lambda: None
         return Step(node, x, y, products.forward(), backward)

@@ -46,6 +46,9 @@ class Dense(WeightedLayer, _Width):
         learn = multiply(inputs, y.grad.T, node.grads["matrix"])
         pass_back = multiply(matrix[: node.n_in], y.grad, x.grad)
 
+        if not space.training:
+            return Step(node, x, y, forward, pass_back)
+
         def backward() -> None:
             learn()
             pass_back()

@@ -61,7 +61,7 @@ class Pool(Layer):
     def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
         y, (down, across) = space.signal(node.out_shape, x.needs_grad), self.axes(x.shape)
         between = down.outputs, across.length, space.rows
-        learns, channels = space.training and x.needs_grad, x.shape[0]
+        learns, channels = space.runs_backward and x.needs_grad, x.shape[0]
         marks = [
             np.zeros((axis.size - 1, channels, *shape), bool)
             for axis, shape in (
