@@ -65,6 +65,12 @@ class TrainedModel:
             warn(text)
         return report
 
+    def drift(self, rows: Any) -> dict[str, Any]:
+        """What `nncli drift --json` prints: how `rows` differ from the training data."""
+        from nncli.workflows.drift import drift
+
+        return drift(self._model, rows)
+
     def _with_targets(self, rows: Any, y: Array) -> Any:
         if rows is None or isinstance(rows, str | os.PathLike):
             raise InputError(

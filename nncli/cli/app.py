@@ -15,6 +15,7 @@ from nncli import __version__
 from nncli.base.plugins import loaded
 from nncli.cli import (
     configs,
+    drift,
     evaluate,
     export,
     find_lr,
@@ -34,6 +35,7 @@ COMMANDS: dict[str, Callable[..., Any]] = {
     "train": train.train,
     "evaluate": evaluate.evaluate,
     "predict": predict.predict,
+    "drift": drift.drift,
     "inspect-init": inspect.inspect_init,
     "inspect": trained.inspect,
     "plot": trained.plot,

@@ -26,6 +26,8 @@ from nncli.data.split.overlap import find_overlap
 from nncli.data.split.selection import Selection, everything
 from nncli.data.split.split import Split
 from nncli.data.split.trained_rows import UNKNOWN, Generation, TrainedRows
+from nncli.data.summary.fitting import summarise
+from nncli.data.summary.schema import Summary
 from nncli.errors import DataError
 
 
@@ -48,6 +50,7 @@ class Dataset:
     left_out: list[str]
     """A sentence for each held-out part that had rows which the model trains on."""
     notes: list[str]
+    summary: Summary | None
     _split: Split
     _store: Store
     _hashed: Generation
@@ -137,6 +140,7 @@ def load_dataset(
     encoding: Encoding | None = None,
     source: Source | None = None,
     inherited: TrainedRows | None = None,
+    summarises: bool = False,
 ) -> Dataset:
     """Split the data, and fit the preprocessing on its training rows unless `encoding` is given.
 
@@ -160,6 +164,7 @@ def load_dataset(
     leaks = find_leaks(source, train)
     target_range, target_mean = _target_summary(source, train, encoding)
     mean_weight = _mean_weight(source.main, train)
+    summary = summarise(source, train, encoding) if summarises else None
 
     def prepared(records: Records) -> tuple[Store, Generation]:
         raw = RawStore(records, source, encoding, dtype, mean_weight)
@@ -199,6 +204,7 @@ def load_dataset(
         leaks_by_column=leaks,
         left_out=left_out,
         notes=notes,
+        summary=summary,
         _split=split,
         _store=store,
         _hashed=hashed,

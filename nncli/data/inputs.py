@@ -36,7 +36,7 @@ class Chunk(NamedTuple):
     carried: dict[str, pl.Series]
     """The id columns and those asked for, as spelled."""
     raw: RawRows | None = None
-    """The rows before encoding, if they have targets."""
+    """The rows before encoding. Without targets, their `y` is their numbers."""
 
 
 def read_inputs(
@@ -96,7 +96,7 @@ def _encoded(
     carried: dict[str, pl.Series],
 ) -> Chunk:
     if y is None:
-        return Chunk(encoder.x(numbers, codes), None, carried)
+        return Chunk(encoder.x(numbers, codes), None, carried, RawRows(numbers, codes, numbers))
     return Chunk(encoder.x(numbers, codes), encoder.y(y), carried, RawRows(numbers, codes, y))
 
 
@@ -135,10 +135,10 @@ def _array_chunks(
     warn: Callable[[str], None],
 ) -> Iterator[tuple[Array, Array | None, Array | None, dict[str, pl.Series]]]:
     rows, width = arrays.x.shape
-    if keep:
-        raise DataError(f"{origin} has no named columns to keep. Leave out --keep.")
     if encoding.layout.levels:
         raise DataError(f"The model needs a table with the columns {listed(encoding.features)}.")
+    if keep:
+        raise DataError(f"{origin} has no named columns to keep. Leave out --keep.")
     if width != encoding.raw_numbers:
         raise DataError(
             f"{origin} has {counted(width, 'feature')} per row, and the model takes "

@@ -89,6 +89,7 @@ def prepare_data(
         encoding=encoding or (pretrained.model.encoding if pretrained else None),
         source=source,
         inherited=pretrained.trained_rows if pretrained else None,
+        summarises=fold is None,
     )
 
 

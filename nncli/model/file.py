@@ -12,6 +12,7 @@ from nncli.base.arrays import Array
 from nncli.base.options import check_plugins
 from nncli.data.encoding.migration import from_format_1
 from nncli.data.encoding.schema import Encoding, numbered
+from nncli.data.summary.schema import Summary
 from nncli.errors import ConfigError
 from nncli.model import tensorfile
 from nncli.model.model import Model, Origin
@@ -61,6 +62,7 @@ class _ModelHeader(_HeaderPart):
     guess: list[float]
     origin: Origin | None
     status: str
+    summary: Summary | None = None
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -74,6 +76,7 @@ def save_model(model: Model, path: Path) -> None:
         "start": model.start,
         "guess": np.asarray(model.guess).tolist(),
         "origin": model.origin and model.origin._asdict(),
+        "summary": model.summary and model.summary.plain(),
     }
     tensors = _tensors(model.members)
     for name, holder, key in _per_feature(header):
@@ -120,7 +123,15 @@ def load_model(path: Path) -> Model:
         raise tensorfile.damaged(path, str(error).rstrip(".")) from None
     start = [layer.model_dump() for layer in stored.start]
     encoding = from_format_1(stored.encoding) if header["format"] == 1 else stored.encoding
-    return Model(encoding, members, start, np.array(stored.guess), stored.origin, stored.status)
+    return Model(
+        encoding,
+        members,
+        start,
+        np.array(stored.guess),
+        stored.origin,
+        stored.status,
+        summary=stored.summary,
+    )
 
 
 def _members(stored: _ModelHeader, tensors: dict[str, Array]) -> list[NeuralNetwork]:
@@ -130,6 +141,8 @@ def _members(stored: _ModelHeader, tensors: dict[str, Array]) -> list[NeuralNetw
     check_output_layer(architecture, stored.encoding)
     if len(stored.guess) != len(stored.encoding.classes or stored.encoding.targets):
         raise ConfigError("its baseline does not fit its outputs")
+    if stored.summary and not stored.summary.fits(stored.encoding, architecture.ensemble):
+        raise ConfigError("its summary does not fit its columns")
     nodes = architecture.place(layout)
     methods = [site.layer.methods().values() for site in weight_sites(nodes)]
     if len(methods) != len(stored.start) or any(

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from nncli.base.arrays import Array, stream
 from nncli.data.config import DataConfig
 from nncli.data.encoding.schema import Encoding
+from nncli.data.summary.schema import Summary
 from nncli.errors import InputError
 from nncli.model.statistics import Report, describe
 from nncli.nn.network import NeuralNetwork
@@ -77,6 +78,8 @@ class Model:
     origin: Origin | None = None
     status: str = "finished"
     """That of the training which saved it."""
+    summary: Summary | None = None
+    """Of the rows that it learnt from."""
 
     def logits(self, x: Array) -> Array:
         logits = self.members[0].logits(x)

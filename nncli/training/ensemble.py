@@ -14,6 +14,7 @@ from nncli.errors import DivergedError
 from nncli.experiment.experiment import Experiment
 from nncli.model.evaluation import score, score_part, validated_by
 from nncli.model.model import Model, Origin
+from nncli.model.reference import with_outputs
 from nncli.model.statistics import describe_initial, layer_names
 from nncli.model.units import rows_to_show, stuck_units
 from nncli.nn.metrics import Metrics
@@ -111,6 +112,8 @@ def train_ensemble(
                 del trainer  # its buffers make room for the next one's
         model = _model(experiment, members)
         scores = _calibrate_and_score(experiment, model, parts or experiment.data.parts())
+        with experiment.config.training.thread_limit():
+            model.summary = with_outputs(model, experiment.data)
     except (DivergedError, KeyboardInterrupt) as error:
         if not members:
             raise
@@ -147,7 +150,7 @@ def _model(experiment: Experiment, members: list[_Member]) -> Model:
         for layer, stuck in zip(initial, stuck_units(networks[0], x), strict=True):
             layer["activations"] = stuck
     origin = Origin.of(data, experiment.config.seed)
-    return Model(data.encoding, networks, initial, data.target_mean, origin)
+    return Model(data.encoding, networks, initial, data.target_mean, origin, summary=data.summary)
 
 
 def _calibrate_and_score(experiment: Experiment, model: Model, parts: Iterable[str]) -> RunScores:

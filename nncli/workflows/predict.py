@@ -9,6 +9,7 @@ import numpy as np
 from nncli.base import machine
 from nncli.base.arrays import Array
 from nncli.data.inputs import Chunk, read_inputs
+from nncli.data.summary.ranges import checking_ranges
 from nncli.errors import DataError
 from nncli.experiment.resources import useful_threads
 from nncli.model.model import Model
@@ -30,6 +31,7 @@ def predictions(
     """Each chunk of `rows`, with its predictions and probabilities."""
     model.check_threshold(threshold)
     chunks = read_inputs(model.encoding, rows, labelled=False, keep=keep, warn=warn)
+    chunks = checking_ranges(chunks, model.summary, model.encoding, warn)
     done = 0
     with prediction_threads(model):
         for chunk in _within_memory(chunks, model.members[0].objective.units):

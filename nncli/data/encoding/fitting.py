@@ -123,7 +123,7 @@ def _with_waves(
     return ColumnStatistics(with_cycles(numbers.sample, cycles), low, high, numbers.rows)
 
 
-def _counts(matrix: Matrix, train: Selection, sizes: list[int]) -> list[Array]:
+def code_counts(matrix: Matrix, train: Selection, sizes: list[int]) -> list[Array]:
     """How often each code occurs in each column's training rows."""
     counts = [np.zeros(size, np.int64) for size in sizes]
     for piece in train.pieces(max(1, 8 * CACHE_CELLS // len(sizes))):
@@ -136,7 +136,9 @@ def _with_levels(source: Source, train: Selection) -> tuple[tuple[Column, ...], 
     if source.main.codes is None:
         return source.features.columns, []
     coded = [column for column in source.features.columns if column.is_coded]
-    counts = _counts(source.main.codes, train, [len(values) for values in source.features.values])
+    counts = code_counts(
+        source.main.codes, train, [len(values) for values in source.features.values]
+    )
     fitted, notes = {}, []
     for column, values, count in zip(coded, source.features.values, counts, strict=True):
         seen = int(np.count_nonzero(count))
@@ -164,7 +166,7 @@ def _classes(source: Source, train: Selection) -> tuple[tuple[str, ...], int | N
             "nothing to learn. Check data.target. A blank, NA or null is no class: where it means "
             "no, write that in."
         )
-    (count,) = _counts(source.main.y, train, [len(classes)])
+    (count,) = code_counts(source.main.y, train, [len(classes)])
     rows = dict(zip(source.target.labels, count.tolist(), strict=True))
     untrained = [label for label in classes if not rows[label]]
     notes = [f"No training row is of class {listed(untrained)}."] if untrained else []

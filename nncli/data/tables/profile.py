@@ -60,7 +60,7 @@ class TableProfile:
         low, high, is_constant = ranges.low, ranges.high, ranges.are_constant(matrix.dtype, head)
         for at, name in enumerate(names):
             column, missing = self._reader.schema.readings[name][0], int(ranges.missing[at])
-            detail = f"{_shown(low[at], column)} to {_shown(high[at], column)}"
+            detail = f"{shown_value(low[at], column)} to {shown_value(high[at], column)}"
             is_share = column.type == "number" and -1 <= low[at] <= high[at] <= 1
             self.columns[name] = column.replace(is_share=True) if is_share else column
             if column.is_clock is False and not column.first_year and missing < self._rows:
@@ -139,7 +139,7 @@ class TableProfile:
             )
 
 
-def _shown(value: float, column: Column) -> str:
+def shown_value(value: float, column: Column) -> str:
     if column.is_clock and np.isfinite(value):
         minutes, seconds = divmod(int(abs(value)), 60)
         return f"{'-' * int(value < 0)}{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"

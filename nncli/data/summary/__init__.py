@@ -1,0 +1,1 @@
+"""The training rows in brief, and how later rows differ from them."""

@@ -1,0 +1,120 @@
+"""How a column of new rows differs from its summary, in words.
+
+Every comparison is of shares: of values below an edge, missing, far out, or of one level. Each
+function takes the `chance` of a false alarm that it may spend.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nncli.base.arrays import Array
+from nncli.base.text import listed, quoted
+from nncli.data.encoding.schema import Column
+from nncli.data.summary.fitting import typical
+from nncli.data.summary.schema import Distribution, Levels, Numbers
+from nncli.data.summary.shares import Shares
+from nncli.data.tables.profile import shown_value
+
+
+class Change(NamedTuple):
+    kind: str
+    size: float
+    """Cohen's h."""
+    message: str
+
+
+def number_changes(
+    column: Column, stored: Numbers, rows: int, values: Array, chance: float
+) -> Iterator[Change]:
+    """`rows` are those of training."""
+    present, (low, high) = np.sort(values[~np.isnan(values)]), stored.fences
+    gaps = Shares.of(stored.missing, rows, len(values) - len(present), len(values), stored.repeats)
+    if size := gaps.changes(chance / 4)[0]:
+        yield Change("missing", abs(size), f"Missing in {_now_and_before(gaps, 0, 'rows')}.")
+    shares = below_edges(stored, present, stored.repeats)
+    sizes = shares.changes(chance / 2)
+    if (sizes := sizes.clip(min=0) if stored.rises else sizes).any():
+        yield _shift(column, stored, present, shares, sizes)
+    count = np.count_nonzero((present < low) | (present > high))
+    far = Shares.of(0, rows - stored.missing, count, len(present), stored.repeats)
+    if size := far.changes(chance / 4)[0]:
+        ends = " to ".join(shown_value(end, column) for end in stored.ends)
+        yield Change("range", size, f"{percent(far.now[0])} lie far outside the range of {ends}.")
+
+
+def below_edges(stored: Distribution, ordered: Array, repeats: float) -> Shares:
+    now = np.searchsorted(ordered, stored.edges)
+    return Shares.of(stored.below, stored.rows, now, len(ordered), repeats)
+
+
+def _shift(column: Column, stored: Numbers, ordered: Array, shares: Shares, sizes: Array) -> Change:
+    at, is_date, now = int(np.abs(sizes).argmax()), column.type == "date", typical(ordered)
+    down, up = ("earlier", "later") if is_date else ("lower", "higher")
+    before, after = (shown_value(each[1], column) for each in (stored.typical, now))
+    if sizes.min() < 0 < sizes.max():
+        kind = "wider" if sizes[sizes != 0][0] > 0 else "narrower"
+        before, after = (
+            " to ".join(shown_value(end, column) for end in each[::2])
+            for each in (stored.typical, now)
+        )
+        text = f"most values were {before}, and are now {after}"
+    else:
+        kind = down if sizes[at] > 0 else up
+        text = f"the median went from {before} to {after}"
+        if before == after or not 0.1 < shares.before[at] < 0.9:
+            sides = ("before", "after") if is_date else ("below", "above")
+            if kind == up:
+                shares = shares._replace(before=1 - shares.before, now=1 - shares.now)
+            where = f"{sides[kind == up]} {shown_value(stored.edges[at], column)}"
+            text = _now_and_before(shares, at, f"values are {where}")
+    if factor := not is_date and _factor(stored.typical, now):
+        text = f"the median went from {shown_value(stored.typical[1], column)} to "
+        text += (
+            f"{shown_value(now[1], column)}, and values are about {factor:g} times what they were"
+        )
+        return Change("unit", abs(sizes[at]), f"Perhaps another unit: {text}.")
+    return Change(kind, abs(sizes[at]), f"{kind.capitalize()}: {text}.")
+
+
+def _factor(before: Sequence[float], now: Sequence[float]) -> float | None:
+    """The one that takes all typical values to the new ones, if it is far from 1."""
+    factors = sorted(new / old for old, new in zip(before, now, strict=True) if old)
+    if len(factors) < 2 or not 0 < factors[0] <= factors[-1] < 1.4 * factors[0]:
+        return None
+    factor = float(f"{np.mean(factors):.2g}")
+    return None if 1 / 1.5 < factor < 1.5 else factor
+
+
+def level_changes(
+    column: Column, stored: Levels, codes: Array, unknown: Sequence[str], chance: float
+) -> Iterator[Change]:
+    """`unknown` are the commonest values that the model has no level for."""
+    before = np.array(stored.counts)
+    now, rows = np.bincount(codes, minlength=len(before)), int(before.sum())
+    # Had it come later, a row of a level that only just made the list would be unknown too.
+    expected = before[-1] + before[:-1][before[:-1] <= (2 if before[-1] else 1)].sum()
+    new = Shares.of(expected, rows, now[-1], len(codes), stored.repeats)
+    if (size := new.changes(chance / 3)[0]) > 0:
+        if not any(unknown):
+            yield Change(
+                "missing", size, f"Missing in {percent(new.now[0])} of rows, and never before."
+            )
+        else:
+            text = f"New values in {percent(new.now[0])} of rows, such as {listed(unknown[:3])}."
+            yield Change("new", size, text)
+    shares = Shares.of(before[:-1], rows, now[:-1], len(codes), stored.repeats)
+    sizes = np.abs(shares.changes(chance * 2 / 3))
+    for at in np.argsort(-sizes, kind="stable")[: min(2, np.count_nonzero(sizes))]:
+        level = column.levels[at]
+        kind, subject = ("share", f"{quoted(level)} is") if level else ("missing", "Missing")
+        yield Change(kind, sizes[at], f"{subject} in {_now_and_before(shares, at, 'rows')}.")
+
+
+def _now_and_before(shares: Shares, at: int, what: str) -> str:
+    return f"{percent(shares.now[at])} of {what}, against {percent(shares.before[at])} in training"
+
+
+def percent(share: float) -> str:
+    return f"{share:.{0 if share in (0, 1) or 0.095 < share < 0.99 else 1}%}"

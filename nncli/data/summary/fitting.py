@@ -1,0 +1,136 @@
+"""Summarising the training rows."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from nncli.base.arrays import Array, stream
+from nncli.data.encoding.fitting import code_counts
+from nncli.data.encoding.scalers import Ranges
+from nncli.data.encoding.schema import Encoding
+from nncli.data.matrix import CACHE_CELLS, spans
+from nncli.data.source import Source
+from nncli.data.spelling import Lookup
+from nncli.data.split.selection import Selection
+from nncli.data.summary.schema import Distribution, Levels, Numbers, Summary, summarised_values
+
+_SHARES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
+_TAIL_ROWS = 20
+_WIDEST_ARRAY = 2000
+"""A wider row is an image or the like, whose single numbers mean little."""
+
+
+def summarise(source: Source, train: Selection, encoding: Encoding) -> Summary:
+    records, width = source.main, source.main.numbers.shape[1]
+    is_image = source.features.is_image or len(encoding.shape) > 1 or width > _WIDEST_ARRAY
+    is_pooled = is_image and not encoding.columns
+    count = min(10_000, max(1000, 400_000 // max(1, width)))
+    index = np.sort(train.sample(count, stream(0, "summary")))
+    blocks = (records.numbers[index[span]] for span in spans(len(index), width))
+    sample = np.vstack([summarised_values(block, is_pooled) for block in blocks])
+    pieces = train.pieces(max(1, 4 * CACHE_CELLS // max(1, width)))
+    whole = [sample] if is_pooled else (records.numbers[piece] for piece in pieces)
+    ranges, rows = Ranges(whole, sample.shape[1]), len(index) if is_pooled else len(train)
+    time, groups = _time_and_groups(source, index)
+    dates = [c.type == "date" and not c.is_clock for c in encoding.columns if not c.is_coded]
+    numbers = []
+    for at, values in enumerate(np.ascontiguousarray(sample.T)):
+        ends = np.nan_to_num([ranges.low[at], ranges.high[at]]).tolist()
+        found = _numbers(values, ends, int(ranges.missing[at]), rows)
+        if time is not None:
+            found = found.replace(rises=bool(dates[at]) or _rises(values, time))
+        if groups is not None:
+            found = found.replace(repeats=_repeats(values > found.typical[1], groups))
+        numbers.append(found)
+    levels = tuple(_levels(source, train, encoding, index, groups))
+    return Summary(rows=rows, numbers=tuple(numbers), levels=levels, is_pooled=is_pooled)
+
+
+def distribution(values: Array, resolution: float = 1e-12) -> Distribution:
+    """Edges lie in gaps of over `resolution` times the values, so that rounding crosses none."""
+    ordered = np.sort(values[~np.isnan(values)])
+    if not len(ordered):
+        return Distribution(rows=0, edges=(), below=(), typical=(0, 0, 0))
+    counts = np.flatnonzero(np.diff(ordered) > resolution * np.abs(ordered[1:]) + 1e-300) + 1
+    nearest = np.searchsorted((counts[1:] + counts[:-1]) / 2, _SHARES * len(ordered))
+    below = sorted(set(counts[nearest].tolist())) if len(counts) else []
+    edges = tuple(_between(*ordered[at - 1 : at + 1].tolist()) for at in below)
+    return Distribution(
+        rows=len(ordered), edges=edges, below=tuple(below), typical=typical(ordered)
+    )
+
+
+def typical(ordered: Array) -> tuple[float, float, float]:
+    low, median, high = (float(ordered[len(ordered) * tenths // 10]) for tenths in (1, 5, 9))
+    return low, median, high
+
+
+def _between(low: float, high: float) -> float:
+    """A short number near the middle."""
+    return round((low + high) / 2, -math.floor(math.log10((high - low) / 2)))
+
+
+def _numbers(values: Array, ends: list[float], missing: int, rows: int) -> Numbers:
+    found = distribution(values)
+    values, (low, high), median = values[~np.isnan(values)], ends, found.typical[1]
+    steps = max(1, len(np.unique(values, return_counts=True)[0]) - 1)
+    # Two steps more, since a count that was 0 or 1 may well be 3.
+    margin = (high - low) * (0.5 + 2 / steps) + 1e-6 * abs(high) * (low == high)
+    distances = np.sort(np.abs(values[values != median] - median))[-_TAIL_ROWS - 1 :]
+    tail = 0, 0.0, 0.0
+    if count := max(0, len(distances) - 1):
+        logs = np.log(distances)
+        # Hill's estimate misses a few wild values among tame ones, which the furthest one shows.
+        furthest = math.log(max(high - median, median - low)) - logs[0]
+        by_furthest = furthest / (math.log(count * rows / len(values)) + np.euler_gamma)
+        tail = count, _short(distances[0]), _short(max(logs[1:].mean() - logs[0], by_furthest, 0))
+    return Numbers(
+        **dict(found), missing=missing, ends=(low, high), margin=_short(margin), tail=tail
+    )
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.4g}")
+
+
+def _levels(
+    source: Source, train: Selection, encoding: Encoding, index: Array, groups: Array | None
+) -> Iterator[Levels]:
+    if (codes := source.main.codes) is None:
+        return
+    known = [column.levels for column in encoding.columns if column.is_coded]
+    counts = code_counts(codes, train, [len(values) for values in source.features.values])
+    for at, (values, levels) in enumerate(zip(source.features.values, known, strict=True)):
+        by_level = np.bincount([*map(Lookup(levels), values)], counts[at], len(levels) + 1)
+        by_level[-1] += len(train) - by_level.sum()  # values too many to list
+        found = Levels(counts=by_level.tolist())
+        if groups is not None:
+            found = found.replace(
+                repeats=_repeats(codes[index][:, at] == counts[at].argmax(), groups)
+            )
+        yield found
+
+
+def _time_and_groups(source: Source, index: Array) -> tuple[Array | None, Array | None]:
+    """These rows' times, or else the numbers of their groups, where the split goes by either."""
+    if source.main.keys is None:
+        return None, None
+    keys = source.main.keys[index][:, 0]
+    if source.config.time_column:
+        return keys, None
+    return None, np.unique(keys, return_inverse=True, equal_nan=False)[1]
+
+
+def _rises(values: Array, time: Array) -> bool:
+    """Whether it counts the time, as a year or a day's number does."""
+    in_order = values[np.argsort(time)]
+    steps = np.diff(in_order[~np.isnan(in_order)])
+    return bool(steps.any() and (steps >= 0).all())
+
+
+def _repeats(flags: Array, groups: Array) -> float:
+    """The design effect: a share's variance over groups, divided by that over independent rows."""
+    centred = flags - flags.mean()
+    sums = np.bincount(groups, centred)
+    return max(1.0, _short(sums @ sums / (centred @ centred))) if centred.any() else 1.0

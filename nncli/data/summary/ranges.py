@@ -1,0 +1,82 @@
+"""Warning of inputs far outside the training range, where a network can only guess.
+
+A heavy tail sends some fresh values far beyond any range. So a column is named only if its
+furthest value is too far for its tail, or if too many values are far out.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from nncli.base.text import counted, quoted
+from nncli.data.encoding.schema import Column, Encoding
+from nncli.data.inputs import Chunk
+from nncli.data.summary.schema import Numbers, Summary, summarised_values
+from nncli.data.summary.shares import Shares
+
+FALSE_ALARMS = 0.01
+"""For each of the two reasons, in a whole file of fresh rows."""
+_MOST_NAMED = 5
+
+
+def checking_ranges(
+    chunks: Iterator[Chunk],
+    summary: Summary | None,
+    encoding: Encoding,
+    warn: Callable[[str], None],
+) -> Iterator[Chunk]:
+    """The same chunks. Any warning comes after the last."""
+    if not (summary and summary.numbers):
+        yield from chunks
+        return
+    low, high = np.array([each.fences for each in summary.numbers]).T
+    medians = np.array([each.typical[1] for each in summary.numbers])
+    rows, counts, furthest = 0, np.zeros(len(low), np.int64), medians.copy()
+    for chunk in chunks:
+        assert chunk.raw
+        values = (
+            summarised_values(chunk.raw.numbers, True) if summary.is_pooled else chunk.raw.numbers
+        )
+        rows += len(values)
+        if (is_far := (values < low) | (values > high)).any():
+            for at in np.flatnonzero(is_far.any(axis=0)):
+                far = values[is_far[:, at], at]
+                far = np.append(far[np.isfinite(far)], furthest[at])
+                counts[at] += len(far) - 1
+                furthest[at] = far[np.abs(far - medians[at]).argmax()]
+        yield chunk
+    odd = [
+        at
+        for at in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        if _chance(summary, summary.numbers[at], counts[at], furthest[at], rows)
+        < FALSE_ALARMS / len(counts)
+    ]
+    columns = summary.number_columns(encoding) if odd else []
+    named = [_described(columns[at], summary.numbers[at], counts[at], furthest[at]) for at in odd]
+    if named:
+        more = len(named) - _MOST_NAMED
+        named[_MOST_NAMED:] = [f"and others in {counted(more, 'more column')}"] * (more > 0)
+        warn(
+            "Some values lie far outside the training range, so their rows' predictions are "
+            f"guesses: {'; '.join(named)}. Check their units, or train on rows like these."
+        )
+
+
+def _chance(summary: Summary, column: Numbers, count: int, furthest: float, rows: int) -> float:
+    """That fresh rows have so many far values, or one so far."""
+    of_count = Shares.of(0, summary.rows, count, rows, column.repeats).chances[0]
+    (beyond, start, scale), distance = column.tail, abs(furthest - column.typical[1])
+    if not beyond:
+        return float(of_count)
+    # Exact for a Pareto tail, whose exponent is itself uncertain, and too high for a lighter one.
+    excess, known = math.log(max(1, distance / start)), beyond / column.repeats
+    of_one = (beyond + 1) / column.rows * (1 + excess / (known * scale + 1e-9)) ** -known
+    return float(min(of_count, rows * of_one))
+
+
+def _described(column: Column, numbers: Numbers, count: int, furthest: float) -> str:
+    from nncli.data.tables.profile import shown_value
+
+    value, low, high = (shown_value(each, column) for each in (furthest, *numbers.ends))
+    return f"{count:,} in {quoted(column.name)}, such as {value} (trained on {low} to {high})"

@@ -1,0 +1,169 @@
+import warnings
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+
+import nncli
+from nncli.data.summary.shares import Shares
+
+STORED = Path(__file__).parents[1] / "stored"
+QUICK = {"model": {"layers": [{"units": 8}]}, "training": {"epochs": 10, "watch": False}}
+
+
+def customers(rows, seed):
+    rng = np.random.default_rng(seed)
+    age = rng.integers(18, 90, rows)
+    return pl.DataFrame(
+        {
+            "age": age,
+            "wealth": rng.pareto(1, rows),
+            "claims": rng.poisson(0.05, rows),
+            "score": np.where(rng.random(rows) < 0.1, np.nan, rng.normal(size=rows)),
+            "plan": rng.choice(["basic", "plus", "pro"], rows, p=[0.6, 0.3, 0.1]),
+            "town": [f"town {n}" for n in rng.zipf(1.5, rows)],
+            "joined": np.datetime64("2020-01-01") + rng.integers(0, 700, rows),
+            "left": np.where(age + rng.normal(0, 15, rows) > 55, "yes", "no"),
+        }
+    )
+
+
+def trained(folder, frame, target, **sections):
+    frame.write_csv(folder / "rows.csv")
+    data = {"path": folder / "rows.csv", "target": target} | sections.pop("data", {})
+    with warnings.catch_warnings(action="ignore"):
+        return nncli.train({"data": data} | QUICK | sections, folder / "run")
+
+
+def range_warnings(model, rows):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        model.predict(rows)
+    return [str(each.message) for each in caught if "training range" in str(each.message)]
+
+
+def moved(report):
+    return {each["column"]: each for each in report["columns"] if each["drifted"]}
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return trained(tmp_path_factory.mktemp("drift"), customers(600, 0), "left")
+
+
+@pytest.mark.parametrize(("before", "of", "now", "among"), [(0, 240, 9, 200), (30, 60, 9, 100)])
+def test_the_chance_of_a_change_is_the_likelihood_ratio(before, of, now, among):
+    table = [[before, of - before], [now, among - now]]
+    g = stats.chi2_contingency(table, correction=False, lambda_="log-likelihood").statistic
+    (chance,) = Shares.of(before, of, now, among).chances
+    assert chance == pytest.approx(np.exp(-g / 2))
+
+
+@pytest.mark.parametrize("rows", [1, 200, 50_000])
+def test_fresh_rows_raise_no_alarm(run, rows):
+    for seed in range(1, 3 if rows > 200 else 9):
+        assert not run.drift(fresh := customers(rows, seed))["drifted"]
+        assert range_warnings(run, fresh) == []
+
+
+def test_predict_counts_ages_sent_in_months(run, cli):
+    customers(40, 1).with_columns(pl.col("age") * 12).write_csv("new.csv")
+    result = cli("predict", run.path, "new.csv")
+    assert (result.status, len(result.out.splitlines())) == (0, 41)
+    assert "40 in 'age'" in result.err and "18 to 89" in result.err
+
+
+def test_one_wild_value_among_many_is_enough(run):
+    rows = customers(5000, 1)
+    rows[17, "age"] = 999
+    (warning,) = range_warnings(run, rows)
+    assert "1 in 'age', such as 999" in warning and "wealth" not in warning
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "kind", "words"),
+    [
+        ("age", pl.col("age") * 12, "unit", "about 12 times"),
+        ("age", pl.col("age") - 18, "lower", "the median went from"),
+        ("score", pl.col("score") * 0.2, "narrower", "most values were"),
+        ("score", pl.when(pl.col("claims") + pl.col("age") % 2 == 0).then("score"), "missing", "%"),
+        ("wealth", pl.when(pl.col("age") % 2 == 0).then("wealth"), "missing", "against 0%"),
+        ("plan", pl.col("plan").replace("basic", "pro"), "share", "'basic' is in 0% of rows"),
+        ("plan", pl.col("plan").replace("pro", "max"), "new", "such as 'max'"),
+        ("plan", pl.col("plan").replace("pro", None), "missing", "never before"),
+        ("joined", pl.col("joined").dt.offset_by("3y"), "later", "202"),
+    ],
+)
+def test_drift_names_the_column_and_the_change(run, column, cells, kind, words):
+    found = moved(run.drift(customers(400, 1).with_columns(cells.alias(column))))
+    assert list(found) == [column]
+    assert kind in found[column]["changes"] and words in found[column]["message"]
+
+
+def test_check_exits_by_the_verdict_and_needs_only_the_model_file(run, cli):
+    fresh, model = customers(300, 1).drop("left"), run.path / "model.safetensors"
+    fresh.write_csv("same.csv")
+    fresh.with_columns(pl.col("age") + 30).write_csv("older.csv")
+    assert cli("drift", model, "same.csv", "--check").status == 0
+    assert cli("drift", model, "older.csv").status == 0
+    assert "Higher" in cli("drift", model, "older.csv").out
+    result = cli("drift", model, "older.csv", "--check", "--json")
+    assert (result.status, result.json["columns"][0]["column"]) == (1, "age")
+    assert result.json["predictions"]["message"].startswith("The probability of 'no' is lower")
+
+
+def test_bad_input_gets_the_errors_of_predict(run, cli):
+    customers(30, 1).drop("age").write_csv("lacking.csv")
+    for name in ("lacking.csv", "absent.csv"):
+        drift, predict = (cli(command, run.path, name) for command in ("drift", "predict"))
+        assert (drift.status, drift.err) == (2, predict.err)
+    customers(30, 1).clear().write_csv("empty.csv")
+    assert "no rows to compare" in cli("drift", run.path, "empty.csv").err
+
+
+@pytest.mark.parametrize("folder", ["format-1", "format-2"])
+def test_an_earlier_model_is_to_be_trained_again(cli, folder):
+    result = cli("drift", min((STORED / folder).rglob("model.safetensors")), "new.csv")
+    assert result.status == 2 and "Train it again" in result.err
+
+
+def test_a_model_that_learnt_its_rows_by_heart_finds_fresh_ones_alike(tmp_path):
+    def noise(rows, seed):
+        values = np.random.default_rng(seed).normal(size=(rows, 21))
+        return pl.DataFrame(values).with_columns(column_20=pl.col("column_20") > 0)
+
+    run = trained(tmp_path, noise(300, 0), "column_20", model={"ensemble": 3}, training={})
+    predictions = run.drift(noise(5000, 1))["predictions"]
+    assert predictions["compared"] and not predictions["drifted"]
+
+
+def test_a_forecast_expects_later_dates(tmp_path):
+    day = np.arange(-1500, 1500)
+    heat = np.random.default_rng(0).normal(size=len(day))
+    dates = np.datetime64("2020-01-01") + day
+    days = pl.DataFrame({"date": dates, "day": day, "heat": heat, "sold": heat * 2.5})
+    run = trained(tmp_path, days[1500:2000], "sold")
+    assert not moved(run.drift(days[2000:])) and not range_warnings(run, days[2000:])
+    assert set(moved(run.drift(days[:500]))) == {"date", "day"}
+
+
+def test_rows_of_one_subject_count_as_few(tmp_path):
+    def visits(seed):
+        rng = np.random.default_rng(seed)
+        subject, pulse = np.repeat(np.arange(30), 40), rng.normal(size=1200)
+        height = rng.normal(170, 10, 30)[subject]
+        return pl.DataFrame({"subject": subject, "height": height, "pulse": pulse, "y": pulse})
+
+    run = trained(tmp_path, visits(0), "y", data={"group": "subject"})
+    assert not any(run.drift(visits(seed))["drifted"] for seed in range(1, 6))
+    assert list(moved(run.drift(visits(1).with_columns(pl.col("height") / 100)))) == ["height"]
+
+
+@pytest.mark.filterwarnings("ignore:This network")
+def test_an_image_counts_as_its_mean(tmp_path):
+    x = np.random.default_rng(0).integers(0, 128, (400, 6, 6), np.uint8)
+    np.savez(tmp_path / "x.npz", x=x[:200], y=x[:200, 0, 0] // 64)
+    run = nncli.train({"data": {"path": tmp_path / "x.npz"}} | QUICK, tmp_path / "run")
+    assert not run.drift(x[200:])["drifted"]
+    assert list(moved(run.drift(x[200:] + 100))) == ["mean value"]
