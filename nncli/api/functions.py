@@ -18,7 +18,7 @@ from nncli.api.arguments import (
 )
 from nncli.api.trained import Run, TrainedModel
 from nncli.errors import InputError
-from nncli.training.ensemble import Callback
+from nncli.training.listener import Callback
 from nncli.training.session import TrainObserver
 from nncli.workflows import train as workflow
 

@@ -43,7 +43,8 @@ from nncli.model.model import Model
 from nncli.model.statistics import describe_initial
 from nncli.nn.network import Pass
 from nncli.nn.optimizers import Updater
-from nncli.training.ensemble import Callback, train_ensemble
+from nncli.training.ensemble import train_ensemble
+from nncli.training.listener import Callback
 
 _ASSIGNED = {"init": "assigned", "formula": "", "expected_mean": None, "expected_std": None}
 

@@ -48,6 +48,14 @@ def memory() -> int:
     return int(min(limit for limit in limits if limit > 0))
 
 
+def free_memory() -> int:
+    """Of that, what neither this process nor others have taken."""
+    import psutil
+
+    own = psutil.Process().memory_info().rss
+    return int(min(psutil.virtual_memory().available, memory() - own))
+
+
 @contextmanager
 def blas_threads(count: int) -> Iterator[None]:
     """The limit is the whole process's, so the last caller to leave restores the first one."""

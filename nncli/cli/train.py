@@ -25,7 +25,7 @@ def train(
     settings: Settings = None,
     jobs: Annotated[
         int | None,
-        Option(min=1, max=MAX_JOBS, help="Train this many folds or ensemble members at once."),
+        Option(min=1, max=MAX_JOBS, help="Folds or members at once; by default one per core."),
     ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Train them on this Dask cluster.")
@@ -44,12 +44,11 @@ def train(
     learnt = False
     try:
         with ExitStack() as stack:
-            if scheduler is not None or (jobs or 1) > 1:
+            request.jobs = jobs
+            if scheduler is not None:
                 from nncli.training.executors import open_executor
-                from nncli.training.parallel import train_side_by_side
 
-                executor = open_executor(jobs, scheduler, preload=train_side_by_side)
-                request.executor = stack.enter_context(executor)
+                request.cluster = stack.enter_context(open_executor(jobs, scheduler))
             report = workflow.train(request)
             learnt = report["outcome"]["learnt"]
     except Resumable as stop:

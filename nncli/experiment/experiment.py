@@ -50,6 +50,12 @@ class Experiment:
         return len(self.dataset.train) if self.dataset else ROWS_WITHOUT_DATA
 
     @property
+    def encoded_bytes(self) -> int:
+        """About what the rows take in memory."""
+        data = self.data
+        return 0 if data.config.stream is True else 4 * data.rows * self.layout.columns
+
+    @property
     def batch_size(self) -> int:
         return self.config.training.rows_per_step(self.rows)
 

@@ -25,12 +25,8 @@ from nncli.nn.schedules import AutoSchedule
 
 
 def resolve(
-    written: Config,
-    dataset: Dataset | None,
-    pretrained: Pretrained | None = None,
-    side_by_side: bool = False,
+    written: Config, dataset: Dataset | None, pretrained: Pretrained | None = None
 ) -> Experiment:
-    """With `side_by_side`, several networks would train at once, and so get one thread each."""
     config, encoding = written, dataset.encoding if dataset else None
     if dataset:
         config = config.replace(data=dataset.config)
@@ -43,8 +39,8 @@ def resolve(
     model = model.replace(input=model.input.replace(units=input_units(layout), shape=shape))
     rows, nodes = len(dataset.train) if dataset else ROWS_WITHOUT_DATA, model.place(layout)
     check_batches(config, nodes, config.training.rows_per_step(rows))
-    is_one_of_several = side_by_side and config.networks > 1
-    training = _resolved_training(config.training, rows, nodes, is_one_of_several)
+    # Several networks train side by side, and their bits must not depend on how many do.
+    training = _resolved_training(config.training, rows, nodes, one_thread=config.networks > 1)
     if training.watch == "auto":
         training = training.replace(watch=watch_interval(training, nodes, rows, model.ensemble))
     steps = int(training.epochs) * training.steps_per_epoch(rows)

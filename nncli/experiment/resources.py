@@ -10,11 +10,30 @@ from nncli.nn.network import count_values
 
 THREADED_PRODUCT = 1_500_000
 """Multiply-adds per matrix product from which a second thread gains more than it costs."""
+WORKER_BYTES = 80e6
 
 
 def useful_threads(nodes: list[Node], batch_size: int) -> int:
     product = batch_size * max(node.spec.multiply_adds(node) for node in walk(nodes))
     return max(1, min(machine.threads(), 2 * product // THREADED_PRODUCT))
+
+
+def step_nanoseconds(nodes: list[Node], batch_size: int) -> float:
+    """Roughly: so many for each layer, value and multiply-add."""
+    layers, weights = len(list(walk(nodes))), count_values(nodes)[0]
+    return 8e3 * layers + 2 * weights + 2.5 * batch_size * row_nanoseconds(nodes)
+
+
+def row_nanoseconds(nodes: list[Node]) -> float:
+    """Of a forward pass."""
+    every = list(walk(nodes))
+    products = sum(node.spec.multiply_adds(node) for node in every)
+    return 0.03 * products + sum(node.spec.floats_per_row(node) for node in every)
+
+
+def jobs_that_fit(training_bytes: float, beside: float = 0) -> int:
+    """Each job also holds a copy of its network, to send back."""
+    return max(1, int((machine.free_memory() - beside) // (WORKER_BYTES + 2 * training_bytes)))
 
 
 def training_bytes(config: Config, nodes: list[Node], batch_size: int) -> int:

@@ -1,6 +1,7 @@
 """What `training.watch: auto` means. It counts operations, so a run's records always repeat."""
 
 from nncli.config.sections import Training
+from nncli.experiment.resources import row_nanoseconds, step_nanoseconds
 from nncli.model.units import rows_to_show
 from nncli.nn.layers import Node, walk
 from nncli.nn.network import count_values
@@ -18,8 +19,8 @@ def watch_interval(training: Training, nodes: list[Node], rows: int, members: in
     every, steps = list(walk(nodes)), int(training.epochs) * training.steps_per_epoch(rows)
     products = [count for node in every if (count := node.spec.multiply_adds(node))]
     floats = sum(node.spec.floats_per_row(node) for node in every)
-    weights, per_row = count_values(nodes)[0], 0.03 * sum(products) + floats
-    step = 8e3 * len(every) + 2 * weights + 2.5 * training.rows_per_step(rows) * per_row
+    weights, per_row = count_values(nodes)[0], row_nanoseconds(nodes)
+    step = step_nanoseconds(nodes, training.rows_per_step(rows))
     record = 4e4 * len(every) + 3 * weights + 1.5 * rows_to_show(floats, WATCHED_ROWS) * per_row
     affordable = max(SHARE * steps * step, ALLOWANCE / members) / record
     records = max(2, int(min(affordable, MOST_RECORDS, MOST_ROWS / (members * len(products)))))

@@ -5,7 +5,6 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from nncli.base.arrays import Array, stream
@@ -24,12 +23,10 @@ from nncli.runs.layer_log import LayerLog
 from nncli.runs.record import RunScores, TrainingSummary
 from nncli.training.augmentation import augmented
 from nncli.training.calibration import calibrate
+from nncli.training.listener import Callback, Listener
 from nncli.training.trainer import Trainer
 from nncli.training.watching import Watcher
 from nncli.training.weighting import with_class_weights
-
-Callback = Callable[[dict[str, Any]], object]
-"""Is given each epoch's row of the history, with `member`, `step` and the new `layers` records."""
 
 
 class Outcome(NamedTuple):
@@ -104,7 +101,7 @@ def train_ensemble(
     try:
         for member in range(experiment.config.model.ensemble):
             trainer = watched_trainer(experiment, member, network)
-            trainer.after_epoch = partial(_call_back, callback) if callback else None
+            trainer.listener = Listener(callback) if callback else None
             try:
                 run(trainer)
             finally:
@@ -127,19 +124,6 @@ def train_ensemble(
     summary, kept_epoch = _summary(experiment, members), members[-1].progress.best_epoch
     layers = LayerLog(layer_names(model.members[0]), [member.records for member in members])
     return Outcome(model, history, summary, scores, failure, kept_epoch, layers)
-
-
-def _call_back(callback: Callback, trainer: Trainer) -> None:
-    progress, member = trainer.progress, trainer.member
-    first_step = progress.step - trainer.steps_per_epoch
-    fresh = takewhile(lambda record: record[0, 0] >= first_step, reversed(trainer.records))
-    layers = LayerLog(layer_names(trainer.network), [[*fresh][::-1]]).rows(member)
-    try:
-        callback(
-            {"member": member, **progress.history[-1], "step": progress.step, "layers": layers}
-        )
-    except StopIteration:
-        progress.stopped = "callback"
 
 
 def _model(experiment: Experiment, members: list[_Member]) -> Model:

@@ -1,13 +1,18 @@
 """Running trainers for a run's folder: from its checkpoints, saving new ones, heeding signals."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
 
 from nncli.errors import Interrupted
 from nncli.experiment.experiment import Experiment
-from nncli.runs.checkpoints import Checkpoint, Progress, save_checkpoint
+from nncli.runs.checkpoints import Progress, save_checkpoint
 from nncli.runs.events import EventFile
 from nncli.runs.folder import RunFolder
+from nncli.training.ahead import Ahead, Experiments
+from nncli.training.executors import Executor
+from nncli.training.parallel import working_ahead
 from nncli.training.signals import deferred_signals
 from nncli.training.trainer import Trainer
 
@@ -58,42 +63,58 @@ class Session:
     _finished: int = 0
     _due: float = field(default_factory=lambda: perf_counter() + CHECKPOINT_SECONDS)
 
+    _ahead: Ahead = field(default_factory=lambda: Ahead([]))
+
+    @contextmanager
+    def side_by_side(
+        self, experiments: Experiments, jobs: int | None, cluster: Executor | None = None
+    ) -> Iterator[None]:
+        """Meanwhile, workers train ahead the networks that `run` has yet to be given."""
+        with working_ahead(experiments, jobs, cluster, self.folder.last_checkpoint) as self._ahead:
+            yield
+
     def run(self, trainer: Trainer, fold: int | None = None) -> None:
-        # From before the restoring, or an interruption would save the untrained network.
-        with deferred_signals() as signals:
-            if last := self.folder.last_checkpoint(trainer.member, fold):
-                trainer.restore(last)
-            if not trainer.is_finished:
-                self._continue(trainer, fold, signals)
-            self.log(trainer.checkpoint(), trainer.member, fold)
-        if signals:
-            raise Interrupted(signals[0])
-        self._finished += 1
+        steps = trainer.epochs * trainer.steps_per_epoch
 
-    def log(self, state: Checkpoint, member: int, fold: int | None) -> None:
-        if self.events and fold is None:
-            self.events.catch_up(member, state.progress.history, state.records)
-
-    def _continue(self, trainer: Trainer, fold: int | None, signals: list[int]) -> None:
-        progress, steps = trainer.progress, trainer.epochs * trainer.steps_per_epoch
-        if progress.step:
-            epoch = len(progress.history) + 1
-            self.observer.note(f"Resuming in epoch {epoch}, after step {progress.step:,}.")
-
-        def pause(trainer: Trainer) -> None:
-            done = (self._finished + progress.step / steps) / self.networks
-            self.observer.advanced(done, progress, trainer.member, fold)
-            self.log(trainer.checkpoint(), trainer.member, fold)
+        def pause(_: object = None) -> None:
+            ahead = sum(network.done for network in self._ahead.waiting())
+            done = (self._finished + trainer.progress.step / steps + ahead) / self.networks
+            self.observer.advanced(min(done, 1), trainer.progress, trainer.member, fold)
+            self._log(trainer, fold)
             if (signals or perf_counter() >= self._due) and trainer.is_finite():
                 self._save(trainer, fold)
             if signals:
                 raise Interrupted(signals[0])
 
-        trainer.run(pause)
-        self._save(trainer, fold)
+        # From before the restoring, or an interruption would save the untrained network.
+        with deferred_signals() as signals:
+            if last := self.folder.last_checkpoint(trainer.member, fold):
+                trainer.restore(last)
+            if not trainer.is_finished:
+                if step := trainer.progress.step:
+                    epoch = len(trainer.progress.history) + 1
+                    self.observer.note(f"Resuming in epoch {epoch}, after step {step:,}.")
+                self._ahead.catch_up(trainer, fold, idle=pause)
+                trainer.run(pause)
+                path = self.folder.checkpoint_path(trainer.member, fold)
+                save_checkpoint(trainer.checkpoint(), path)
+            self._log(trainer, fold)
+        if signals:
+            raise Interrupted(signals[0])
+        self._finished += 1
+
+    def _log(self, trainer: Trainer, fold: int | None) -> None:
+        if self.events and fold is None:
+            self.events.catch_up(trainer.member, trainer.progress.history, trainer.records)
 
     def _save(self, trainer: Trainer, fold: int | None) -> None:
-        start = perf_counter()
-        save_checkpoint(trainer.checkpoint(), self.folder.checkpoint_path(trainer.member, fold))
+        start, path = perf_counter(), self.folder.checkpoint_path
+        save_checkpoint(trainer.checkpoint(), path(trainer.member, fold))
+        # A callback has yet to hear of the workers' epochs, and may stop short of them.
+        if not trainer.listener:
+            for network in self._ahead.waiting():
+                if (checkpoint := network.checkpoint) and network.step > network.saved_step:
+                    save_checkpoint(checkpoint, path(network.member, network.fold))
+                    network.saved_step = checkpoint.progress.step
         end = perf_counter()
         self._due = end + max(CHECKPOINT_SECONDS, (end - start) / CHECKPOINT_SHARE)

@@ -20,6 +20,7 @@ from nncli.nn.optimizers import Updater
 from nncli.runs.checkpoints import Checkpoint, Progress
 from nncli.training.augmentation import Augment
 from nncli.training.divergence import BLOW_UP, diverged
+from nncli.training.listener import Listener
 from nncli.training.watching import Watcher
 
 PAUSE_SECONDS = 0.1
@@ -63,7 +64,7 @@ class Trainer:
         self.watcher: Watcher | None = None
         self.records: list[Array] = []
         """The watcher's, which checkpoints keep."""
-        self.after_epoch: Callable[[Trainer], None] | None = None
+        self.listener: Listener | None = None
         self._lr = float(settings.optimizer.lr)
         self._schedule = settings.schedule.bind(self.epochs, self.steps_per_epoch)
         self._dropout_rng = stream(seed, "dropout", member)
@@ -86,8 +87,8 @@ class Trainer:
         with self.settings.thread_limit(), np.errstate(all="ignore"):
             while not self.progress.is_finished(epochs):
                 self.train_epoch(pause)
-                if self.after_epoch:
-                    self.after_epoch(self)
+                if self.listener:
+                    self.listener.after_epoch(self)
 
     def train_epoch(self, pause: Callable[[Trainer], None] = lambda trainer: None) -> None:
         progress, averaging = self.progress, self.settings.averaging

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,8 +23,10 @@ from nncli.runs.folder import RunFolder
 from nncli.runs.layer_log import LayerLog
 from nncli.runs.record import RunRecord
 from nncli.runs.stored import open_run
-from nncli.training.ensemble import Callback, Outcome, train_ensemble
+from nncli.training.ensemble import Outcome, train_ensemble
 from nncli.training.folds import cross_validate
+from nncli.training.listener import Callback
+from nncli.training.parallel import has_room_for_folds
 from nncli.training.saving import new_events, new_record, save_run
 from nncli.training.session import Session, TrainObserver
 from nncli.workflows.requirements import Requirement
@@ -43,8 +45,9 @@ class TrainRequest:
     force: bool = False
     require: Sequence[str] = ()
     observer: TrainObserver = field(default_factory=TrainObserver)
-    executor: Executor | None = None
-    """Trains folds and ensemble members side by side, each on one thread."""
+    jobs: int | None = None
+    """How many folds and members train at once; by default, as many as pay."""
+    cluster: Executor | None = None
     callback: Callback | None = None
 
     def check(self, folder: RunFolder) -> None:
@@ -53,7 +56,7 @@ class TrainRequest:
 
 def train(request: TrainRequest) -> dict[str, Any]:
     """Train, save the run, and return what `train --json` prints. Bad input writes nothing."""
-    config, out, executor = request.config, request.out, request.executor
+    config, out, cluster = request.config, request.out, request.cluster
     requirements = [Requirement.parse(text) for text in request.require]
     if config.data is None:
         raise ConfigError("Training needs a `data` section, with a `path` or a `builtin`.")
@@ -64,10 +67,10 @@ def train(request: TrainRequest) -> dict[str, Any]:
     if out:  # before the data is read; only the check under the lock is final
         request.check(RunFolder(out))
     earlier = find_resumption(config, RunFolder(out)) if out and request.resume else None
-    experiment, source = prepare(config, earlier, side_by_side=executor is not None)
+    experiment, source = prepare(config, earlier)
     data = experiment.data
-    if executor and experiment.config.networks > 1:
-        executor.check_reach(data.config.stream is True)
+    if cluster and experiment.config.networks > 1:
+        cluster.check_reach(data.config.stream is True)
     requirements = [each.on(data.encoding.task, data.parts()) for each in requirements]
     name = request.config_path.stem if request.config_path else "run"
     home = RunFolder(out) if out else RunFolder.new(name)
@@ -88,9 +91,7 @@ def train(request: TrainRequest) -> dict[str, Any]:
     return {"run": str(home.path), **report, "layers": model.layers(), "requirements": checks}
 
 
-def prepare(
-    written: Config, earlier: Resumption | None = None, side_by_side: bool = False
-) -> tuple[Experiment, Source | None]:
+def prepare(written: Config, earlier: Resumption | None = None) -> tuple[Experiment, Source | None]:
     """All that can refuse a config. The rows as read may be large, so only folds keep them."""
     config, saved = (earlier.config, earlier.model()) if earlier else (written, None)
     check_without_data(config)
@@ -99,7 +100,7 @@ def prepare(
     dataset = prepare_data(config, pretrained, source, encoding) if config.data else None
     if dataset and saved and saved.origin and not saved.origin.is_split_like(dataset):
         dataset = dataset.with_unknown_rows()
-    experiment = replace(resolve(config, dataset, pretrained, side_by_side), written=written)
+    experiment = replace(resolve(config, dataset, pretrained), written=written)
     experiment.initial_values  # noqa: B018  (they may overflow, or not fit `weights_from`)
     if source:
         next(fold_experiments(experiment, source))
@@ -155,18 +156,17 @@ def _train(
 ) -> tuple[RunRecord, Model]:
     events = new_events(folder, experiment)
     session = Session(folder, request.observer, experiment.config.networks, events)
-    folds: Iterable[Experiment] = fold_experiments(experiment, source)
+    jobs, cluster = request.jobs, request.cluster if session.networks > 1 else None
     outcome = None
     try:
-        if request.executor and session.networks > 1:
-            from nncli.training.parallel import train_side_by_side
-
-            folds = list(folds)
-            train_side_by_side(experiment, folds, request.executor, session)
-        outcome = train_ensemble(experiment, session.run, callback=request.callback)
-        scores = outcome.scores_or_raise()
-        if source:
-            scores = scores.replace(cross_validation=cross_validate(folds, session))
+        # Workers need all folds at once, where one process holds one at a time.
+        folds = fold_experiments(experiment, source)
+        sent = [*folds] if source and (cluster or has_room_for_folds(experiment, jobs)) else []
+        with session.side_by_side({None: experiment, **dict(enumerate(sent))}, jobs, cluster):
+            outcome = train_ensemble(experiment, session.run, callback=request.callback)
+            scores = outcome.scores_or_raise()
+            if source:
+                scores = scores.replace(cross_validation=cross_validate(sent or folds, session))
         learning = judge_outcome(experiment, outcome, record.findings)
     except (DivergedError, KeyboardInterrupt) as error:
         record = record.replace(status=getattr(error, "kind", "interrupted"), message=str(error))

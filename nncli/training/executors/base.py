@@ -36,8 +36,9 @@ class Executor:
     ) -> Iterator[tuple[int, Result]]:
         """Each task's position and `function(data, task)`, as they finish, on one BLAS thread.
 
-        A task is drawn only when there is room for it. One whose worker dies is run again; an
-        exception in one is raised here, after which the executor is only fit to be closed.
+        A task is drawn only when there is room for it, and `tasks` is asked again after each
+        result. One whose worker dies is run again; an exception in one is raised here, after which
+        the executor is only fit to be closed.
         """
         raise NotImplementedError
 

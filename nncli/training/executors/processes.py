@@ -11,7 +11,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing import resource_tracker
+from multiprocessing import current_process, resource_tracker
 from multiprocessing.connection import Pipe, wait
 from typing import Any
 
@@ -33,6 +33,7 @@ class Processes(Executor):
         self._lifeline = Pipe(duplex=False)
         count = min(jobs, MOST_ON_WINDOWS) if sys.platform == "win32" else jobs
         arguments = (self._lifeline[0], self._store, pickle.dumps(preload))
+        self._is_abandoned = False
         self._workers = [_Worker(arguments) for _ in range(count)]
         self.share(None)
 
@@ -53,11 +54,16 @@ class Processes(Executor):
                 busy[worker] = drawn[0]
                 worker.give(pickle.dumps((self._spans, function, drawn[1]), protocol=5))
 
-        for worker in self._workers:
-            feed(worker)
-        while busy:
+        while True:
+            for worker in self._workers:
+                if worker not in busy:
+                    feed(worker)
+            if not busy:
+                return
             # On Windows, the pipe of a worker that dies as it starts stays open.
             ready = wait([worker.line for worker in busy], timeout=1)
+            if self._is_abandoned:
+                raise NncliError("The workers were stopped.")
             for worker in list(busy):
                 if worker.line not in ready:
                     if not worker.process.is_alive():
@@ -66,13 +72,20 @@ class Processes(Executor):
                 try:
                     result, error = worker.line.recv()
                 except (EOFError, OSError):
-                    worker.retry()
+                    if not self._is_abandoned:
+                        worker.retry()
                     continue
                 if error:
                     raise error
                 index = busy.pop(worker)
                 feed(worker)  # first, so that it works while the caller saves the result
                 yield index, result
+
+    def abandon(self) -> None:
+        """End a `map` that runs in another thread."""
+        self._is_abandoned = True
+        for worker in self._workers:
+            worker.process.terminate()
 
     def close(self) -> None:
         for end in self._lifeline:
@@ -126,6 +139,9 @@ def _shielding_children() -> Iterator[None]:
         if not os.environ.get("PYTHONSAFEPATH"):
             os.environ["PYTHONSAFEPATH"] = "1"
             undo.callback(os.environ.pop, "PYTHONSAFEPATH", None)
+        if (parent := current_process()).daemon:  # which may have children that end when it does
+            parent.daemon = False
+            undo.callback(setattr, parent, "daemon", True)
         if sys.platform == "win32":
             from ctypes import windll
 

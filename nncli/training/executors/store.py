@@ -11,6 +11,8 @@ import tempfile
 from multiprocessing import reduction
 from typing import Any
 
+import cloudpickle
+
 ALIGNMENT = 64
 Spans = tuple[tuple[int, int], ...]
 """The start and size of a pickle, and then of each of its arrays."""
@@ -22,7 +24,8 @@ class Store:
 
     def add(self, data: Any) -> Spans:
         arrays: list[pickle.PickleBuffer] = []
-        rest = pickle.dumps(data, protocol=5, buffer_callback=arrays.append)
+        # It also carries the components that a script or a notebook defines.
+        rest = cloudpickle.dumps(data, protocol=5, buffer_callback=arrays.append)
         spans = []
         for part in (memoryview(rest), *(array.raw() for array in arrays)):
             self._file.write(bytes(-self._file.tell() % ALIGNMENT))

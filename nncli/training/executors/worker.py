@@ -4,6 +4,7 @@ import gc
 import os
 import pickle
 import signal
+import sys
 import threading
 import traceback
 from contextlib import suppress
@@ -17,6 +18,7 @@ def serve(line: Any, lifeline: Any, store: int, preload: bytes) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)  # even if the parent was told to ignore it
     threading.Thread(target=_die_with_parent, args=(lifeline,), daemon=True).start()
+    sys.stdout = sys.stderr  # a plugin may print, and stdout may be for one JSON document
     gc.set_threshold(200_000)
     pickle.loads(preload)  # imports its module, while the parent still reads the data
     with suppress(EOFError, OSError):  # the parent has gone

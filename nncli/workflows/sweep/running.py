@@ -10,6 +10,7 @@ from pathlib import Path
 from nncli.base import machine
 from nncli.errors import InputError
 from nncli.experiment.loading import input_files
+from nncli.experiment.resources import jobs_that_fit
 from nncli.runs.folder import RunFolder
 from nncli.training.executors import Executor, open_executor
 from nncli.workflows.sweep import worker
@@ -17,13 +18,12 @@ from nncli.workflows.sweep.criterion import Criterion, choose_criterion
 from nncli.workflows.sweep.folder import SweepFolder
 from nncli.workflows.sweep.ranking import Standing, hopeless, rank
 from nncli.workflows.sweep.resuming import as_begun
-from nncli.workflows.sweep.settings import Setting, resolve_settings
+from nncli.workflows.sweep.settings import resolve_settings
 from nncli.workflows.sweep.space import Space
 from nncli.workflows.sweep.trials import Trial
 
 PAUSES = (0.25, 0.5)
 """The fractions of their epochs at which trials are compared, if hopeless ones are to stop."""
-WORKER_BYTES = 80e6
 
 
 class SweepObserver:
@@ -104,7 +104,8 @@ def run_sweep(request: SweepRequest) -> Iterator[Sweep]:
         criterion = choose_criterion(search.metric, [setting.experiment for setting in settings])
         executor.check_reach(any(each.data.config.stream for each in shared))
         is_automatic = not (executor.is_remote or request.jobs)
-        if is_automatic and (room := _jobs_that_fit(settings)) < executor.workers():
+        largest = max(setting.training_bytes for setting in settings)
+        if is_automatic and (room := jobs_that_fit(largest)) < executor.workers():
             working.close()
             executor = working.enter_context(open_executor(room, preload=worker.train))
         folder = RunFolder(out) if out else RunFolder.new(f"{space.path.stem}-sweep")
@@ -124,11 +125,6 @@ def run_sweep(request: SweepRequest) -> Iterator[Sweep]:
             working.close()
             with sweep.folder.reporting():
                 yield sweep
-
-
-def _jobs_that_fit(settings: list[Setting]) -> int:
-    largest = max(setting.training_bytes for setting in settings)
-    return max(1, int(machine.memory() // (WORKER_BYTES + 2 * largest)))  # and its copy, sent back
 
 
 def _skip_failing(sweep: Sweep, executor: Executor) -> None:
