@@ -44,13 +44,14 @@ def working_ahead(
         Network(member, fold, experiment, last_checkpoint(member, fold))
         for fold, experiment in experiments.items()
         for member in range(experiment.config.model.ensemble)
+        if experiment.config.networks > 1
     ]
     left = [each for each in networks if each.done < 1]
     workers = min(jobs or _useful_jobs(left), len(left)) - 1
     ahead = Ahead(left if cluster or workers > 0 else [])
     del networks, left  # a checkpoint is freed once it is taken
     with ExitStack() as stack:
-        if cluster:
+        if cluster and ahead.waiting():
             ahead.start(cluster, experiments)
         elif workers > 0:
             from nncli.training.executors.processes import Processes

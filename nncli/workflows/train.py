@@ -156,7 +156,7 @@ def _train(
 ) -> tuple[RunRecord, Model]:
     events = new_events(folder, experiment)
     session = Session(folder, request.observer, experiment.config.networks, events)
-    jobs, cluster = request.jobs, request.cluster if session.networks > 1 else None
+    jobs, cluster = request.jobs, request.cluster
     outcome = None
     try:
         # Workers need all folds at once, where one process holds one at a time.
