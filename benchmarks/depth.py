@@ -14,7 +14,7 @@ from nncli.experiment.loading import load_experiment
 from nncli.nn.activations import Activation
 from nncli.training.ensemble import new_trainer
 
-HIDDEN = [name for name in Activation.members() if name not in ("softmax", "linear")]
+HIDDEN = [name for name in Activation.members() if name not in ("softmax", "linear", "exp")]
 
 
 def run(data: dict[str, Any], layer: dict[str, Any]) -> str:

@@ -256,6 +256,7 @@ class Network:
         preprocess: str = "none",
     ) -> Experiment:
         data = {"path": "arrays", "validation": validation, "preprocess": preprocess}
+        data["wild_targets"] = "keep"  # a Network learns from the rows as they are given
         config = config_from(self._stack.config() | {"data": data, "training": training})
         # The output as it is now, whatever the task would suggest.
         objective, model = self._engine.objective, config.model

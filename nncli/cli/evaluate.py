@@ -41,7 +41,7 @@ def _show(report: dict[str, Any], data: Path | None) -> None:
     part = report["part"]
     name = tables.label(data.name) if data and part == "data" else part
     columns = {f"{name}\n{report['rows']:,} rows": report["metrics"]}
-    columns[scores.baseline_header(report["task"])] = report["baseline"]
+    columns[scores.baseline_header(report["task"], report["baseline"])] = report["baseline"]
     output.show(
         scores.metrics_table(columns),
         *scores.footnotes(report, part == "validation", report["validated_by"] != "model"),

@@ -21,7 +21,9 @@ def metrics_table(columns: dict[str, Report]) -> Table:
     return grid
 
 
-def baseline_header(task: str) -> str:
+def baseline_header(task: str, baseline: Report) -> str:
+    if "pinball" in baseline:
+        return "always the\nquantile"
     return (
         "always the\ncommonest" if task in ("classification", "multilabel") else "always\nthe mean"
     )

@@ -89,7 +89,8 @@ def _show(report: dict[str, Any]) -> None:
         columns[f"mean of\n{len(folds['folds'])} folds"] = folds["mean"]
         columns["their\nstd"] = folds["std"]
     last = [*metrics][-1]
-    columns[f"{scores.baseline_header(report['task'])}\n({last})"] = report["baseline"][last]
+    baseline = report["baseline"][last]
+    columns[f"{scores.baseline_header(report['task'], baseline)}\n({last})"] = baseline
     stopped = f", stopped by {report['stopped_by']}" if report["stopped_by"] else ""
     members = f"{report['members']} members, the first for " if report["members"] > 1 else ""
     epochs = counted(report["epochs"], "epoch")

@@ -12,6 +12,8 @@ from nncli.config.sections import Config
 
 WATCHING = ("watch", "tensorboard")
 """The keys of `training` that change none of its numbers."""
+_ONLY_IN_USE = (("data", "time", False), ("data", "wild_targets", "keep"))
+"""Keys that a stored config lacks where they have these values."""
 
 
 def portable(config: Config, written_only: bool = False) -> dict[str, Any]:
@@ -19,8 +21,9 @@ def portable(config: Config, written_only: bool = False) -> dict[str, Any]:
     sections: dict[str, Any] = as_written(config) if written_only else config.plain()
     for name, key, _ in _paths(config):
         sections[name][key] = "a file"
-    if config.data and config.data.time is False and not written_only:
-        del sections["data"]["time"]  # a stored config names only a split by time
+    for name, key, unused in () if written_only else _ONLY_IN_USE:
+        if sections.get(name, {}).get(key) == unused:
+            del sections[name][key]
     for key in WATCHING:
         sections.get("training", {}).pop(key, None)
     return {name: section for name, section in sections.items() if name != "sweep"}

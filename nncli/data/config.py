@@ -159,6 +159,9 @@ class DataConfig(Dialect):
     """`standard`: mean 0, std 1. `robust`: median and quartiles, then a smooth clip. `pixels`:
     centred, with one shared spread. `channels`: mean 0 and std 1 in each channel, for
     convolutions. `none`: features and target as they are."""
+    wild_targets: AnyCase[Literal["auto", "drop", "keep"]] = "auto"
+    """What becomes of the few rows whose target is far beyond all others, such as 99999 among
+    values near 10. `auto` drops them from training and from the scores, and says so."""
     stream: bool | Auto = "auto"
     """Keep the rows on disk and train in shuffled blocks. `auto`: when memory is too small."""
 
@@ -186,6 +189,12 @@ class DataConfig(Dialect):
     def dialect(self) -> Dialect:
         return Dialect(**{name: getattr(self, name) for name in Dialect.model_fields})
 
+    def as_stored(self) -> Self:
+        """Where a run's config leaves a choice open, its training did not take it up."""
+        keeps = self.task == "regression" and self.wild_targets == "auto"
+        wild = {"wild_targets": "keep"} if keeps else {}
+        return self.replace(time=self.time_column or False, **wild)
+
     def refuse_keys_not_for(self, kind: Literal["a table", "arrays", "images"]) -> None:
         """Refuse the keys that mean nothing for this kind of data."""
         columns = ["ignore", "types", "weight", "group", *Dialect.model_fields]
@@ -208,4 +217,6 @@ class DataConfig(Dialect):
 
     def plain(self) -> Any:
         written = super().plain()
+        if self.wild_targets == "auto":
+            del written["wild_targets"]
         return {key: written[key] for key in sorted(written, key=Dialect.model_fields.__contains__)}

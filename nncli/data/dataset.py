@@ -7,13 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from nncli.base.arrays import Array
+from nncli.base.arrays import Array, stream
 from nncli.base.text import listed, quoted
 from nncli.data.arrays.files import holds_arrays
 from nncli.data.arrays.reading import array_source
 from nncli.data.config import DataConfig
 from nncli.data.encoding.encoder import Encoder
-from nncli.data.encoding.fitting import fit_encoding, same_targets
+from nncli.data.encoding.fitting import fit_encoding, same_targets, with_target_range
 from nncli.data.encoding.schema import Encoding
 from nncli.data.fingerprint import check_file, fingerprints
 from nncli.data.grid import GridUse, find_grid
@@ -28,7 +28,10 @@ from nncli.data.split.split import Split
 from nncli.data.split.trained_rows import UNKNOWN, Generation, TrainedRows
 from nncli.data.summary.fitting import summarise
 from nncli.data.summary.schema import Summary
+from nncli.data.targets import find_wild, never_negative
 from nncli.errors import DataError
+
+_QUANTILE_CELLS = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,7 @@ class Dataset:
     target_mean: Array
     leaks_by_column: dict[str, str]
     left_out: list[str]
-    """A sentence for each held-out part that had rows which the model trains on."""
+    """Sentences on wild targets, and on held-out rows which the model trains on."""
     notes: list[str]
     summary: Summary | None
     _split: Split
@@ -78,6 +81,14 @@ class Dataset:
         train, validation = self._split.parts()
         rotated = [validation] if validation is not None and self.rotates and members > 1 else []
         return self.inherited.plus(self._hashed.subset(train, *rotated))
+
+    def guess(self, quantile: float | None) -> Array:
+        """The best constant answer: the class shares, the mean target, or this quantile of it."""
+        if quantile is None:
+            return self.target_mean
+        rows = max(256, _QUANTILE_CELLS // (self.encoding.layout.columns + len(self.target_mean)))
+        y = self.train.sample(rows, stream(0, "guess")).y
+        return np.asarray(np.quantile(y, quantile, axis=0), np.float64)
 
     def parts(self) -> dict[str, Rows]:
         """The parts that have rows."""
@@ -150,13 +161,19 @@ def load_dataset(
     """
     is_own, source = source is None, source or read_source(config, encoding)
     source, preprocess = _for_model(source, config.preprocess, auto_preprocess, grid_use)
-    split = Split(source, seed if config.split_seed is None else config.split_seed, fold)
+    wild, seed = find_wild(source), seed if config.split_seed is None else config.split_seed
+    split = Split(source, seed, fold, wild.by_role.get("path"))
+    is_amount = never_negative(source, wild)
+    if scale_target == "auto" and not is_amount.all():
+        scale_target = "standard"
     (train, validation), notes = split.parts(), [*source.notes, *split.notes]
     if encoding is None or not same_targets(encoding, source):
         fitted, fit_notes = fit_encoding(source, train, preprocess, scale_target)
         encoding = fitted.with_features_of(encoding) if encoding else fitted
         notes += fit_notes
+    encoding = with_target_range(encoding, source, train, is_amount)
     config = _resolved(source, config.split_seed, preprocess, encoding)
+    config = config.replace(wild_targets="drop") if wild.note else config.as_stored()
     if not (inherited and inherited.generations):
         as_bytes = source.main.numbers.dtype == np.uint8
         inherited = (inherited or TrainedRows())._replace(as_bytes=as_bytes)
@@ -176,13 +193,13 @@ def load_dataset(
         copied = [hashed.subset(train)] if split.parts_copies else []
         overlap = find_overlap(hashed, inherited.generations, copied, encoding)
     held_out: dict[str, Rows] = {}
-    left_out = []
+    left_out = [wild.note] if wild.note else []
     for role, rows in (("validation", validation), ("test", split.test)):
         part_store, part_overlap = store, overlap
         if role in source.held_out and (fold is None or role != "test"):
             part_store, part_hashed = prepared(source.held_out[role])
             part_overlap = find_overlap(part_hashed, inherited.generations, [hashed], encoding)
-            rows = everything(source.held_out[role].rows, source.on_disk)
+            rows = everything(source.held_out[role].rows, source.on_disk, wild.by_role.get(role))
         if rows is None:
             notes += _too_few(config, role)
         if rows and part_overlap:

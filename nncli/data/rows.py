@@ -12,8 +12,9 @@ from nncli.base.arrays import Array
 Task = Literal["classification", "regression", "multilabel", "reconstruction"]
 SLICE_OUTPUTS = 131_072
 PARTS = ("train", "validation", "test")
-TargetScaling = Literal["standard", "size", "none"]
-"""For a regression. `size` divides without centring, so that signs stay."""
+TargetScaling = Literal["standard", "size", "mean", "none", "auto"]
+"""For a regression. `size` and `mean` divide without centring, so that signs stay. `auto` is `mean`
+where no target is negative and each has a standard deviation above its mean, else `standard`."""
 
 
 class Block(NamedTuple):

@@ -229,7 +229,7 @@ def _flat_outputs(objective: Objective, logits: Array) -> float:
 
 def _unusual_output(objective: Objective) -> str:
     name = objective.activation.type
-    return "" if objective.loss.fused_with or name in ("none", "softmax") else name
+    return "" if objective.loss.fused_with or name in ("none", "softmax", "exp") else name
 
 
 def dropout_of(layer: Stage) -> float:

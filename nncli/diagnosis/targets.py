@@ -35,12 +35,17 @@ def is_one_hot(targets: Array) -> bool:
 
 
 def mean_logits(objective: Objective, targets: Array) -> Array:
-    """The logits whose output is the mean target."""
+    """The logits whose output is the mean target, or the quantile that the loss aims at."""
     mean = targets.mean(axis=0, dtype=np.float64)
+    if quantile := objective.loss.aimed_quantile():
+        mean = np.quantile(targets, quantile, axis=0)
+    amount = mean.clip(1e-6)
     probability = mean.clip(1e-6, 1 - 1e-6)
     inverses = {
         "softmax": np.log(probability),
         "sigmoid": np.log(probability / (1 - probability)),
+        "exp": np.log(amount),
+        "softplus": amount + np.log(-np.expm1(-amount)),
         "tanh": np.arctanh(mean.clip(-0.999, 0.999)),
     }
     logits: Array = inverses.get(objective.activation.type, mean)

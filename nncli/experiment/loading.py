@@ -43,8 +43,12 @@ class DataRequest(NamedTuple):
         use: GridUse = "if suited" if may_convolve else "never"
         if model.needs_shape or config.training.augment:
             use = "always"
-        scaling = target_scaling(model)
-        return cls(config.data, config.seed, preprocess, use, scaling, dtype, model.weights_from)
+        is_open = is_default_model and not (model.loss or model.output.activation)
+        scaling = "auto" if is_open else target_scaling(model)
+        data = config.data
+        if data.task == "auto" and model.loss and model.loss.needs_numbers():
+            data = data.replace(task="regression")  # small counts would pass for classes
+        return cls(data, config.seed, preprocess, use, scaling, dtype, model.weights_from)
 
 
 def input_files(config: Config, path: Path | None) -> list[Path]:
@@ -64,8 +68,8 @@ def read_data(
     config: Config, pretrained: Pretrained | None, encoding: Encoding | None = None
 ) -> Source:
     """The rows as read, for several data sets to share."""
-    assert config.data
-    return read_source(config.data, encoding or (pretrained.model.encoding if pretrained else None))
+    data = DataRequest.of(config).data
+    return read_source(data, encoding or (pretrained.model.encoding if pretrained else None))
 
 
 def prepare_data(

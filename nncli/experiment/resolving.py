@@ -12,6 +12,7 @@ from nncli.errors import ConfigError
 from nncli.experiment.auto import resolve_auto
 from nncli.experiment.checks import check_against, check_batches
 from nncli.experiment.default_model import default_model
+from nncli.experiment.default_output import default_output
 from nncli.experiment.experiment import ROWS_WITHOUT_DATA, Experiment
 from nncli.experiment.finetuning import Pretrained
 from nncli.experiment.resources import useful_threads
@@ -34,6 +35,7 @@ def resolve(
             config = with_defaults(config, pretrained.defaults(dataset.encoding, config))
         elif config.model.layers is None:
             config = with_defaults(config, default_model(dataset, config))
+            config = with_defaults(config, default_output(dataset.encoding, config.model))
     layout, shape = _layout(config.model, dataset), _input_shape(config.model, encoding)
     model = with_output(config.model, encoding, dataset.target_range if dataset else (0, 1))
     model = model.replace(input=model.input.replace(units=input_units(layout), shape=shape))

@@ -18,6 +18,7 @@ from nncli.nn.metrics import (
     LabelTally,
     Metrics,
     NumberTally,
+    QuantileTally,
     ReconstructionTally,
     Tally,
 )
@@ -94,11 +95,13 @@ def _tally(model: Model, auc: bool, confusion: bool = False) -> Tally:
         return ClassTally(len(encoding.classes), encoding.positive, auc, confusion)
     if encoding.task == "multilabel":
         return LabelTally(units, auc)
+    if quantile := model.members[0].objective.loss.aimed_quantile():
+        return QuantileTally(units, quantile)
     return NumberTally(units) if encoding.task == "regression" else ReconstructionTally(units)
 
 
 def _guessed(model: Model, mean: Array, rows: int) -> Answer:
-    """Always the commonest class, or always the mean."""
+    """Always the commonest class, or always the mean or the quantile."""
     shares = np.broadcast_to(mean, (rows, len(mean)))
     if model.encoding.task == "classification":
         return Answer(np.full(rows, mean.argmax()), shares)

@@ -92,7 +92,7 @@ def _per_feature(header: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any], 
     encoding = header["encoding"]
     for key in ("fill", "center", "scale", "flagged"):
         yield f"encoding.scaling.{key}", encoding["scaling"], key
-    for key in ("target_center", "target_scale"):
+    for key in ("target_center", "target_scale", "target_max", "never_negative"):
         yield f"encoding.{key}", encoding, key
     yield "guess", header, "guess"
 

@@ -54,10 +54,10 @@ class Origin(NamedTuple):
         )
 
     def data_config(self, paths: dict[str, Path]) -> DataConfig:
-        """The `data` section with these files. One that names no `time` was split at random."""
+        """The `data` section with these files."""
         source = {"builtin": None} if "path" in paths else {"path": None}
         try:
-            return DataConfig.model_validate({"time": False} | self.data | source | paths)
+            return DataConfig.model_validate(self.data | source | paths).as_stored()
         except ValidationError:
             raise InputError(
                 "The run's data is no longer known. Name a file: nncli evaluate RUN DATA."
@@ -74,7 +74,7 @@ class Model:
     start: list[Report] = field(default_factory=list)
     """Per weight site of member 0: its first statistics, how far it moved, and its stuck units."""
     guess: Array | None = None
-    """The training rows' class shares or mean target, from which the baseline answers."""
+    """The training rows' class shares, mean target or quantile, from which the baseline answers."""
     origin: Origin | None = None
     status: str = "finished"
     """That of the training which saved it."""
@@ -101,7 +101,18 @@ class Model:
             shares = objective.outputs(logits.astype(np.float64)).clip(0, 1)
             said = shares >= (0.5 if threshold is None else threshold)
             return Answer(said.astype(np.int8), shares)
-        return Answer(self.in_target_units(objective.outputs(logits)), None)
+        values = self.in_target_units(objective.outputs(logits))
+        return Answer(values.clip(*bounds) if (bounds := self.bounds()) else values, None)
+
+    def bounds(self) -> tuple[Array, Array] | None:
+        """The least and the greatest prediction of each target, if the output is `bounded`."""
+        network, encoding = self.members[0], self.encoding
+        if not (network.architecture.output.bounded and encoding.target_max):
+            return None
+        low = np.where(encoding.never_negative, 0.0, -np.inf)
+        # An exponential would blow up on a row that is unusual in several columns at once.
+        is_capped = network.objective.activation.type == "exp"
+        return low, np.where(is_capped, 2 * np.array(encoding.target_max), np.inf)
 
     def in_target_units(self, y: Array) -> Array:
         result = np.multiply(y, self.encoding.target_scale, dtype=np.float64, order="C")

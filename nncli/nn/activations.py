@@ -303,6 +303,21 @@ class Softplus(Activation):
         np.maximum(z, total, out=z)
 
 
+class Exp(Activation):
+    """For an output whose causes multiply: the inverse of a log link."""
+
+    type: Literal["exp"] = "exp"
+    formula = "exp(z)"
+    usual_init = _XAVIER
+    bounds = (0, math.inf)
+    limit: ClassVar[float] = _EXP_LIMIT / 2
+    """z is kept within this of 0, so that the output's square is finite too."""
+
+    def apply(self, z: Array, slope: Array, scratch: Sequence[Array]) -> None:
+        z.clip(-self.limit, self.limit, slope)
+        z[...] = np.exp(slope, slope)
+
+
 def sigmoid(z: Array, out: Array) -> None:
     z.clip(-_EXP_LIMIT, _EXP_LIMIT, out)
     np.negative(out, out)

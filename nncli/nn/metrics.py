@@ -152,6 +152,25 @@ class NumberTally(Tally):
         }
 
 
+class QuantileTally(NumberTally):
+    """`pinball` is the quantile loss, and `coverage` the share of targets up to the prediction."""
+
+    def __init__(self, targets: int, quantile: float) -> None:
+        super().__init__(targets)
+        self.quantile, self.pinball, self.covered = quantile, 0.0, 0.0
+
+    def add(self, y: Array, prediction: Array, probabilities: Array | None) -> None:
+        super().add(y, prediction, probabilities)
+        is_covered = y <= prediction
+        self.pinball += float(np.vdot(prediction - y, is_covered - self.quantile))
+        self.covered += int(is_covered.sum())
+
+    def metrics(self) -> Metrics:
+        cells = self.rows * len(self.squared)
+        own = {"pinball": self.pinball / cells, "coverage": self.covered / cells}
+        return own | super().metrics()
+
+
 class ReconstructionTally(NumberTally):
     """R² is over all cells, since some hardly vary. Cells that are all 0 or 1 get an accuracy."""
 

@@ -134,7 +134,8 @@ def _model(experiment: Experiment, members: list[_Member]) -> Model:
         for layer, stuck in zip(initial, stuck_units(networks[0], x), strict=True):
             layer["activations"] = stuck
     origin = Origin.of(data, experiment.config.seed)
-    return Model(data.encoding, networks, initial, data.target_mean, origin, summary=data.summary)
+    guess = data.guess(networks[0].objective.loss.aimed_quantile())
+    return Model(data.encoding, networks, initial, guess, origin, summary=data.summary)
 
 
 def _calibrate_and_score(experiment: Experiment, model: Model, parts: Iterable[str]) -> RunScores:

@@ -97,7 +97,7 @@ def _stored_config(folder: RunFolder, record: RunRecord) -> Config:
     try:
         config = Config.model_validate(record.config)
         if config.data and isinstance(config.training.epochs, int):
-            return config.replace(data=config.data.replace(time=config.data.time_column))
+            return config.replace(data=config.data.as_stored())
     except ValidationError as error:
         check_plugins(error, folder.path)
     raise damaged(folder.path / RECORD, "its config cannot be read")

@@ -8,7 +8,7 @@ from nncli.experiment.resolving import resolve
 from nncli.nn.activations import Activation
 from nncli.training.ensemble import new_trainer
 
-HIDDEN = [name for name in Activation.members() if name not in ("softmax", "linear")]
+HIDDEN = [name for name in Activation.members() if name not in ("softmax", "linear", "exp")]
 ODD_STACKS = {
     "odd widths": [{"units": 17, "repeat": 60}],
     "changing widths": [{"units": units} for units in [12, 31, 20] * 20],

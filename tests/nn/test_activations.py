@@ -19,6 +19,7 @@ FORMULAS = {
     "gelu": lambda z: z * special.ndtr(z),
     "silu": lambda z: z * special.expit(z),
     "mish": lambda z: z * np.tanh(np.logaddexp(0, z)),
+    "exp": lambda z: np.exp(np.clip(z, -30, 30)),
     "softplus": lambda z: np.logaddexp(0, z),
 }
 every_activation = pytest.mark.parametrize("name", Activation.members())
@@ -40,7 +41,7 @@ def test_is_stable_and_within_its_bounds_at_extremes(name):
     slope, *scratch = np.empty((1 + SCRATCH_ARRAYS, *z.shape), np.float32)
     activation.apply(z, slope, scratch)
     np.testing.assert_allclose(z, expected, rtol=1e-5, atol=1e-6)
-    assert np.abs(slope).max() < 2
+    assert np.abs(slope).max() < (2e13 if name == "exp" else 2)
     assert activation.bounds[0] <= z.min() and z.max() <= activation.bounds[1]
 
 

@@ -9,7 +9,13 @@ from nncli.nn.objective import Objective
 PAIRS = [
     (name, activation)
     for name, loss in Loss.members().items()
-    for activation in ([loss.fused_with] if loss.fused_with else ["none", "sigmoid", "softmax"])
+    for activation in (
+        [loss.fused_with]
+        if loss.fused_with
+        else ["exp", "softplus"]
+        if loss.is_for_amounts
+        else ["none", "sigmoid", "softmax"]
+    )
 ]
 
 
@@ -42,6 +48,43 @@ def test_value_matches_pytorch(loss, activation, reference):
     logits, y = 3 * rng.normal(size=(7, 3)), rng.dirichlet(np.ones(3), size=7)
     expected = getattr(torch.nn.functional, reference)(torch.tensor(logits), torch.tensor(y))
     assert objective(loss, activation).mean_loss(logits, y) == pytest.approx(expected.item())
+
+
+@pytest.mark.parametrize(
+    ("loss", "reference", "options"),
+    [
+        ("poisson", "mean_poisson_deviance", {}),
+        ("tweedie", "mean_tweedie_deviance", {"power": 1.5}),
+        ({"type": "tweedie", "power": 1.9}, "mean_tweedie_deviance", {"power": 1.9}),
+        ("quantile", "mean_pinball_loss", {"alpha": 0.5}),
+        ({"type": "quantile", "quantile": 0.9}, "mean_pinball_loss", {"alpha": 0.9}),
+    ],
+)
+def test_value_matches_scikit_learn(loss, reference, options):
+    metrics, rng = pytest.importorskip("sklearn.metrics"), np.random.default_rng(0)
+    logits, y, weights = 2 * rng.normal(size=30), rng.poisson(1, 30) * 1.7, rng.random(30)
+    weights /= weights.mean()
+    expected = getattr(metrics, reference)(y, np.exp(logits), sample_weight=weights, **options)
+    ours = objective(loss, "exp", 1).mean_loss(logits[:, None], y, weights)
+    assert ours == pytest.approx(expected)
+
+
+def test_the_poisson_gradient_is_twice_pytorchs():
+    torch, rng = pytest.importorskip("torch"), np.random.default_rng(0)
+    logits, y = rng.normal(size=(3, 7)), rng.poisson(2, (3, 7)) * 1.0
+    theirs, grad = torch.tensor(logits, requires_grad=True), np.empty_like(logits)
+    torch.nn.functional.poisson_nll_loss(theirs, torch.tensor(y)).backward()
+    objective("poisson", "exp").bind(logits.copy(), grad)(y.T, None)
+    np.testing.assert_allclose(grad, 2 * theirs.grad.numpy())
+
+
+@pytest.mark.parametrize("activation", ["exp", "softplus"])
+@pytest.mark.parametrize("loss", ["poisson", "tweedie"])
+def test_deviances_stay_finite_for_huge_logits(loss, activation):
+    logits = np.array([[1e4, -1e4, 1e4, -1e4]], np.float32)
+    y, grad = np.array([[0], [0], [50], [50]], np.float32), np.empty_like(logits)
+    assert np.isfinite(objective(loss, activation, 1).bind(logits, grad)(y, None))
+    assert np.isfinite(grad).all()
 
 
 def test_label_smoothing_matches_pytorch():

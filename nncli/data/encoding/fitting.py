@@ -23,7 +23,10 @@ _PERIODS = (DAY, 7 * DAY, 365.2425 * DAY)
 
 
 def fit_encoding(
-    source: Source, train: Selection, preprocess: str, scale_target: TargetScaling
+    source: Source,
+    train: Selection,
+    preprocess: str,
+    scale_target: TargetScaling,
 ) -> tuple[Encoding, list[str]]:
     """The encoding, and notes on it."""
     numbers, has_gaps = _statistics(
@@ -74,6 +77,20 @@ def same_targets(encoding: Encoding, source: Source) -> bool:
     task, names, labels, _ = source.target
     knows_classes = len(encoding.classes) not in map(Lookup(encoding.classes), labels)
     return knows_classes and (encoding.task, encoding.targets) == (task, names)
+
+
+def with_target_range(
+    encoding: Encoding, source: Source, train: Selection, never_negative: Array
+) -> Encoding:
+    """A range that the encoding has from an earlier training is widened."""
+    if source.target.task != "regression" or (y := source.main.y) is None:
+        return encoding
+    pieces = train.pieces(max(1, CACHE_CELLS // y.shape[1]))
+    high = Ranges((y[piece] for piece in pieces), y.shape[1]).high
+    return encoding.replace(
+        target_max=np.fmax(high, encoding.target_max or -LARGEST_NUMBER).tolist(),
+        never_negative=(never_negative & (encoding.never_negative or True)).tolist(),
+    )
 
 
 def _divisors(spread: Array) -> tuple[float, ...]:
@@ -192,7 +209,12 @@ def _target_scaling(
     zeros, ones = np.zeros(outputs), np.ones(outputs)
     if preprocesses and source.target.task == "regression" and source.main.y is not None:
         mean, spread = _statistics(source.main.y, train)[0].moments()
-        by_name = {"standard": (mean, spread), "size": (zeros, np.hypot(mean, spread))}
+        by_name = {
+            "standard": (mean, spread),
+            "size": (zeros, np.hypot(mean, spread)),
+            "mean": (zeros, np.abs(mean)),
+            "auto": (zeros, mean) if np.all(spread > mean) else (mean, spread),
+        }
         return by_name.get(scale_target, (zeros, ones))
     if preprocesses and source.target.task == "reconstruction":
         if numbers.low.min() >= 0 and numbers.high.max() <= 1:

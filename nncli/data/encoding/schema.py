@@ -95,6 +95,9 @@ class Encoding(Options):
     target_center: tuple[float, ...] = ()
     target_scale: tuple[Positive, ...] = ()
     """Per column of y, original = y · scale + center. Both are empty for classification."""
+    target_max: tuple[float, ...] = ()
+    never_negative: tuple[bool, ...] = ()
+    """Per target of a regression: its greatest value in training, and whether none was below 0."""
     ids: tuple[str, ...] = ()
     """The id columns, which predictions carry along."""
     dialect: Dialect | None = None
@@ -102,6 +105,12 @@ class Encoding(Options):
     @property
     def positive_class(self) -> str | None:
         return None if self.positive is None else self.classes[self.positive]
+
+    @property
+    def is_skewed(self) -> bool:
+        """Whether the targets are amounts that were divided by their size, and not centred."""
+        is_scaled = set(self.target_scale) != {1.0} and not any(self.target_center)
+        return is_scaled and all(self.never_negative)
 
     @property
     def layout(self) -> Layout:
@@ -151,6 +160,7 @@ class Encoding(Options):
             "targets": (len(self.targets) == 1 if classifies else outputs > 0)
             and (self.task != "reconstruction" or outputs == raw)
             and len(self.target_columns) in (0, len(self.targets))
+            and len(self.target_max) == len(self.never_negative) in (0, outputs)
             and len(self.target_center) == len(self.target_scale) == outputs,
         }
         for part, holds in checks.items():

@@ -8,7 +8,7 @@ import numpy as np
 from nncli.base.arrays import Array
 from nncli.data.encoding.schema import Encoding
 from nncli.data.matrix import spans
-from nncli.data.split.selection import DiskSelection, MemorySelection, Selection
+from nncli.data.split.selection import DiskSelection, Selection, marked
 from nncli.data.split.trained_rows import Generation, Recogniser
 from nncli.errors import DataError
 
@@ -34,11 +34,7 @@ class Overlap(NamedTuple):
             )
         gone = len(rows) - count
         said = [f"Left out {gone:,} of the {len(rows):,} {role} rows, which are {self.why}."]
-        new: Selection = DiskSelection(
-            len(is_new), count, is_new.view(np.uint8), np.array([False, True])
-        )
-        if isinstance(rows, MemorySelection):
-            new = MemorySelection(np.flatnonzero(is_new))
+        new = marked(is_new, on_disk=isinstance(rows, DiskSelection))
         return new if count else None, said if gone else []
 
 

@@ -74,5 +74,16 @@ class DiskSelection:
 Selection = MemorySelection | DiskSelection
 
 
-def everything(rows: int, on_disk: bool) -> Selection:
+def marked(is_chosen: Array, on_disk: bool) -> Selection:
+    if not on_disk:
+        return MemorySelection(np.flatnonzero(is_chosen))
+    count = int(np.count_nonzero(is_chosen))
+    return DiskSelection(len(is_chosen), count, is_chosen.view(np.uint8), np.array([False, True]))
+
+
+def everything(rows: int, on_disk: bool, but: Array | None = None) -> Selection:
+    if but is not None:
+        is_chosen = np.ones(rows, bool)
+        is_chosen[but] = False
+        return marked(is_chosen, on_disk)
     return DiskSelection(rows, rows) if on_disk else MemorySelection(np.arange(rows))

@@ -26,7 +26,10 @@ _REGRESSION_STRATA = 10
 
 
 class Split:
-    def __init__(self, source: Source, seed: int, fold: int | None = None) -> None:
+    def __init__(
+        self, source: Source, seed: int, fold: int | None = None, unused: Array | None = None
+    ) -> None:
+        """The `unused` rows are in no part."""
         config, self._on_disk = source.config, source.on_disk
         test, validation = (
             share if isinstance(share, float) and role not in source.held_out else 0.0
@@ -61,6 +64,10 @@ class Split:
         self._window = validation_rows
         if source.target.task == "classification" and not config.time_column:
             self._train_every_class(source, training)
+        if unused is not None:
+            self._slots = self._slots.astype(np.int32)
+            self._slots[unused] = self._always_trains + 1
+            self._count()
         self.test = self._selection(self._test)
         self.rotates = not config.time_column and self._sizes[self._validation].any()
 
@@ -84,7 +91,7 @@ class Split:
         return training, self._selection(validation)
 
     def _count(self) -> None:
-        self._sizes = np.zeros(self._always_trains + 1, np.int64)
+        self._sizes = np.zeros(self._always_trains + 2, np.int64)
         for span in spans(len(self._slots), 1, cells=1 << 20):
             self._sizes += np.bincount(self._slots[span], minlength=len(self._sizes))
 

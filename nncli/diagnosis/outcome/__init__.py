@@ -18,11 +18,16 @@ from nncli.model.units import rows_to_show
 from nncli.runs.record import Learning
 from nncli.training.ensemble import Outcome
 
-ENOUGH = {"accuracy": 0.55, "r2": 0.55, "roc_auc": 0.7}
+ENOUGH = {"accuracy": 0.55, "r2": 0.55, "pinball": 0.4, "roc_auc": 0.7}
 """The share of a sound network's skill from which a network has learnt. Ranking comes early."""
 RARE = 0.8
 """From this share of the commonest class on, accuracy says little, and the ranking is judged."""
-NAMES = {"accuracy": "accuracy", "r2": "R²", "roc_auc": "ROC AUC"}
+NAMES = {
+    "accuracy": "accuracy",
+    "r2": "R²",
+    "pinball": "D² (the R² of a quantile)",
+    "roc_auc": "ROC AUC",
+}
 DECISIVE = {"optimizer", "epochs", "batch_size", "schedule", "clip_norm", "label_smoothing"}
 """Without these keys and without layers, the network is the default one, which is sound."""
 DATA = "Check `data.target`, and add rows or better features."
@@ -59,6 +64,8 @@ class _Result:
         assert trained.scores
         self.experiment, self.trained, data = experiment, trained, experiment.data
         self.metric = "r2" if data.encoding.task in ("regression", "reconstruction") else "accuracy"
+        self.quantile = trained.model.members[0].objective.loss.aimed_quantile()
+        self.metric = "pinball" if self.quantile else self.metric
         self.train = pooled(data, trained.scores, ["train"])
         self.skill = pooled(data, trained.scores, judged_parts(data))
         if isnan(self.skill.of(self.metric)):  # every held-out row has the same target
@@ -80,7 +87,7 @@ class _Result:
         self.is_constant = self._varies() < 1e-3
         if written.model.layers is not None or written.training.model_fields_set & DECISIVE:
             narrowest = min(site.n_out for site in network.sites)
-            sound = sound_skills(self.experiment.data, narrowest)
+            sound = sound_skills(self.experiment.data, narrowest, self.quantile)
         if self.metric == "accuracy" and not isnan(self.skill.of("roc_auc")):
             common = self.train.pair("accuracy")[1]
             is_telling = any(each.is_real("accuracy") for each in sound or [self.skill])
@@ -133,14 +140,14 @@ class _Result:
 
     def _collapse(self) -> Iterator[Finding]:
         """The training loss must have risen too, or this would be overfitting."""
-        metric = "r2" if self.metric == "r2" else "accuracy"
+        metric = "accuracy" if self.metric == "roc_auc" else self.metric
         key, members = f"validation_{metric}", self.trained.summary.members
         for member in range(members):
             rows = [row for row in self.trained.history if row.get("member", 0) == member]
             losses = [row["train_loss"] for row in rows]
             if not rows or not losses[-1] > 1.2 * min(losses):
                 continue
-            if key in rows[0] and self.skill != self.train:
+            if key in rows[0] and self.skill != self.train and not self.quantile:
                 scores = [row[key] if row[key] is not None else -np.inf for row in rows]
                 best, base = int(np.argmax(scores)), self.skill.pair(metric)[1]
                 rise = Margin({metric: scores[best]}, self.skill.baseline, self._validated())

@@ -26,7 +26,9 @@ FEWEST_ROWS = 10
 STEPS, LOOKS, BATCH, UNITS = 500, (50, 150, 500), 64, 64
 WIDEST, FLOATS = 20_000, 4_000_000
 """The most inputs and outputs of the sound network, and the most numbers that it is shown."""
-_SOUND: WeakKeyDictionary[Dataset, dict[int, list[Margin]]] = WeakKeyDictionary()
+_SOUND: WeakKeyDictionary[Dataset, dict[tuple[int, float | None], list[Margin]]] = (
+    WeakKeyDictionary()
+)
 
 
 class Margin(NamedTuple):
@@ -38,6 +40,8 @@ class Margin(NamedTuple):
 
     def pair(self, metric: str) -> tuple[float, float]:
         value, base = self.metrics.get(metric), self.baseline.get(metric)
+        if metric == "pinball":  # as R² is to the squared error
+            return 1 - value / base if value is not None and base else nan, 0.0
         if metric == "accuracy" and base is not None:  # the commonest class may be rare here
             base = max(base, min(0.5, self.baseline.get("balanced_accuracy") or 0))
         return nan if value is None else value, nan if base is None else base
@@ -49,7 +53,7 @@ class Margin(NamedTuple):
 
     def noise(self, metric: str) -> float:
         """The standard error of that, for a model that knows nothing."""
-        if metric == "r2":
+        if metric in ("r2", "pinball"):
             return 2 / self.rows + 0.005
         common = min(max(self.pair("accuracy")[1], 1 / self.rows), 1 - 1 / (self.rows + 1))
         if metric == "accuracy":
@@ -80,27 +84,28 @@ def pooled(data: Dataset, scores: RunScores, parts: list[str]) -> Margin:
     return Margin(metrics, baseline, sum(rows.values()))
 
 
-def sound_skills(data: Dataset, narrowest: int) -> list[Margin]:
+def sound_skills(data: Dataset, narrowest: int, quantile: float | None = None) -> list[Margin]:
     """Of a small network with usual settings, at a few moments of a short training.
 
     An autoencoder is held to one with the same `narrowest` layer.
     """
     width = min(narrowest, UNITS) if data.encoding.task == "reconstruction" else UNITS
     known = _SOUND.setdefault(data, {})
-    if width not in known:
+    if (width, quantile) not in known:
         skills = []
         if data.encoding.layout.columns + len(data.target_mean) <= WIDEST:
             with suppress(ConfigError), np.errstate(all="ignore"):
-                skills = _train_sound(data, width)
-        known[width] = skills  # only now, since another thread may ask meanwhile
-    return known[width]
+                skills = _train_sound(data, width, quantile)
+        known[width, quantile] = skills  # only now, since another thread may ask meanwhile
+    return known[width, quantile]
 
 
-def _train_sound(data: Dataset, width: int) -> list[Margin]:
+def _train_sound(data: Dataset, width: int, quantile: float | None) -> list[Margin]:
     # It scales inputs and targets itself, since their scale may be what went wrong.
     is_numeric = data.encoding.task in ("regression", "reconstruction")
     last = UNITS if width == UNITS else {"units": width, "activation": "none"}
-    output = {"output": {"activation": "none"}, "loss": "mse"} if is_numeric else {}
+    loss = {"type": "quantile", "quantile": quantile} if quantile else "mse"
+    output = {"output": {"activation": "none"}, "loss": loss} if is_numeric else {}
     epochs = ceil(STEPS * BATCH / max(len(data.train), BATCH))
     written = {
         "model": {"layers": ["batchnorm", UNITS, last], **output},
@@ -114,6 +119,8 @@ def _train_sound(data: Dataset, width: int) -> list[Margin]:
     centre, spread = (y.mean(axis=0), y.std() or 1) if is_numeric else (0, 1)
     blocks = [Block(b.x, (b.y - centre) / spread if is_numeric else b.y) for b in held_out]
     guess = np.zeros_like(data.target_mean) if is_numeric else data.target_mean
+    if quantile:
+        guess = (data.guess(quantile) - centre) / spread
     model, skills = Model(data.encoding, [trainer.network], guess=guess), []
     with trainer.settings.thread_limit():
         for step, rows in enumerate(rng.integers(len(x), size=(STEPS, BATCH)), 1):

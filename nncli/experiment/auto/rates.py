@@ -8,6 +8,8 @@ from nncli.nn.layers import Node, WeightSite, walk
 from nncli.nn.optimizers import Optimizer
 
 FEW_OUTPUTS = 8
+LARGE_AMOUNT = 10
+"""In means of the target. A deviance curves in proportion to the prediction."""
 BOLDEST = {True: 5.0, False: 0.7}
 """The most for SGD on many outputs, under a cross-entropy and under another loss."""
 
@@ -21,6 +23,8 @@ def choose_rate(config: Config, sites: Sequence[WeightSite], steps: int) -> floa
     caution = 1 if config.training.schedule.decays else 0.5
     is_flat = model.loss is not None and model.loss.fused_with
     curvature = width * max(0.15, 0 if is_flat else 4 / sites[-1].n_out)
+    if model.loss and model.loss.is_for_amounts:
+        curvature *= LARGE_AMOUNT
     rate = optimizer.auto_lr(width, curvature, steps, caution)
     if not (optimizer.is_adaptive or model.loss is None or model.loss.per_row):
         # A mean over many outputs has a small gradient, which only a plain step is shortened by.

@@ -58,6 +58,9 @@ def choose_weights(model: Architecture, sites: Sequence[WeightSite]) -> dict[Nod
     for stack in stacks.values():
         for site, choice in zip(stack, _stack(model, stack), strict=True):
             choices[site.node] = _shrunk(choice, site, blocks) if site.ends_branch else choice
+    last = choices[sites[-1].node]
+    if last.weights and sites[-1].next_activation.type == "exp":  # it would magnify usual logits
+        choices[sites[-1].node] = last._replace(weights=last.weights | {"gain": 0.1})
     # A branch changes only its own share of an image, so it can step further than a plain layer.
     bolder = max(1, min(sqrt(blocks), (len(sites) - 1) / SHALLOW))
     for node in (site.node for site in sites if site.block and site.block.in_shape[1:]):

@@ -2,7 +2,7 @@
 
 from nncli.errors import InputError
 from nncli.model.onnx.graph import Graph, Value
-from nncli.nn.activations import Activation, Elu, Identity, LeakyRelu, Silu, Softmax
+from nncli.nn.activations import Activation, Elu, Exp, Identity, LeakyRelu, Silu, Softmax
 
 
 def no_onnx_form(family: str, name: str) -> InputError:
@@ -22,6 +22,8 @@ def activate(activation: Activation, graph: Graph, z: Value) -> Value:
             return graph.op("LeakyRelu", z, alpha=slope)
         case Elu(alpha=alpha):
             return graph.op("Elu", z, alpha=alpha)
+        case Exp(limit=limit):
+            return graph.op("Exp", graph.op("Clip", z, *map(graph.constant, (-limit, limit))))
         case Softmax():
             return graph.op("Softmax", z, axis=1)
         case Silu():

@@ -47,6 +47,9 @@ def to_onnx(model: Model, threshold: float | None = None) -> onnx.ModelProto:
     else:
         scaled = graph.op("Mul", outputs, graph.doubles(encoding.target_scale))
         values = graph.op("Add", scaled, graph.doubles(encoding.target_center))
+        if bounds := model.bounds():
+            low, high = map(graph.doubles, bounds)
+            values = graph.op("Min", graph.op("Max", values, low), high)
         _predict(graph, values, np.float64, objective.units)
     described = {"classes": to_json(encoding.classes), "targets": to_json(encoding.targets)}
     return graph.model({"task": encoding.task, **described})

@@ -48,8 +48,7 @@ def as_begun(
 def _of_setting(stored: Config, written: Config) -> Config:
     """A trial's config holds no paths, and has that trial's seed."""
     assert stored.data
-    data = stored.data.replace(time=stored.data.time_column or False)
-    return with_paths(stored.replace(seed=written.seed, data=data), written)
+    return with_paths(stored.replace(seed=written.seed, data=stored.data.as_stored()), written)
 
 
 def _is_written(key: str, config: Config) -> bool:

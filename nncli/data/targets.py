@@ -1,0 +1,88 @@
+"""What a regression's targets are like: which few are wild, and which are never negative."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from nncli.base.arrays import Array, stream
+from nncli.base.text import counted, listed, quoted
+from nncli.data.matrix import Matrix, spans
+from nncli.data.source import Source
+from nncli.data.split.selection import everything
+
+MOST_WILD, MOST_TARGETS = 100, 64
+_TAIL, _SHORTEST_TAIL = 30, 10
+_GAP = 10
+"""How many times farther out than all the others one wild value lies. k of them need k times that,
+since several alike may be a rare case that can be learnt."""
+_TAIL_GAPS = 8
+"""A power law leaves a gap of this many of its own log steps in about one table of a thousand."""
+
+
+class WildRows(NamedTuple):
+    by_role: Mapping[str, Array] = {}
+    """Their positions in each file, by its key in `data`."""
+    note: str | None = None
+
+
+def find_wild(source: Source) -> WildRows:
+    """The rows whose target lies beyond a gap that is too wide for any heavy tail."""
+    files, names = _targets(source), source.target.names
+    if not files or source.config.wild_targets == "keep" or len(names) > MOST_TARGETS:
+        return WildRows()
+    rows = everything(source.main.rows, source.on_disk)
+    median = np.median(files["path"][np.sort(rows.sample(2000, stream(0, "wild")))], axis=0)
+    most = min(MOST_WILD, 1 + len(rows) // 100)
+    farthest = np.empty((0, len(names)))
+    for _, _, y in _blocks(files):
+        farthest = np.sort(np.vstack([farthest, np.abs(y - median)]), axis=0)[-most - _TAIL :]
+    limits = np.array([_limit(column[::-1], most) for column in farthest.T])
+    if np.isinf(limits).all():
+        return WildRows()
+    by_role: dict[str, list[int]] = {}
+    values: list[str] = []
+    for role, start, y in _blocks(files):
+        is_wild = np.abs(y - median) >= limits
+        by_role.setdefault(role, []).extend(start + np.flatnonzero(is_wild.any(axis=1)))
+        values += [f"{value:.10g}" for value in y[is_wild]]
+    columns = " or ".join(quoted(names[at]) for at in np.flatnonzero(np.isfinite(limits)))
+    note = (
+        f"Left out {counted(sum(map(len, by_role.values())), 'row')} from training and from the "
+        f"scores, where {columns} is far beyond all its other values: "
+        f"{listed(dict.fromkeys(values))}. If that is no mistake, set `data.wild_targets: keep`."
+    )
+    return WildRows({role: np.array(at) for role, at in by_role.items() if at}, note)
+
+
+def _limit(distances: Array, most: int) -> float:
+    """The least wild one of the greatest distances from the median, which come in falling order."""
+    logs = np.log(distances[distances > 0])
+    for count in range(min(most, len(logs) - _SHORTEST_TAIL), 0, -1):
+        tail = logs[count : count + _TAIL]
+        step = np.mean(tail[:-1] - tail[-1])  # Hill's estimate of how heavy the tail is
+        if logs[count - 1] - tail[0] > max(np.log(_GAP * count), _TAIL_GAPS * step):
+            return float(distances[count - 1])
+    return np.inf
+
+
+def never_negative(source: Source, wild: WildRows) -> Array:
+    """For each target of a regression, whether no row but a wild one or a test file's is."""
+    files = {role: y for role, y in _targets(source).items() if role != "test"}
+    negatives = sum((y < 0).sum(axis=0) for _, _, y in _blocks(files))
+    for role in files.keys() & wild.by_role.keys():
+        negatives -= (files[role][wild.by_role[role]] < 0).sum(axis=0)
+    return np.equal(negatives, 0) if files else np.zeros(0, bool)
+
+
+def _targets(source: Source) -> dict[str, Matrix]:
+    files = {"path": source.main, **source.held_out} if source.target.task == "regression" else {}
+    return {role: records.y for role, records in files.items() if records.y is not None}
+
+
+def _blocks(files: Mapping[str, Matrix]) -> Iterator[tuple[str, int, Array]]:
+    for role, y in files.items():
+        for span in spans(y.shape[0], y.shape[1]):
+            yield role, span.start, y[span]
