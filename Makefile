@@ -55,7 +55,7 @@ $(BIN)/python:
 
 # pip compiles no editable install, and where Python may not cache, each start would pay for it.
 $(VENV)/has-nncli: $(DEPENDENCIES) | $(BIN)/python
-	$(PIP_INSTALL) --editable .
+	$(PIP_INSTALL) --editable '.[fast]'
 	$(BIN)/python -m compileall -q nncli
 	@touch $@
 

@@ -28,6 +28,12 @@ class Result(NamedTuple):
         return json.loads(self.out, parse_constant=refuse)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Compiled kernels stay out of the home folder."""
+    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture
 def shared():
     """The folder of public data sets beside the checkout."""

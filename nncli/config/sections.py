@@ -93,6 +93,9 @@ class Training(Options):
     """Flip and shift the training images at random. `true` is `{flip: true, shift: 2}`."""
     threads: Annotated[int, Field(ge=1, le=1024)] | Auto = "auto"
     """Threads for matrix products. `auto` is 1 for small ones, else every core allowed."""
+    compile: bool | Auto = "auto"
+    """Compile the training step, which needs the `fast` extra. `auto` does if that is installed
+    and the job is long enough to gain."""
     dtype: AnyCase[Literal["float32", "float64"]] = "float32"
     """The precision of all arithmetic; float64 is for gradient checks."""
     watch: Annotated[Literal[False] | Count | Auto, BeforeValidator(_watch_word)] = "auto"

@@ -26,15 +26,18 @@ def portable(config: Config, written_only: bool = False) -> dict[str, Any]:
             del sections[name][key]
     for key in WATCHING:
         sections.get("training", {}).pop(key, None)
+    if config.training.compile is not True:  # as in the stored configs that lack the key
+        sections.get("training", {}).pop("compile", None)
     return {name: section for name, section in sections.items() if name != "sweep"}
 
 
 def with_paths(stored: Config, written: Config) -> Config:
-    """A config that `portable` stored, with the paths of `written`."""
+    """A config that `portable` stored, with the paths of `written` and no choice left open."""
     assert stored.data and written.data
     return stored.replace(
         data=stored.data.replace(**written.data.paths()),
         model=stored.model.replace(weights_from=written.model.weights_from),
+        training=stored.training.replace(compile=stored.training.compile is True),
     )
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from nncli.base.layout import Layout
 from nncli.config.sections import Config
 from nncli.errors import ConfigError, suggestion
+from nncli.experiment.compiling import check_compiler
 from nncli.experiment.resources import check_memory
 from nncli.model.output_layer import check_output_layer
 from nncli.nn.layers import Node, walk
@@ -21,6 +22,8 @@ def check_without_data(config: Config) -> None:
     """All that can be refused before a data file is opened."""
     model, batch_size = config.model, config.training.batch_size
     check_output_layer(model)
+    if config.training.compile is True:
+        check_compiler()
     if config.data is None and None in (model.input.size, model.layers, model.output.units):
         raise ConfigError(
             "The config has no `data`. Add it, or describe the whole network with model.input, "

@@ -11,6 +11,7 @@ from nncli.data.encoding.schema import Encoding
 from nncli.errors import ConfigError
 from nncli.experiment.auto import resolve_auto
 from nncli.experiment.checks import check_against, check_batches
+from nncli.experiment.compiling import gains_by_compiling
 from nncli.experiment.default_model import default_model
 from nncli.experiment.default_output import default_output
 from nncli.experiment.experiment import ROWS_WITHOUT_DATA, Experiment
@@ -46,6 +47,9 @@ def resolve(
     if training.watch == "auto":
         training = training.replace(watch=watch_interval(training, nodes, rows, model.ensemble))
     steps = int(training.epochs) * training.steps_per_epoch(rows)
+    if training.compile == "auto":
+        gains = gains_by_compiling(nodes, training.rows_per_step(rows), steps, config.networks)
+        training = training.replace(compile=gains)
     config = resolve_auto(config.replace(model=model, training=training), layout, steps)
     if dataset:
         check_against(dataset, config)

@@ -44,6 +44,10 @@ class Pass:
     def forward(self, x: Array) -> None:
         """Fill `logits.value` from (rows, columns) inputs."""
         self.batch[...] = x
+        self.propagate()
+
+    def propagate(self) -> None:
+        """Fill `logits.value` from `batch`."""
         for run in self._forward:
             run()
 

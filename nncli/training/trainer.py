@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from time import perf_counter
 
 import numpy as np
@@ -14,20 +14,17 @@ from nncli.config.sections import Training
 from nncli.data.rows import Block, Rows, in_slices
 from nncli.errors import DivergedError, ModelFileError
 from nncli.nn.metrics import LOWER_IS_BETTER, Metrics
-from nncli.nn.network import NeuralNetwork, Pass
-from nncli.nn.objective import BatchLoss
+from nncli.nn.network import NeuralNetwork
 from nncli.nn.optimizers import Updater
 from nncli.runs.checkpoints import Checkpoint, Progress
 from nncli.training.augmentation import Augment
 from nncli.training.divergence import BLOW_UP, diverged
 from nncli.training.listener import Listener
+from nncli.training.stepping import CompiledStepper, Stepper, TrainingBatch
 from nncli.training.watching import Watcher
 
 PAUSE_SECONDS = 0.1
 AVERAGE_EVERY = 4
-
-TrainingBatch = tuple[Array, Array, Array | None]
-"""Inputs, targets as the loss takes them, and row weights."""
 
 
 class Trainer:
@@ -68,7 +65,7 @@ class Trainer:
         self._lr = float(settings.optimizer.lr)
         self._schedule = settings.schedule.bind(self.epochs, self.steps_per_epoch)
         self._dropout_rng = stream(seed, "dropout", member)
-        self._passes: dict[int, tuple[Pass, BatchLoss]] = {}
+        self._stepper = Stepper(network, self.updater, self._dropout_rng)
         self._clock = self._next_pause = 0.0
 
     @property
@@ -91,6 +88,8 @@ class Trainer:
                     self.listener.after_epoch(self)
 
     def train_epoch(self, pause: Callable[[Trainer], None] = lambda trainer: None) -> None:
+        if self.settings.compile is True:
+            self._stepper = self._compiled
         progress, averaging = self.progress, self.settings.averaging
         epoch, step, loss_sum = len(progress.history), progress.step, progress.loss_sum
         for batch in self.batches(epoch, skip=step - epoch * self.steps_per_epoch):
@@ -127,16 +126,12 @@ class Trainer:
 
     def step(self, batch: TrainingBatch, number: int, lr: float) -> float:
         """Take step `number`, counted from 1, unless the batch's loss is not finite. Returns it."""
-        x, targets, weights = batch
-        run, batch_loss = self._passes.get(len(x)) or self._bind(len(x))
-        run.forward(x)
-        if math.isfinite(loss := batch_loss(targets, weights)):
-            run.backward()
+        if math.isfinite(loss := self._stepper.differentiate(batch)):
             if self.watcher and (number - 1) % self.watcher.every == 0:
-                update = partial(self.updater.step, number, lr)
+                update = partial(self._stepper.update, number, lr)
                 self.records.append(self.watcher.record(number - 1, update))
             else:
-                self.updater.step(number, lr)
+                self._stepper.update(number, lr)
         return loss
 
     def checkpoint(self) -> Checkpoint:
@@ -161,10 +156,11 @@ class Trainer:
         self.progress, self.records = checkpoint.progress, [*checkpoint.records]
         self._dropout_rng.bit_generator.state = self.progress.dropout_rng
 
-    def _bind(self, rows: int) -> tuple[Pass, BatchLoss]:
-        run = self.network.bind(rows, self._dropout_rng)
-        self._passes[rows] = run, self.network.objective.bind(run.logits.value, run.logits.grad)
-        return self._passes[rows]
+    @cached_property
+    def _compiled(self) -> Stepper:
+        """Only whole epochs use it. The few steps of a rehearsal would not repay it."""
+        threads = int(self.settings.threads)
+        return CompiledStepper(self.network, self.updater, self._dropout_rng, threads)
 
     def _average(self, step: int, decay: float) -> None:
         """As in Adam, the weights of the steps so far sum to 1, so the start leaves no bias."""

@@ -22,7 +22,7 @@ from nncli.runs.folder import RunFolder
 from nncli.runs.record import RunRecord
 from nncli.runs.stored import RECORD, changed_data, open_run
 
-MAY_DIFFER = ("training.epochs", "training.threads")
+MAY_DIFFER = ("training.epochs", "training.threads", "training.compile")
 
 
 class Resumption(NamedTuple):

@@ -1,4 +1,4 @@
-"""Three epochs from the same start end at PyTorch's weights."""
+"""Three epochs from the same start end at PyTorch's weights, compiled or not."""
 
 import numpy as np
 import pytest
@@ -48,15 +48,17 @@ def compare(ours, reference, make_optimizer, clip_norm=None, **loss_options):
                 nn.utils.clip_grad_norm_(reference.parameters(), clip_norm)
             optimizer.step()
             epoch_losses[-1] += loss.item() * len(batch) / len(x)
-    trainer = new_trainer(ours)
-    trainer.run()
-    for name, array in trainer.network.tensors().items():
-        np.testing.assert_allclose(array, reference.state_dict()[name], atol=1e-4, err_msg=name)
-    assert np.abs(trainer.network.values - ours.new_network().values).max() > 1e-2
-    # The short last batch counts for its rows only.
-    assert [row["train_loss"] for row in trainer.progress.history] == pytest.approx(
-        epoch_losses, rel=1e-4
-    )
+    for is_compiled in (False, True):
+        trainer = new_trainer(ours)
+        trainer.settings = trainer.settings.replace(compile=is_compiled)
+        trainer.run()
+        for name, array in trainer.network.tensors().items():
+            np.testing.assert_allclose(array, reference.state_dict()[name], atol=1e-4, err_msg=name)
+        assert np.abs(trainer.network.values - ours.new_network().values).max() > 1e-2
+        # The short last batch counts for its rows only.
+        assert [row["train_loss"] for row in trainer.progress.history] == pytest.approx(
+            epoch_losses, rel=1e-4
+        )
     return trainer
 
 

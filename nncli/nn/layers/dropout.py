@@ -24,12 +24,16 @@ class Dropout(Layer):
         if rng is None or not self.rate:
             return []
         y, mask = space.signal(x.shape, x.needs_grad), space.array(node.n_out)
-        cells, cut = mask.reshape(-1), np.uint16(self.rate * 2**16)
+        # Sixteen random bits a unit are enough, and a quarter of the generator's work.
+        words, cut = np.zeros(mask.size // 4 + 1, np.uint64), np.uint16(self.rate * 2**16)
+        draws = words.view(np.uint16)[: mask.size].reshape(mask.shape)
+
+        def draw() -> None:
+            words[...] = rng.bit_generator.random_raw(len(words))
 
         def forward() -> None:
-            # Sixteen random bits a unit are enough, and a quarter of the generator's work.
-            draws = rng.bit_generator.random_raw(cells.size // 4 + 1).view(np.uint16)
-            np.greater_equal(draws[: cells.size], cut, cells)
+            draw()
+            np.greater_equal(draws, cut, mask)
             np.multiply(mask, 1 / (1 - self.rate), mask)
             np.multiply(x.value, mask, y.value)
 

@@ -40,6 +40,10 @@ class Updater:
 
     def step(self, number: int, lr: float) -> None:
         """Take step `number`, counted from 1. It uses up the gradients."""
+        self.move(number, lr)
+        self.flush(number)
+
+    def move(self, number: int, lr: float) -> None:
         if self._clip_norm:
             self._clip(self._clip_norm)
         decay, decoupled, rate = self._decay, self._decoupled, self._rate
@@ -54,8 +58,10 @@ class Updater:
             rate[()] = lr * factor
             gradients *= rate
             parameters -= gradients
+
+    def flush(self, number: int) -> None:
+        """A dead unit's state decays into denormal numbers, which are many times slower."""
         if number % self.FLUSH_EVERY == 0:
-            # A dead unit's state decays into denormal numbers, which are many times slower.
             # Adding and removing a small number rounds them to zero.
             self.state += self.FLUSH_BELOW
             self.state -= self.FLUSH_BELOW

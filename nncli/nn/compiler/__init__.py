@@ -1,0 +1,47 @@
+"""Compiling bound NumPy calls into native code. It needs llvmlite, the `fast` extra.
+
+`recording.py` runs a call on `symbols.py`, which write to a `tape.py`. `fusing.py` joins the
+operations, `loops.py` and `products.py` turn them into tasks for kernels, and `team.py` runs those.
+The kernels are written with `ir.py` and `maths.py`, and compiled by `native.py`.
+"""
+
+from itertools import groupby
+
+from nncli.nn.compiler.fusing import Loop, fuse
+from nncli.nn.compiler.loops import loop_tasks
+from nncli.nn.compiler.operations import Call, Product
+from nncli.nn.compiler.products import product_tasks
+from nncli.nn.compiler.recording import Recorder
+from nncli.nn.compiler.team import Team
+from nncli.nn.layers.workers import in_turn
+
+
+class Compiler:
+    def __init__(self, threads: int = 1) -> None:
+        self._team = Team(threads)
+
+    def compile(self, call: Call, rehearse: Call | None = None) -> Call:
+        """A call that does what `call` does to the same arrays, up to rounding.
+
+        `rehearse` makes the real call without lasting effect. If that replaces anything that the
+        recording has read, the recording would go stale, and `call` is returned as it is.
+        """
+        recorder, team = Recorder(), self._team
+        operations = recorder.record(call)
+        if rehearse and any(map(callable, operations)):
+            rehearse()
+            if not recorder.is_current():
+                return call
+        calls: list[Call] = [team.muster] if team.threads > 1 else []
+        for _, group in groupby(fuse(operations), callable):
+            parts, stages = list(group), []
+            for part in parts:
+                if isinstance(part, Loop):
+                    stages.append(loop_tasks(part, team.threads))
+                elif isinstance(part, Product):
+                    stages.append(product_tasks(part, team.threads))
+                else:
+                    calls.append(part)
+            if stages:
+                calls.append(team.bind(stages, parts))
+        return calls[0] if len(calls) == 1 else in_turn(calls)

@@ -1,0 +1,93 @@
+"""The two halves of a training step, as NumPy calls or compiled from those calls."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nncli.base import machine
+from nncli.base.arrays import Array
+from nncli.experiment.compiling import check_compiler
+from nncli.nn.layers.workers import Call
+from nncli.nn.network import NeuralNetwork
+from nncli.nn.optimizers import Updater
+
+TrainingBatch = tuple[Array, Array, Array | None]
+"""Inputs, targets as the loss takes them, and row weights."""
+Differentiate = Callable[[Array, Array, Array | None], float]
+
+
+class Stepper:
+    def __init__(self, network: NeuralNetwork, updater: Updater, rng: np.random.Generator) -> None:
+        """`rng` draws the dropout masks."""
+        self.network, self.updater, self.rng = network, updater, rng
+        self._bound: dict[int, Differentiate] = {}
+
+    def differentiate(self, batch: TrainingBatch) -> float:
+        """Fill the network's gradients, and return the loss."""
+        if (rows := len(batch[0])) not in self._bound:
+            self._bound[rows] = self._bind(*batch)
+        return self._bound[rows](*batch)
+
+    def update(self, number: int, lr: float) -> None:
+        self.updater.step(number, lr)
+
+    def _bind(self, x: Array, targets: Array, weights: Array | None) -> Differentiate:
+        run = self.network.bind(len(x), self.rng)
+        batch_loss = self.network.objective.bind(run.logits.value, run.logits.grad)
+
+        def differentiate(x: Array, targets: Array, weights: Array | None) -> float:
+            run.forward(x)
+            loss = batch_loss(targets, weights)
+            run.backward()
+            return loss
+
+        return differentiate
+
+
+class CompiledStepper(Stepper):
+    def __init__(
+        self, network: NeuralNetwork, updater: Updater, rng: np.random.Generator, threads: int
+    ) -> None:
+        super().__init__(network, updater, rng)
+        check_compiler()
+        from nncli.nn.compiler import Compiler
+
+        self._compiler = Compiler(threads)
+        self._scalars = scalars = np.ones(2)
+        self._move = self._compiler.compile(lambda: updater.move(scalars[0], scalars[1]))
+
+    def update(self, number: int, lr: float) -> None:
+        self._scalars[0], self._scalars[1] = number, lr
+        self._move()
+        self.updater.flush(number)
+
+    def _bind(self, x: Array, targets: Array, weights: Array | None) -> Differentiate:
+        with machine.blas_threads(1):  # the compiler has threads of its own
+            run = self.network.bind(len(x), self.rng)
+        batch_loss = self.network.objective.bind(run.logits.value, run.logits.grad)
+        run.batch[...] = x
+        loss, own_targets = np.zeros(1), targets.copy()
+        own_weights = None if weights is None else weights.copy()
+
+        def plain() -> None:
+            run.propagate()
+            loss[0] = batch_loss(own_targets, own_weights)
+            run.backward()
+
+        compiled = self._compiler.compile(plain, lambda: self._rehearse(plain))
+
+        def differentiate(x: Array, targets: Array, weights: Array | None) -> float:
+            run.batch[...], own_targets[...] = x, targets
+            if own_weights is not None:
+                own_weights[...] = weights
+            compiled()
+            return loss.item()
+
+        return differentiate
+
+    def _rehearse(self, call: Call) -> None:
+        """Make the call, and undo what it did to the dropout masks and the running statistics."""
+        statistics = self.network.values[len(self.network.parameters) :]
+        before = self.rng.bit_generator.state, statistics.copy()
+        call()
+        self.rng.bit_generator.state, statistics[...] = before
