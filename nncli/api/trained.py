@@ -1,6 +1,7 @@
 """A stored model, and the run that made it."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nncli.api.answers import class_labels, like_targets
-from nncli.api.arguments import PathLike, as_numbers, as_targets, warn
+from nncli.api.arguments import PathLike, as_numbers, as_output, as_targets, force_as_argument, warn
 from nncli.base.arrays import Array
 from nncli.base.text import listed
 from nncli.data.arrays.files import as_arrays
 from nncli.errors import InputError
+from nncli.plots.sheet import check_picture
 from nncli.runs.stored import open_run
 from nncli.workflows.evaluate import evaluate
-from nncli.workflows.predict import predictions, warn_if_unfinished
+from nncli.workflows.predict import held_out_predictions, predictions, warn_if_unfinished
 
 
 class TrainedModel:
@@ -33,6 +35,8 @@ class TrainedModel:
         self.features, self.targets = encoding.features, encoding.targets
         self.classes = class_labels(encoding.classes)
         """The labels, in the order of the columns of `probabilities`."""
+        self.threshold = self._model.threshold
+        """The probability from which a row counts as positive, if `model.threshold` set one."""
         warn_if_unfinished(self._model, warn)
 
     def __repr__(self) -> str:
@@ -49,8 +53,37 @@ class TrainedModel:
             raise InputError(f"A {self.task} has no probabilities. Use predict.")
         return np.concatenate([shares for *_, shares in predictions(self._model, rows, warn)])
 
+    def interval(self, rows: Any, level: float = 0.9) -> tuple[Array, Array]:
+        """A regression's lower and upper bounds, between which this share of true values lies."""
+        both = np.concatenate([b for *_, b in predictions(self._model, rows, warn, interval=level)])
+        encoding = self._model.encoding
+        return like_targets(encoding, both[:, ::2]), like_targets(encoding, both[:, 1::2])
+
+    def held_out(
+        self,
+        *,
+        keep: Sequence[str] = (),
+        threshold: float | None = None,
+        interval: float | None = None,
+    ) -> dict[str, Array]:
+        """The columns that `nncli predict RUN` writes: ids, true targets and predictions."""
+        import polars as pl
+
+        from nncli.data.writing import prediction_frames
+
+        names = [keep] if isinstance(keep, str) else keep
+        results = held_out_predictions(self._stored, warn, names, threshold, interval)
+        frame = pl.concat(prediction_frames(self._model.encoding, results))
+        return {column.name: column.to_numpy() for column in frame}
+
     def evaluate(
-        self, rows: Any = None, y: ArrayLike | None = None, *, threshold: float | None = None
+        self,
+        rows: Any = None,
+        y: ArrayLike | None = None,
+        *,
+        threshold: float | None = None,
+        plot: PathLike | None = None,
+        force: bool = False,
     ) -> dict[str, Any]:
         """What `nncli evaluate --json` prints. Without `rows`, the run's held-out rows are scored.
 
@@ -60,7 +93,10 @@ class TrainedModel:
             rows = self._with_targets(rows, as_targets(y))
         elif isinstance(rows, str | os.PathLike):
             rows = Path(rows)
-        report = evaluate(self._stored, rows, threshold=threshold)
+        if picture := None if plot is None else as_output(plot):
+            with force_as_argument():
+                check_picture(picture, force)
+        report = evaluate(self._stored, rows, threshold=threshold, plot=picture)
         for text in [*(() if rows is None else report["notes"]), *report["caveats"]]:
             warn(text)
         return report

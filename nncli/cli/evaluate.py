@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, Require, RunPath, Threshold
+from nncli.cli.parameters import AsJson, Force, Require, RunPath, Threshold, path_option
 
 
 def evaluate(
@@ -17,20 +17,31 @@ def evaluate(
     ] = None,
     require: Require = None,
     threshold: Threshold = None,
+    plot: Annotated[
+        Path | None, path_option("FILE", "Also draw the curves or the residuals: .png or .svg.")
+    ] = None,
+    force: Force = False,
     as_json: AsJson = False,
 ) -> int:
-    """Score a trained model, with a confusion matrix for a classifier."""
+    """Score a trained model, with a confusion matrix and thresholds for a classifier."""
     from nncli.runs.stored import open_run
     from nncli.workflows import evaluate as workflow
 
-    report = workflow.evaluate(open_run(run), data, require or (), threshold)
+    stored = open_run(run)
+    if plot:
+        from nncli.plots.sheet import check_picture
+
+        check_picture(plot, force, [data] if data else ())
+    report = workflow.evaluate(stored, data, require or (), threshold, plot)
     for note in report["notes"]:
         output.note(note)
     if as_json:
         output.show_json(report)
     else:
         _show(report, data)
-    for caveat in report["caveats"]:
+    if plot:
+        output.note(f"Wrote {plot}")
+    for caveat in filter(None, [*report["caveats"], report["advice"]]):
         output.warn(caveat)
     return output.status_of(report["requirements"])
 
@@ -48,6 +59,8 @@ def _show(report: dict[str, Any], data: Path | None) -> None:
     )
     if "confusion" in report:
         output.show("", scores.confusion(**report["confusion"]))
+    if report.get("thresholds"):
+        output.show("", scores.thresholds(report["thresholds"], report["threshold"]))
     if "targets" in report:
         grid = tables.table("target", "rmse", "mae", "r2")
         for target, metrics in report["targets"].items():

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from nncli.cli import output
-from nncli.cli.parameters import AsJson, Force, RunPath, Threshold, path_option
+from nncli.cli.parameters import AsJson, Force, Interval, RunPath, Threshold, path_option
 
 MOST_SHOWN = 20
 
@@ -13,6 +13,7 @@ def export(
     run: RunPath,
     out: Annotated[Path, path_option("FILE", "The file to write.")] = Path("model.onnx"),
     threshold: Threshold = None,
+    interval: Interval = None,
     force: Force = False,
     as_json: AsJson = False,
 ) -> None:
@@ -29,10 +30,11 @@ def export(
     check_output(out, force, stored.files())
     model = stored.model
     warn_if_unfinished(model, output.warn)
-    exported = to_onnx(model, threshold)
+    exported = to_onnx(model, threshold, interval)
     with replacing(out) as partial:
         partial.write_bytes(exported.SerializeToString())
-    for column, name in zip(model.encoding.columns, input_names(model.encoding), strict=False):
+    names = input_names(model.encoding, interval)
+    for column, name in zip(model.encoding.columns, names, strict=False):
         if name != column.name:
             output.warn(f"An output is named '{column.name}', so feed that column as '{name}'.")
     report = {"file": str(out), **signature(exported), "classes": model.encoding.classes}

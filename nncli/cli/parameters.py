@@ -40,3 +40,11 @@ Threshold = Annotated[
     float | None,
     Option("--threshold", help="The probability from which a row counts as positive."),
 ]
+Interval = Annotated[
+    float | None,
+    Option(
+        "--interval",
+        metavar="LEVEL",
+        help="Add `lower` and `upper` to a regression, around this share of true values: 0.9.",
+    ),
+]

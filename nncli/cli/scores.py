@@ -33,11 +33,25 @@ def footnotes(report: Report, validation: bool, by_member: bool) -> list[Text]:
     lines = []
     if report.get("positive") is not None:
         lines.append(f"Precision, recall and F1 are of the class '{label(report['positive'])}'.")
+    if report.get("threshold") not in (None, 0.5):
+        lines.append(f"A row counts as positive from a probability of {report['threshold']:.3g}.")
     if validation:
         lines.append("The validation rows chose the epoch, so their scores lean high.")
     if validation and by_member:
         lines.append("They are member 0's alone: the other members trained on those rows.")
     return [Text(line, "dim") for line in lines]
+
+
+def thresholds(rows: list[Report], in_use: float) -> Group:
+    names = ("precision", "recall", "f1", "accuracy")
+    grid = table("threshold", "predicted", *names, "")
+    for row in rows:
+        is_used = row["threshold"] == in_use
+        cells = [f"{row['threshold']:.3g}", f"{row['predicted']:,}"]
+        cells += [f"{row[name]:.3f}" for name in names]
+        grid.add_row(*cells, "in use" * is_used, style="bold" if is_used else None)
+    hint = "To change it, pass --threshold, or set model.threshold in the config."
+    return Group(Text("What other thresholds would give", "bold"), grid, Text(hint, "dim"))
 
 
 def confusion(classes: list[str], matrix: list[list[int]]) -> Group:

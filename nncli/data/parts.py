@@ -138,3 +138,9 @@ class Part:
 
     def sample(self, count: int, rng: np.random.Generator) -> Block:
         return self._store.take(self._selection.sample(count, rng))
+
+    def between(self, start: int, stop: int) -> Iterator[tuple[Array, Block]]:
+        """Those of the file's rows from `start` up to `stop`, in blocks with their indices."""
+        index, size = self._selection.between(start, stop), self._store.block_rows
+        for first in range(0, len(index), size):
+            yield index[first : first + size], self._store.take(index[first : first + size])

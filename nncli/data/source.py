@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -59,6 +59,10 @@ FileContent = tuple[Records, Sequence[str], Sequence[str]]
 """A file's rows, the class labels known after reading it, and notes."""
 
 
+Cells = Callable[[Sequence[str], Sequence[str]], Iterable[dict[str, Any]]]
+"""From the names of ids and of further columns to their cells in each row, as polars series."""
+
+
 class ColumnProfile(NamedTuple):
     """What a column of a table turned out to be."""
 
@@ -105,6 +109,8 @@ class Source:
     profiles: Sequence[ColumnProfile] = ()
     notes: Sequence[str] = ()
     fingerprint: dict[str, str] = field(default_factory=dict)
+    cells: Mapping[str, Cells] = field(default_factory=dict)
+    """By the key that names a file, a way to read what identifies its rows. Arrays have none."""
 
     def with_held_out(
         self, role: str, records: Records, labels: Sequence[str], notes: Sequence[str]

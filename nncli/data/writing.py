@@ -1,6 +1,6 @@
 """Writing predictions as CSV."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 import numpy as np
@@ -11,43 +11,48 @@ from nncli.data.encoding.schema import Encoding
 from nncli.data.inputs import Chunk
 from nncli.data.spelling import FORMULA, spreadsheet_safe
 
+Results = Iterable[tuple[Chunk, Array, Array | None]]
+
 
 def prediction_names(encoding: Encoding) -> tuple[list[str], list[str]]:
-    """The names of the prediction columns, and of the probability columns."""
+    """The names of the prediction columns, and of the probabilities or bounds beside them."""
     targets = encoding.targets
     predictions = [f"prediction_{name}" for name in targets] if len(targets) > 1 else ["prediction"]
+    if encoding.task == "regression":
+        ends = [name.removeprefix("prediction") for name in predictions]
+        return predictions, [bound + end for end in ends for bound in ("lower", "upper")]
     labels = targets if encoding.task == "multilabel" else encoding.classes
     return predictions, [f"probability_{label}" for label in labels]
 
 
-def write_predictions(
-    file: BinaryIO, encoding: Encoding, results: Iterable[tuple[Chunk, Array, Array | None]]
-) -> int:
-    """Write each chunk's carried columns, predictions and probabilities. Returns the row count."""
-    classes = pl.Series(list(map(spreadsheet_safe, encoding.classes)), dtype=pl.String)
-    predictions, probabilities = prediction_names(encoding)
-    rows, is_first = 0, True
-    for chunk, prediction, probability in results:
-        columns = [_safe(cells) for cells in chunk.carried.values()]
+def prediction_frames(encoding: Encoding, results: Results) -> Iterator[pl.DataFrame]:
+    """Each chunk's carried columns, its predictions, and its probabilities or bounds."""
+    classes = pl.Series(encoding.classes, dtype=pl.String)
+    predictions, others = prediction_names(encoding)
+    for chunk, prediction, beside in results:
+        columns = list(chunk.carried.values())
         if encoding.classes:
             columns.append(classes.gather(prediction))
         else:
             values = prediction.astype(np.uint8) if encoding.task == "multilabel" else prediction
             columns += map(pl.Series, values.T)
         ours = predictions
-        if probability is not None:
-            columns += map(pl.Series, probability.T)
-            ours = predictions + probabilities
+        if beside is not None:
+            columns += map(pl.Series, beside.T)
+            ours = predictions + others
         names = [*_apart(map(spreadsheet_safe, chunk.carried), ours), *ours]
-        frame = pl.DataFrame(dict(zip(names, columns, strict=True)))
+        yield pl.DataFrame(dict(zip(names, columns, strict=True)))
+
+
+def write_predictions(file: BinaryIO, encoding: Encoding, results: Results) -> None:
+    for at, frame in enumerate(prediction_frames(encoding, results)):
+        safe = pl.DataFrame([*map(_safe, frame)])
         # Through Python, so that a closed pipe or a full disk raises its usual error.
-        file.write(frame.write_csv(include_header=is_first).encode())
-        rows, is_first = rows + frame.height, False
-    return rows
+        file.write(safe.write_csv(include_header=not at).encode())
 
 
 def _safe(cells: pl.Series) -> pl.Series:
-    if not len(risky := cells.str.contains(FORMULA.pattern).arg_true()):
+    if cells.dtype != pl.String or not len(risky := cells.str.contains(FORMULA.pattern).arg_true()):
         return cells
     return cells.clone().scatter(risky, list(map(spreadsheet_safe, cells.gather(risky))))
 

@@ -88,7 +88,7 @@ def _sound(
         dtype=own.dtype,
     )
     epochs = ceil(min(steps, TWIN_STEPS) / training.steps_per_epoch(experiment.rows))
-    model = model.replace(calibrate=False, ensemble=1)
+    model = model.replace(calibrate=False, threshold=None, ensemble=1)
     return config.replace(model=model, training=training.replace(epochs=epochs))
 
 

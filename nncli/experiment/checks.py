@@ -13,6 +13,7 @@ from nncli.experiment.resources import check_memory
 from nncli.model.output_layer import check_output_layer
 from nncli.nn.layers import Node, walk
 from nncli.nn.metrics import BY_TASK
+from nncli.nn.thresholds import Goal
 
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset
@@ -60,7 +61,8 @@ def check_against(dataset: Dataset, config: Config) -> None:
         )
     labelled, validated = task in ("classification", "multilabel"), dataset.validation is not None
     calibrate, fused = config.model.calibrate, config.model.objective().loss.fused_with
-    grid = dataset.encoding.grid
+    grid, threshold = dataset.encoding.grid, config.model.threshold
+    is_yes_or_no = dataset.encoding.has_threshold
     for key, wanted, is_there, need in (
         ("training.early_stopping", training.early_stopping, validated, "data.validation rows"),
         ("training.class_weights", training.class_weights, classes, f"classes, not a {task}"),
@@ -69,6 +71,8 @@ def check_against(dataset: Dataset, config: Config) -> None:
         ("training.augment", training.augment, task != "reconstruction", "a target"),
         ("model.calibrate", calibrate, validated, "data.validation rows"),
         ("model.calibrate", calibrate, labelled and fused, "labels and a cross-entropy loss"),
+        ("model.threshold", threshold is not None, is_yes_or_no, "two classes, or several labels"),
+        ("model.threshold", isinstance(threshold, Goal), validated, "data.validation rows"),
     ):
         if wanted and not is_there:
             raise ConfigError(f"{key} needs {need}. Change that, or remove the key.")

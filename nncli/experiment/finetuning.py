@@ -23,6 +23,7 @@ class Pretrained(NamedTuple):
             return {}
         model = self.model.members[0].architecture.plain()
         del model["calibrate"]
+        model.pop("threshold", None)
         if not self._has_outputs_of(encoding):
             del model["output"], model["loss"]
         return {"model": model}

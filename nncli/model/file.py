@@ -9,12 +9,13 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from nncli.base.arrays import Array
-from nncli.base.options import check_plugins
+from nncli.base.options import check_plugins, plain
 from nncli.data.encoding.migration import from_format_1
 from nncli.data.encoding.schema import Encoding, numbered
 from nncli.data.summary.schema import Summary
 from nncli.errors import ConfigError
 from nncli.model import tensorfile
+from nncli.model.intervals import Errors
 from nncli.model.model import Model, Origin
 from nncli.model.output_layer import check_output_layer
 from nncli.model.statistics import BINS
@@ -63,6 +64,8 @@ class _ModelHeader(_HeaderPart):
     origin: Origin | None
     status: str
     summary: Summary | None = None
+    threshold: float | None = Field(None, ge=0, le=1)
+    intervals: tuple[Errors, ...] = ()
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -77,6 +80,8 @@ def save_model(model: Model, path: Path) -> None:
         "guess": np.asarray(model.guess).tolist(),
         "origin": model.origin and model.origin._asdict(),
         "summary": model.summary and model.summary.plain(),
+        "threshold": model.threshold,
+        "intervals": plain(model.intervals),
     }
     tensors = _tensors(model.members)
     for name, holder, key in _per_feature(header):
@@ -131,6 +136,8 @@ def load_model(path: Path) -> Model:
         stored.origin,
         stored.status,
         summary=stored.summary,
+        threshold=stored.threshold,
+        intervals=stored.intervals,
     )
 
 
@@ -143,6 +150,10 @@ def _members(stored: _ModelHeader, tensors: dict[str, Array]) -> list[NeuralNetw
         raise ConfigError("its baseline does not fit its outputs")
     if stored.summary and not stored.summary.fits(stored.encoding, architecture.ensemble):
         raise ConfigError("its summary does not fit its columns")
+    if len(stored.intervals) not in (0, len(stored.guess)) or any(
+        column > layout.columns for each in stored.intervals for column in each.ramps.columns
+    ):
+        raise ConfigError("its intervals do not fit its inputs and outputs")
     nodes = architecture.place(layout)
     methods = [site.layer.methods().values() for site in weight_sites(nodes)]
     if len(methods) != len(stored.start) or any(

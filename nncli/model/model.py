@@ -15,6 +15,7 @@ from nncli.data.config import DataConfig
 from nncli.data.encoding.schema import Encoding
 from nncli.data.summary.schema import Summary
 from nncli.errors import InputError
+from nncli.model.intervals import MOST_TARGETS, Errors
 from nncli.model.statistics import Report, describe
 from nncli.nn.network import NeuralNetwork
 
@@ -80,6 +81,10 @@ class Model:
     """That of the training which saved it."""
     summary: Summary | None = None
     """Of the rows that it learnt from."""
+    threshold: float | None = None
+    """The probability from which a row counts as positive, unless a caller gives another."""
+    intervals: tuple[Errors, ...] = ()
+    """For each target of a regression."""
 
     def logits(self, x: Array) -> Array:
         logits = self.members[0].logits(x)
@@ -91,6 +96,7 @@ class Model:
 
     def answer(self, logits: Array, threshold: float | None = None) -> Answer:
         objective, encoding = self.members[0].objective, self.encoding
+        threshold = self.threshold if threshold is None else threshold
         if encoding.task == "classification":
             shares = objective.probabilities(logits.astype(np.float64))
             if threshold is None or encoding.positive is None:
@@ -109,10 +115,14 @@ class Model:
         network, encoding = self.members[0], self.encoding
         if not (network.architecture.output.bounded and encoding.target_max):
             return None
-        low = np.where(encoding.never_negative, 0.0, -np.inf)
         # An exponential would blow up on a row that is unusual in several columns at once.
         is_capped = network.objective.activation.type == "exp"
-        return low, np.where(is_capped, 2 * np.array(encoding.target_max), np.inf)
+        return self.floor(), np.where(is_capped, 2 * np.array(encoding.target_max), np.inf)
+
+    def floor(self) -> Array:
+        """For each target, 0 if it is never negative."""
+        known = self.encoding.never_negative or [False] * len(self.encoding.targets)
+        return np.where(known, 0.0, -np.inf)
 
     def in_target_units(self, y: Array) -> Array:
         result = np.multiply(y, self.encoding.target_scale, dtype=np.float64, order="C")
@@ -124,10 +134,32 @@ class Model:
             return
         if not 0 <= threshold <= 1:
             raise InputError(f"The threshold is a probability from 0 to 1, not {threshold}.")
-        if self.encoding.positive is None and self.encoding.task != "multilabel":
+        if not self.encoding.has_threshold:
             raise InputError(
                 "A threshold needs a model of two classes or of several labels. Leave it out."
             )
+
+    def check_interval(self, level: float | None) -> None:
+        if level is None:
+            return
+        if not 0 < level < 1:
+            raise InputError(f"An interval's level is between 0 and 1, such as 0.9, not {level:g}.")
+        if self.encoding.task != "regression":
+            raise InputError(f"An interval needs a regression, not a {self.encoding.task} model.")
+        if len(self.encoding.targets) > MOST_TARGETS:
+            raise InputError(f"Intervals are for at most {MOST_TARGETS} targets. Leave it out.")
+        if not self.intervals:
+            raise InputError(
+                "This model has no intervals: it had too few validation rows, is unfinished, or "
+                "comes from an earlier nncli. Train it again, with some data.validation."
+            )
+        self.intervals[0].reach(level)
+
+    def interval(self, prediction: Array, x: Array, level: float) -> Array:
+        """(rows, 2 · targets): each target's lower and upper bound."""
+        pairs = zip(self.intervals, prediction.T, strict=True)
+        both = np.hstack([errors.bounds(column, x, level) for errors, column in pairs])
+        return both.clip(min=self.floor().repeat(2))
 
     def layers(self) -> list[Report]:
         """Member 0's layers with weights as they are, with `initial`, `moved` and `activations`."""

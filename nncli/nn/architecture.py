@@ -17,6 +17,7 @@ from nncli.nn.layers.embeddings import Embeddings
 from nncli.nn.layers.entry import InputStage
 from nncli.nn.losses import AnyLoss
 from nncli.nn.objective import Objective
+from nncli.nn.thresholds import Threshold
 
 MAX_LAYERS = 50_000
 MAX_MEMBERS = 100
@@ -114,6 +115,9 @@ class Architecture(Options):
     """How many such networks to train, each holding out other rows; their logits are averaged."""
     calibrate: bool = False
     """Rescale a classifier's logits so that its probabilities fit the validation rows."""
+    threshold: Threshold = None
+    """The probability from which a row counts as positive, or a goal that chooses it on held-out
+    rows: `{maximize: f1}`, `{recall: 0.8}` or `{precision: 0.9}`."""
     weights_from: ConfigPath | None = None
     """A run or model file whose weights and preprocessing this run starts from."""
 

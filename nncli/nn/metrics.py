@@ -17,6 +17,7 @@ MetricName = Literal[
     "recall",
     "f1",
     "roc_auc",
+    "average_precision",
     "log_loss",
     "rmse",
     "mae",
@@ -26,7 +27,9 @@ Metrics = dict[str, float]
 """An undefined metric is NaN."""
 
 LOWER_IS_BETTER = ("loss", "log_loss", "rmse", "mae")
-_OF_LABELS = ("precision", "recall", "f1", "roc_auc", "log_loss")
+OF_RANKING = ("roc_auc", "average_precision")
+"""These take a sort, so an epoch's validation leaves them out unless it watches one."""
+_OF_LABELS = ("precision", "recall", "f1", *OF_RANKING, "log_loss")
 BY_TASK = {
     "classification": ("loss", "accuracy", "balanced_accuracy", *_OF_LABELS),
     "multilabel": ("loss", "accuracy", "exact_match", *_OF_LABELS),
@@ -41,12 +44,21 @@ class Tally:
     """Sums over the rows seen so far. `add` takes the truth and the model's answer to it."""
 
     rows = 0
+    ranking: Ranking | None = None
 
     def add(self, y: Array, prediction: Array, probabilities: Array | None) -> None:
         raise NotImplementedError
 
     def metrics(self) -> Metrics:
         raise NotImplementedError
+
+    def prevalence(self) -> float:
+        """The share of positive rows, which is the average precision of a guess."""
+        return math.nan
+
+    def never_predicted(self) -> list[int]:
+        """The classes or labels that occur here, and that no row was given."""
+        return []
 
 
 class ClassTally(Tally):
@@ -79,9 +91,15 @@ class ClassTally(Tally):
             "accuracy": int(hits.sum()) / self.rows,
             "balanced_accuracy": float((hits[actual > 0] / actual[actual > 0]).mean()),
             **_retrieval(hits[self.scored], actual[self.scored], predicted[self.scored]),
-            "roc_auc": _mean(self.ranking.areas() if self.ranking else []),
+            **_areas(self.ranking),
             "log_loss": self.log_loss / self.rows,
         }
+
+    def prevalence(self) -> float:
+        return _mean([count / self.rows for count in self.counts[1, self.scored].tolist() if count])
+
+    def never_predicted(self) -> list[int]:
+        return _never_predicted(*self.counts[1:])
 
 
 class LabelTally(Tally):
@@ -108,9 +126,15 @@ class LabelTally(Tally):
             "accuracy": 1 - int((actual + predicted - 2 * hits).sum()) / cells,
             "exact_match": self.exact / self.rows,
             **_retrieval(hits, actual, predicted),
-            "roc_auc": _mean(self.ranking.areas() if self.ranking else []),
+            **_areas(self.ranking),
             "log_loss": self.log_loss / cells,
         }
+
+    def prevalence(self) -> float:
+        return _mean([count / self.rows for count in self.counts[1].tolist() if count])
+
+    def never_predicted(self) -> list[int]:
+        return _never_predicted(*self.counts[1:])
 
 
 class NumberTally(Tally):
@@ -198,6 +222,17 @@ def _retrieval(hits: Array, actual: Array, predicted: Array) -> Metrics:
         "recall": _mean((hits / np.maximum(actual, 1)).tolist()) if actual.any() else math.nan,
         "f1": _mean((2 * hits / (actual + predicted)).tolist()),
     }
+
+
+def _areas(ranking: Ranking | None) -> Metrics:
+    curves = ranking.curves() if ranking else ()
+    areas = [(curve.area(), curve.average_precision()) for curve in curves]
+    return {name: _mean([each[at] for each in areas]) for at, name in enumerate(OF_RANKING)}
+
+
+def _never_predicted(actual: Array, predicted: Array) -> list[int]:
+    """Among many classes, some with a row or two are always missed."""
+    return np.flatnonzero((actual >= (5 if len(actual) > 2 else 1)) & (predicted == 0)).tolist()
 
 
 def _log_loss(probabilities: Array) -> float:

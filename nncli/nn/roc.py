@@ -1,6 +1,8 @@
-"""The area under the ROC curve: the chance that a positive row outscores a negative one."""
+"""How well scores rank the positive rows first: the counts at any threshold, and two areas."""
 
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +11,45 @@ from nncli.base.arrays import Array
 EXACT_SCORES = 2**20
 LOGIT_RANGE = 20.0
 MOST_BINS = 2**16
+
+
+class Scores:
+    """Ascending values, each standing for one row or for `counts` of them."""
+
+    def __init__(self, values: Array, counts: Array | None = None) -> None:
+        if counts is None:
+            counts = np.ones(len(values), np.int64)
+        self.values, self.counts = values[counts > 0], counts[counts > 0]
+        self._below = np.concatenate([[0], self.counts.cumsum()])
+        self.rows = int(self._below[-1])
+
+    def reaching(self, thresholds: Array) -> Array:
+        """How many rows score at least each threshold."""
+        counts: Array = self.rows - self._below[self.values.searchsorted(thresholds)]
+        return counts
+
+    def mean(self, of_values: Array) -> float:
+        return float(of_values @ self.counts) / self.rows if self.rows else math.nan
+
+
+class Curve(NamedTuple):
+    """The scores for one class, of its own rows and of the others."""
+
+    positives: Scores
+    negatives: Scores
+
+    def area(self) -> float:
+        """The chance that a positive row outscores a negative one, with ties counting half."""
+        positives, negatives = self
+        above = np.nextafter(positives.values, np.inf)
+        lost = negatives.reaching(positives.values) + negatives.reaching(above)
+        won = positives.mean(2 * negatives.rows - lost)
+        return won / (2 * negatives.rows) if negatives.rows else math.nan
+
+    def average_precision(self) -> float:
+        """The mean, over the positive rows, of the precision with that row's score as threshold."""
+        hits, false_alarms = (side.reaching(self.positives.values) for side in self)
+        return self.positives.mean(hits / (hits + false_alarms))
 
 
 class Ranking:
@@ -41,24 +82,13 @@ class Ranking:
             self._histograms.reshape(-1), (histogram * bins + position.astype(int)).ravel(), 1
         )
 
-    def areas(self) -> list[float]:
-        """One per class, with ties counting half; NaN unless it has rows of both kinds."""
+    def curves(self) -> Iterator[Curve]:
+        """One per class."""
         if self._histograms is not None:
-            return [_binned_area(*histograms) for histograms in self._histograms]
-        truths, scores = map(np.hstack, zip(*self._blocks, strict=True))
-        return [_exact_area(*pair) for pair in zip(truths, scores, strict=True)]
-
-
-def _exact_area(truth: Array, scores: Array) -> float:
-    positives, negatives = np.sort(scores[truth]), np.sort(scores[~truth])
-    beaten = negatives.searchsorted(positives) + negatives.searchsorted(positives, "right")
-    return _share(int(beaten.sum()) / 2, positives.size * negatives.size)
-
-
-def _binned_area(negatives: Array, positives: Array) -> float:
-    beaten = negatives.cumsum() - negatives / 2
-    return _share(float(positives @ beaten), int(positives.sum()) * int(negatives.sum()))
-
-
-def _share(wins: float, pairs: int) -> float:
-    return wins / pairs if pairs else math.nan
+            logits = np.linspace(-LOGIT_RANGE, LOGIT_RANGE, self._histograms.shape[-1])
+            edges = 1 / (1 + np.exp(-logits))
+            for no, yes in self._histograms:
+                yield Curve(Scores(edges, yes), Scores(edges, no))
+            return
+        for truth, scores in zip(*map(np.hstack, zip(*self._blocks, strict=True)), strict=True):
+            yield Curve(Scores(np.sort(scores[truth])), Scores(np.sort(scores[~truth])))

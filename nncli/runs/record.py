@@ -53,6 +53,11 @@ class RunScores(Stored):
     baseline: Mapping[str, StoredMetrics]
     positive: str | None
     temperature: float | None = None
+    threshold: float | None = None
+    threshold_shortfall: str | None = None
+    """Why the threshold does not meet its goal."""
+    never_predicted: dict[str, list[str]] = {}
+    """By part, the classes that none of its rows was given."""
     validated_by: str
     cross_validation: CrossValidation | None = None
 

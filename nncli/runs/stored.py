@@ -100,6 +100,10 @@ class StoredRun:
         """What a command that reads this run must not write over."""
         return [self.model_path, *(self.folder / name for name in FILES if self.folder)]
 
+    def data_files(self) -> list[Path]:
+        """What a command that reads its held-out rows must not write over either."""
+        return [*self.config.data.files()] if self.folder and self.config.data else []
+
 
 def open_run(path: Path) -> StoredRun:
     if path.is_file():

@@ -4,29 +4,16 @@ import math
 
 import numpy as np
 
-from nncli.base.arrays import Array, stream
-from nncli.data.dataset import Dataset
+from nncli.base.arrays import Array
 from nncli.model.model import Model
+from nncli.training.out_of_fold import OutOfFold
 
-MAX_ROWS = 20_000
 MAX_FACTOR = 8.0
 
 
-def calibrate(model: Model, dataset: Dataset) -> float:
-    """Fold the best factor into each output layer, and return its inverse, the temperature.
-
-    It is fitted on rows that the logits' network did not train on.
-    """
-    models = [Model(model.encoding, [m]) for m in model.members] if dataset.rotates else [model]
-    logits, labels, weights = [], [], []
-    for member, held_out_by in enumerate(models):
-        rows = dataset.rotation(member)[1]
-        assert rows is not None
-        block = rows.sample(MAX_ROWS // len(models), stream(0, "calibration"))
-        logits.append(held_out_by.logits(block.x))
-        labels.append(block.y)
-        weights.append(np.ones(len(block.y)) if block.weight is None else block.weight)
-    factor = _best_factor(model, *map(np.concatenate, (logits, labels, weights)))
+def calibrate(model: Model, rows: OutOfFold) -> float:
+    """Fold the best factor into each output layer, and return its inverse, the temperature."""
+    factor = _best_factor(model, *rows)
     for network in model.members:
         for values in network.sites[-1].values:
             values *= factor

@@ -11,18 +11,18 @@ from nncli.base.arrays import Array, stream
 from nncli.data.rows import PARTS
 from nncli.errors import DivergedError
 from nncli.experiment.experiment import Experiment
-from nncli.model.evaluation import score, score_part, validated_by
+from nncli.model.evaluation import never_predicted, score, score_part, validated_by
 from nncli.model.model import Model, Origin
 from nncli.model.reference import with_outputs
 from nncli.model.statistics import describe_initial, layer_names
 from nncli.model.units import rows_to_show, stuck_units
-from nncli.nn.metrics import Metrics
+from nncli.nn.metrics import OF_RANKING, Metrics
 from nncli.nn.network import NeuralNetwork
 from nncli.runs.checkpoints import Progress
 from nncli.runs.layer_log import LayerLog
 from nncli.runs.record import RunScores, TrainingSummary
 from nncli.training.augmentation import augmented
-from nncli.training.calibration import calibrate
+from nncli.training.finishing import finish
 from nncli.training.listener import Callback, Listener
 from nncli.training.trainer import Trainer
 from nncli.training.watching import Watcher
@@ -62,14 +62,14 @@ def new_trainer(
     rows, held_out = data.rotation(member)
     if settings.batch_size != "full":  # a member may have a row more than member 0
         settings = settings.replace(batch_size=experiment.batch_size)
-    auc = settings.watched_metric == "roc_auc"
+    auc = settings.watched_metric in OF_RANKING
 
     def validate(network: NeuralNetwork) -> Metrics:
         if held_out is None:
             return {}
         blocks = with_class_weights(held_out, settings, data).blocks()
         metrics = score(Model(data.encoding, [network]), blocks, auc=auc).metrics
-        return {name: value for name, value in metrics.items() if auc or name != "roc_auc"}
+        return {name: value for name, value in metrics.items() if auc or name not in OF_RANKING}
 
     rows = with_class_weights(rows, settings, data)
     network = network or experiment.new_network(member)
@@ -141,14 +141,15 @@ def _model(experiment: Experiment, members: list[_Member]) -> Model:
 def _calibrate_and_score(experiment: Experiment, model: Model, parts: Iterable[str]) -> RunScores:
     data = experiment.data
     with experiment.config.training.thread_limit():
-        temperature = calibrate(model, data) if experiment.config.model.calibrate else None
+        finished = finish(model, data)
         scores = {part: score_part(model, data, part) for part in parts}
     return RunScores(
         metrics={part: each.metrics for part, each in scores.items()},
         baseline={part: each.baseline or {} for part, each in scores.items()},
         positive=data.encoding.positive_class,
-        temperature=temperature,
         validated_by=validated_by(model, data),
+        never_predicted={part: never_predicted(model, each) for part, each in scores.items()},
+        **finished,
     )
 
 

@@ -11,12 +11,21 @@ from nncli.base.text import counted
 from nncli.data.inputs import read_inputs
 from nncli.data.rows import Block
 from nncli.data.split.leaks import score_caveat
-from nncli.data.split.trained_rows import UNKNOWN, Hasher, Recogniser, TrainedRows
+from nncli.data.split.trained_rows import UNKNOWN, Hasher, Recogniser
 from nncli.errors import DataError, InputError
-from nncli.model.evaluation import Score, Scorer, score_part, validated_by
+from nncli.model.evaluation import (
+    Score,
+    Scorer,
+    never_predicted,
+    never_predicted_advice,
+    score_part,
+    validated_by,
+)
 from nncli.model.model import Model
 from nncli.nn.metrics import ClassTally, NumberTally
-from nncli.runs.stored import StoredRun, changed_data
+from nncli.nn.thresholds import threshold_table
+from nncli.runs.stored import StoredRun
+from nncli.workflows.held_out import own_rows
 from nncli.workflows.predict import prediction_threads
 from nncli.workflows.requirements import Requirement
 
@@ -30,14 +39,19 @@ READ_DIFFERENTLY = (
 
 
 def evaluate(
-    run: StoredRun, rows: Any, require: Sequence[str] = (), threshold: float | None = None
+    run: StoredRun,
+    rows: Any,
+    require: Sequence[str] = (),
+    threshold: float | None = None,
+    plot: Path | None = None,
 ) -> dict[str, Any]:
     """What `evaluate --json` prints. Without `rows`, or given the training file: held-out rows."""
     asked, model = [Requirement.parse(text) for text in require], run.model
     model.check_threshold(threshold)
+    threshold = model.threshold if threshold is None else threshold
     role = _role_in_training(model, rows)
     with prediction_threads(model):
-        dataset = _own_rows(run, rows) if rows is None or role == "path" else None
+        dataset = own_rows(run, rows)[1] if rows is None or role == "path" else None
         if dataset is None:
             part = "validation" if role == "validation" else "data"
             requirements = [each.on(model.encoding.task, [part]) for each in asked]
@@ -51,8 +65,11 @@ def evaluate(
             if rows is not None:
                 note = f"{rows} is the training file, so its {report['part']} rows are scored."
                 report["notes"].insert(0, note)
-    metrics = report.pop("parts")
-    checks = [each.check(metrics) for each in requirements]
+    scores: dict[str, Score] = report.pop("parts")
+    checks = [each.check({p: s.metrics for p, s in scores.items()}) for each in requirements]
+    report |= _decisions(model, scores[report["part"]], threshold)
+    if plot:
+        _plot(model, scores[report["part"]], report, plot)
     if model.status != "finished":
         checks = [c | {"passed": False, "reason": f"the run is {model.status}"} for c in checks]
         report["caveats"].append(f"This model's training is {model.status}, so it is not final.")
@@ -68,7 +85,7 @@ class _GivenRows:
         self._model = model = run.model
         self._trained = run.trained_rows()
         self._recogniser = Recogniser(self._trained.generations, model.encoding)
-        self._new, self._all = (Scorer(model, threshold, confusion=True) for _ in range(2))
+        self._new, self._all = (Scorer(model, threshold, detailed=True) for _ in range(2))
         self._notes: list[str] = []
         self.count = self._matches = 0
         hasher = Hasher(model.encoding, self._trained.as_bytes)
@@ -112,7 +129,7 @@ def _held_out_report(
 ) -> dict[str, Any]:
     part, caveats = [*dataset.parts()][-1], dataset.caveats
     scores = {
-        name: score_part(model, dataset, name, threshold=threshold, confusion=True)
+        name: score_part(model, dataset, name, threshold=threshold, detailed=True)
         for name in {part, *(str(each.part) for each in requirements)}
     }
     if part == "train":
@@ -127,7 +144,7 @@ def _held_out_report(
 
 
 def _report(model: Model, scores: dict[str, Score], part: str) -> dict[str, Any]:
-    encoding, (metrics, tally, baseline) = model.encoding, scores[part]
+    encoding, (metrics, tally, baseline, _) = model.encoding, scores[part]
     report: dict[str, Any] = {
         "task": encoding.task,
         "rows": tally.rows,
@@ -138,8 +155,34 @@ def _report(model: Model, scores: dict[str, Score], part: str) -> dict[str, Any]
         report["confusion"] = {"classes": encoding.classes, "matrix": tally.confusion.tolist()}
     if isinstance(tally, NumberTally) and encoding.task == "regression" and encoding.targets[1:]:
         report["targets"] = dict(zip(encoding.targets, tally.by_target(), strict=True))
-    parts = {name: score.metrics for name, score in scores.items()}
-    return report | {"positive": encoding.positive_class, "part": part, "parts": parts}
+    return report | {"positive": encoding.positive_class, "part": part, "parts": scores}
+
+
+def _decisions(model: Model, scored: Score, threshold: float | None) -> dict[str, Any]:
+    """The threshold in use, what others would give, and what to do for a class that is missed."""
+    encoding, ranking = model.encoding, scored.tally.ranking
+    missed = never_predicted(model, scored)
+    advice = " ".join(never_predicted_advice(encoding, missed, "these")) if missed else None
+    found: dict[str, Any] = {"never_predicted": missed, "advice": advice}
+    if ranking and encoding.has_threshold:
+        threshold = 0.5 if threshold is None else threshold
+        found["threshold"] = threshold
+        found["thresholds"] = threshold_table([*ranking.curves()], threshold)
+    return found
+
+
+def _plot(model: Model, scored: Score, report: dict[str, Any], path: Path) -> None:
+    from nncli.plots.scores import plot_curves, plot_residuals
+
+    encoding, part = model.encoding, report["part"]
+    title = counted(report["rows"], "row" if part == "data" else f"{part} row")
+    if ranking := scored.tally.ranking:
+        positive = encoding.positive_class
+        names = (encoding.classes or encoding.targets) if positive is None else [positive]
+        curves = dict(zip(names, ranking.curves(), strict=True))
+        plot_curves(curves, report.get("threshold"), title, path)
+    elif (pairs := scored.pairs) is not None:
+        plot_residuals(encoding.targets, pairs[:, 0], pairs[:, 1], title, path)
 
 
 def _leaks(run: StoredRun) -> list[str]:
@@ -163,41 +206,6 @@ def _if_saved_again(run: StoredRun, rows: Any, count: int) -> Dataset | None:
     origin = run.model.origin
     if origin and isinstance(rows, Path) and count == origin.rows:
         with suppress(InputError):
-            dataset = _own_rows(run, rows)
+            dataset = own_rows(run, rows)[1]
             return dataset if origin.is_split_like(dataset) else None
     return None
-
-
-def _own_rows(run: StoredRun, training_file: Path | None) -> Dataset:
-    """The split is the one stored in the model. A run's config only says where the files are."""
-    from nncli.data.dataset import load_dataset
-
-    model, origin = run.model, run.model.origin
-    if origin and training_file:
-        data = origin.data_config({"path": training_file})
-    elif origin and run.folder and run.config.data:
-        data = origin.data_config(run.config.data.paths())
-    else:
-        raise InputError("A model file holds no rows. Name some: nncli evaluate MODEL DATA.")
-    dataset = load_dataset(
-        data,
-        origin.seed,
-        dtype=model.members[0].values.dtype.name,
-        encoding=model.encoding,
-        inherited=_inherited(run),
-    )
-    if not training_file and (changed := changed_data(origin.fingerprints, dataset.fingerprint)):
-        raise DataError(
-            f"The data has changed since training ({', '.join(changed)}), so the held-out rows are "
-            "no longer known. Restore it, or name a file to score: nncli evaluate RUN DATA."
-        )
-    return dataset
-
-
-def _inherited(run: StoredRun) -> TrainedRows:
-    """The rows of the models that this one was fine-tuned from."""
-    trained, origin = run.trained_rows(), run.model.origin
-    if trained.generations:
-        return trained._replace(generations=trained.generations[:-1])
-    had_base = bool(run.folder and run.record.weights_from)
-    return TrainedRows(is_complete=not (had_base or (origin and origin.is_fine_tuned)))

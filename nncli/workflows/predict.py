@@ -14,10 +14,13 @@ from nncli.errors import DataError
 from nncli.experiment.resources import useful_threads
 from nncli.model.model import Model
 from nncli.nn.network import PREDICT_ROWS
+from nncli.runs.stored import StoredRun
+from nncli.workflows.held_out import held_out
 
 SMALL_MODEL = 100_000
 CHUNK_OUTPUTS = 1 << 19
 Warn = Callable[[str], None]
+Results = Iterator[tuple[Chunk, Array, Array | None]]
 
 
 def warn_if_unfinished(model: Model, warn: Warn) -> None:
@@ -26,12 +29,38 @@ def warn_if_unfinished(model: Model, warn: Warn) -> None:
 
 
 def predictions(
-    model: Model, rows: Any, warn: Warn, keep: Sequence[str] = (), threshold: float | None = None
-) -> Iterator[tuple[Chunk, Array, Array | None]]:
-    """Each chunk of `rows`, with its predictions and probabilities."""
+    model: Model,
+    rows: Any,
+    warn: Warn,
+    keep: Sequence[str] = (),
+    threshold: float | None = None,
+    interval: float | None = None,
+) -> Results:
+    """Each chunk of `rows`, with its predictions, and its probabilities or its bounds."""
     model.check_threshold(threshold)
+    model.check_interval(interval)
     chunks = read_inputs(model.encoding, rows, labelled=False, keep=keep, warn=warn)
     chunks = checking_ranges(chunks, model.summary, model.encoding, warn)
+    return _answered(model, chunks, threshold, interval)
+
+
+def held_out_predictions(
+    run: StoredRun,
+    warn: Warn,
+    keep: Sequence[str] = (),
+    threshold: float | None = None,
+    interval: float | None = None,
+) -> Results:
+    """The same for the rows that `evaluate` scores, which carry their targets."""
+    run.model.check_threshold(threshold)
+    run.model.check_interval(interval)
+    found = held_out(run, warn)
+    return _answered(found.model, found.chunks(keep), threshold, interval)
+
+
+def _answered(
+    model: Model, chunks: Iterator[Chunk], threshold: float | None, interval: float | None
+) -> Results:
     done = 0
     with prediction_threads(model):
         for chunk in _within_memory(chunks, model.members[0].objective.units):
@@ -43,7 +72,10 @@ def predictions(
                     "for values far beyond those of the training rows."
                 )
             done += len(logits)
-            yield chunk, *model.answer(logits, threshold)
+            prediction, beside = model.answer(logits, threshold)
+            if interval:
+                beside = model.interval(prediction, chunk.x, interval)
+            yield chunk, prediction, beside
 
 
 def _within_memory(chunks: Iterator[Chunk], outputs: int) -> Iterator[Chunk]:

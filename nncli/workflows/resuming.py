@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from nncli.base.options import check_plugins
+from nncli.base.options import check_plugins, plain
 from nncli.config.resolved import open_choices
 from nncli.config.sections import Config
 from nncli.config.writing import WATCHING, differences, inline, portable, with_paths
@@ -38,7 +38,8 @@ class Resumption(NamedTuple):
     @property
     def is_done(self) -> bool:
         has_arrived = self.record.status == "finished" and self.folder.replaces is None
-        return has_arrived and self.config.training.epochs == self.epochs_before
+        is_same = plain(self.config.model.threshold) == self.record.config["model"].get("threshold")
+        return has_arrived and is_same and self.config.training.epochs == self.epochs_before
 
     def is_outdated(self) -> bool:
         """Whether another training has written to the folder since this was found."""
@@ -141,7 +142,7 @@ def _described(old: Any, new: Any) -> list[str]:
     return [
         f"{key} was {shown(before)} and is now {shown(after)}"
         for key, before, after in differences(old, new)
-        if key not in MAY_DIFFER
+        if key not in MAY_DIFFER and not key.startswith("model.threshold")
     ]
 
 
@@ -149,5 +150,6 @@ def _continued(written: Config, began: Config) -> Config:
     asked = written.training.epochs
     training = began.training.replace(**{key: getattr(written.training, key) for key in WATCHING})
     return with_paths(began, written).replace(
-        training=training if asked == "auto" else training.replace(epochs=asked)
+        model=began.model.replace(threshold=written.model.threshold),
+        training=training if asked == "auto" else training.replace(epochs=asked),
     )

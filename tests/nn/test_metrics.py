@@ -34,6 +34,10 @@ def test_classification_matches_scikit_learn(classes, positive):
             "recall": reference.recall_score(y, said, **how),
             "f1": reference.f1_score(y, said, **how),
             "roc_auc": auc,
+            "average_precision": reference.average_precision_score(
+                y == positive if classes == 2 else y,
+                shares[:, positive] if classes == 2 else shares,
+            ),
             "log_loss": reference.log_loss(y, shares),
         }
     )
@@ -45,8 +49,10 @@ def test_auc_from_histograms_is_close_to_the_exact_one(monkeypatch):
     y = np.sort(rng.integers(2, size=5000))
     p = np.append(1 / (1 + np.exp(rng.normal(3 - 2 * y[1:], 3))), 1.0)
     monkeypatch.setattr(roc, "EXACT_SCORES", 100)
-    found = in_uneven_blocks(ClassTally(2, 1), y, y, np.column_stack([1 - p, p]))["roc_auc"]
-    assert found == pytest.approx(reference.roc_auc_score(y, p), abs=1e-4)
+    found = in_uneven_blocks(ClassTally(2, 1), y, y, np.column_stack([1 - p, p]))
+    assert found["roc_auc"] == pytest.approx(reference.roc_auc_score(y, p), abs=1e-4)
+    exact = reference.average_precision_score(y, p)
+    assert found["average_precision"] == pytest.approx(exact, abs=1e-3)
 
 
 def test_multilabel_matches_scikit_learn():
@@ -61,6 +67,7 @@ def test_multilabel_matches_scikit_learn():
             "recall": reference.recall_score(y, said, average="macro"),
             "f1": reference.f1_score(y, said, average="macro"),
             "roc_auc": reference.roc_auc_score(y, shares),
+            "average_precision": reference.average_precision_score(y, shares),
             "log_loss": reference.log_loss(y.ravel(), shares.ravel()),
         }
     )
@@ -97,5 +104,6 @@ def test_what_the_rows_cannot_tell_is_undefined():
         "recall",
         "f1",
         "roc_auc",
+        "average_precision",
     ]
     assert math.isnan(in_uneven_blocks(NumberTally(1), *np.ones((2, 200, 1)))["r2"])

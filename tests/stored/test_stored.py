@@ -32,7 +32,7 @@ def test_a_finished_run_predicts_and_scores_as_it_did(cli, stored):
     recorded = json.loads(Path("finished/run.json").read_text())["metrics"]["test"]
     for rows in ([], ["rows.csv"]):
         found = cli("evaluate", "finished", *rows, "--json").json["metrics"]
-        assert found == pytest.approx(recorded, abs=1e-4)
+        assert {name: found[name] for name in recorded} == pytest.approx(recorded, abs=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -65,6 +65,7 @@ def test_a_run_of_format_1_reads_cells_as_it_did(cli, year):
     for more in ("training.epochs=3", "training.epochs=4"):  # the second time it has format 2
         recorded = json.loads(Path(year, "run.json").read_text())
         report = cli("evaluate", year, "--json").json
-        assert report["metrics"] == pytest.approx(recorded["metrics"]["test"], abs=1e-4)
+        found, then = report["metrics"], recorded["metrics"]["test"]
+        assert {name: found[name] for name in then} == pytest.approx(then, abs=1e-4)
         resume = ("train", f"{year}/config.yaml", "--out", year, "--resume", "--set", more)
         assert cli(*resume, "--json").json["rows"] == recorded["rows"]

@@ -113,6 +113,11 @@ class Encoding(Options):
         return is_scaled and all(self.never_negative)
 
     @property
+    def has_threshold(self) -> bool:
+        """Whether every answer is a yes or a no."""
+        return self.positive is not None or self.task == "multilabel"
+
+    @property
     def layout(self) -> Layout:
         levels = tuple(len(column.levels) for column in self.columns if column.is_coded)
         return Layout(len(self.scaling.center), len(self.scaling.flagged), levels)

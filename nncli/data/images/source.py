@@ -1,7 +1,9 @@
 """A source from folders of images."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -74,7 +76,14 @@ def image_source(config: DataConfig, encoding: Encoding | None) -> Source:
         held_out={part: read(part) for part in parts if part != "train"},
         on_disk=on_disk,
         notes=notes,
+        cells={"path" if p == "train" else p: partial(_names, each) for p, each in parts.items()},
     )
+
+
+def _names(folder: ImageFolder, *_: Sequence[str]) -> Iterator[dict[str, Any]]:
+    import polars as pl
+
+    yield {"file": pl.Series([*map(printable, folder.names)])}
 
 
 def grid_for_files(encoding: Encoding, size: Sequence[int] | None = None) -> Grid:

@@ -28,6 +28,9 @@ class MemorySelection:
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         return rng.choice(self._index, min(count, len(self)), replace=False)
 
+    def between(self, start: int, stop: int) -> Array:
+        return self._index[slice(*self._index.searchsorted([start, stop]))]
+
 
 class DiskSelection:
     """Rows on disk: all `rows`, or those whose slot is `chosen`.
@@ -63,6 +66,9 @@ class DiskSelection:
     def sample(self, count: int, rng: np.random.Generator) -> Array:
         draws = int(1.2 * (count + 100) * self._rows / max(1, self._count))
         return self._members(rng.choice(self._rows, min(draws, self._rows), replace=False))[:count]
+
+    def between(self, start: int, stop: int) -> Array:
+        return self._members(np.arange(start, stop))
 
     def _members(self, index: Array) -> Array:
         if self._slots is None or self._chosen is None:

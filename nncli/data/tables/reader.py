@@ -1,7 +1,7 @@
 """One pass over a table, which turns its cells into numbers and codes."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -14,6 +14,7 @@ from nncli.data.encoding.encoder import LARGEST_NUMBER
 from nncli.data.encoding.schema import ANY_CURRENCY
 from nncli.data.matrix import Spool
 from nncli.data.source import Records
+from nncli.data.spelling import match_name
 from nncli.data.tables.body import Body
 from nncli.data.tables.cells.dates import years_of
 from nncli.data.tables.cells.labels import BLANK, OTHER, Coder, KnownCoder, key_numbers
@@ -62,6 +63,15 @@ class RecordReader:
                 if isinstance(block, np.ndarray):
                     spool.add(block)
         return Records._make(spool.matrix() for spool in spools)
+
+    def cells(self, ids: Sequence[str], keep: Sequence[str]) -> Iterator[dict[str, pl.Series]]:
+        """These columns of the rows of `whole`, as spelled. Without ids, each row's line too."""
+        found = [*filter(None, (match_name(name, self.table.names) for name in ids))]
+        names = [*found, *(self.table.column(name, "--keep") for name in keep)]
+        for whole in self.body.batches(self.schema.plain - set(names)):
+            batch = self.records(whole)[1]
+            lines = {} if found else {self.table.line_word: pl.Series(batch.lines)}
+            yield lines | {name: as_text(batch.cells[name]) for name in names}
 
     def refused(self) -> list[str]:
         """The columns whose misfits are errors."""

@@ -5,6 +5,7 @@ sample and the table is read again, so that each column is typed as a whole at f
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from nncli.data.arrays.files import holds_arrays
 from nncli.data.config import DataConfig, Dialect
 from nncli.data.encoding.schema import Encoding
 from nncli.data.matrix import Matrix, distinct, exceeds_memory, picked
-from nncli.data.source import FeatureSchema, FileContent, Records, Source, TargetSchema
+from nncli.data.source import Cells, FeatureSchema, FileContent, Records, Source, TargetSchema
 from nncli.data.spelling import numeric
 from nncli.data.tables.body import Body
 from nncli.data.tables.cells.ids import is_named_like_id
@@ -91,10 +92,13 @@ def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
         on_disk=on_disk,
         profiles=list(profile.profiles.values()),
         notes=notes,
+        cells={"path": reader.cells} if encoding else {},  # the reader may hold a whole file
     )
     for role, path in config.paths().items():
         if role != "path":
-            source = source.with_held_out(role, *_held_out(path, source))
+            content, cells = _held_out(path, source)
+            source = source.with_held_out(role, *content)
+            source = replace(source, cells={**source.cells, role: cells}) if encoding else source
     return source
 
 
@@ -191,7 +195,7 @@ def _check_found_task(target: TargetSchema, rows: int) -> Iterator[str]:
         yield f"Read the {classes} numbers in {name} as classes. {cure}"
 
 
-def _held_out(path: Path, source: Source) -> FileContent:
+def _held_out(path: Path, source: Source) -> tuple[FileContent, Cells]:
     if holds_arrays(path):
         raise DataError(f"{path} is not a table, as the training data is. Save both alike.")
     features, target, dialect = source.features, source.target, source.features.dialect or Dialect()
@@ -203,4 +207,4 @@ def _held_out(path: Path, source: Source) -> FileContent:
     reader.refuse_misfits(training=False)
     labels = reader.coders[schema.targets[0]].values()[1:] if target.labels else ()
     notes = [f"{path.name}: {note}" for note in (*body.table.notes, *notes)]
-    return records, labels, notes + reader.notes()
+    return (records, labels, notes + reader.notes()), reader.cells

@@ -14,6 +14,7 @@ from nncli.diagnosis.findings import Finding
 from nncli.diagnosis.outcome.causes import FIX, LOWER, course_at_fault, settings_at_fault
 from nncli.diagnosis.outcome.skill import Margin, judged_parts, pooled, sound_skills
 from nncli.experiment.experiment import Experiment
+from nncli.model.evaluation import never_predicted_advice
 from nncli.model.units import rows_to_show
 from nncli.runs.record import Learning
 from nncli.training.ensemble import Outcome
@@ -94,7 +95,8 @@ class _Result:
             # An untrained network may rank well by luck, but its probabilities are wrong.
             loss, guessed = self.skill.pair("log_loss")
             is_fitted = loss < guessed or self.train.of("roc_auc") > 0.9 or training.class_weights
-            if (common >= RARE or training.class_weights or not is_telling) and is_fitted:
+            is_tilted = training.class_weights or self.trained.model.threshold is not None
+            if (common >= RARE or is_tilted or not is_telling) and is_fitted:
                 self.metric = "roc_auc"
         real = [each for each in sound if each.is_real(self.metric)]
         self.sound = max(real, key=lambda each: each.of(self.metric), default=None)
@@ -127,16 +129,23 @@ class _Result:
                 text += f", which on {self.skill.rows:,} rows may be luck"
             yield Finding("not_learnt", [], f"{text}.", FIX if self.sound else DATA)
         yield from self._collapse()
+        scores = self.trained.scores
+        assert scores
         recall, guessed = self.train.pair("balanced_accuracy")
         is_one_class = recall == guessed and self.train.of("accuracy") <= 0
         if self.is_constant or (is_one_class and not self.learnt):
             yield Finding(
                 "constant", [], "It predicts the same for every row.", FIX if self.sound else DATA
             )
-        elif is_one_class:
-            text = "It ranks the rows well, but predicts the commonest class for every one."
-            lower = "Predict with a lower `--threshold`, or set" if guessed == 0.5 else "Set"
-            yield Finding("constant", [], text, f"{lower} `training.class_weights: balanced`.")
+        elif self.learnt and (
+            parts := [p for p, missed in scores.never_predicted.items() if missed]
+        ):
+            missed, rows = scores.never_predicted[parts[0]], parts[0].replace("train", "training")
+            advice = never_predicted_advice(self.experiment.data.encoding, missed, f"the {rows}")
+            yield Finding("constant" if is_one_class else "never_predicted", [], *advice)
+        if scores.threshold_shortfall:
+            fix = "Ask for less in `model.threshold`, or add rows or better features."
+            yield Finding("threshold", [], scores.threshold_shortfall, fix)
 
     def _collapse(self) -> Iterator[Finding]:
         """The training loss must have risen too, or this would be overfitting."""

@@ -10,24 +10,30 @@ from nncli.errors import InputError
 from nncli.model.model import Model
 from nncli.model.onnx.activations import activate
 from nncli.model.onnx.graph import Graph, Value
+from nncli.model.onnx.intervals import interval
 from nncli.model.onnx.layers import logits
 from nncli.model.onnx.preprocessing import encode
 from nncli.nn.activations import Activation, Sigmoid
 
 OUTPUTS = ("prediction", "probabilities")
+BOUNDS = ("lower", "upper")
 MAX_BYTES = 2_000_000_000
 """An ONNX file is one protobuf message, which must stay under 2 GiB."""
 
 
-def to_onnx(model: Model, threshold: float | None = None) -> onnx.ModelProto:
+def to_onnx(
+    model: Model, threshold: float | None = None, level: float | None = None
+) -> onnx.ModelProto:
     model.check_threshold(threshold)
+    model.check_interval(level)
+    threshold = model.threshold if threshold is None else threshold
     if (size := 4 * sum(member.values.size for member in model.members)) > MAX_BYTES:
         raise InputError(
             f"The weights take {in_bytes(size)}, over the limit of {in_bytes(MAX_BYTES)} for an "
             "ONNX file. Train a smaller network or ensemble."
         )
-    encoding, names = model.encoding, input_names(model.encoding)
-    graph = Graph([*names, *OUTPUTS])
+    encoding, names = model.encoding, input_names(model.encoding, level)
+    graph = Graph([*names, *OUTPUTS, *BOUNDS])
     rows = encode(graph, encoding, names)
     z = graph.op("Mean", *(logits(graph, member, rows) for member in model.members))
     objective = model.members[0].objective
@@ -51,13 +57,21 @@ def to_onnx(model: Model, threshold: float | None = None) -> onnx.ModelProto:
             low, high = map(graph.doubles, bounds)
             values = graph.op("Min", graph.op("Max", values, low), high)
         _predict(graph, values, np.float64, objective.units)
+        sides = interval(graph, model, rows, values, level) if level else ()
+        for name, bound in zip(BOUNDS, sides, strict=False):
+            _predict(graph, bound, np.float64, objective.units, name)
     described = {"classes": to_json(encoding.classes), "targets": to_json(encoding.targets)}
+    asked = {"threshold": threshold, "interval": level}
+    described |= {key: str(value) for key, value in asked.items() if value is not None}
     return graph.model({"task": encoding.task, **described})
 
 
-def input_names(encoding: Encoding) -> list[str]:
+def input_names(encoding: Encoding, level: float | None = None) -> list[str]:
     """The columns' names, with `input_` before one that an output has: ONNX allows no two alike."""
-    taken = OUTPUTS if encoding.task in ("classification", "multilabel") else OUTPUTS[:1]
+    taken: tuple[str, ...] = (
+        OUTPUTS if encoding.task in ("classification", "multilabel") else OUTPUTS[:1]
+    )
+    taken += BOUNDS if level else ()
     columns = [] if encoding.grid else [column.name for column in encoding.columns]
 
     def apart(name: str) -> str:
@@ -98,12 +112,14 @@ def _chosen_class(
     return graph.op("Where", said, graph.ints(positive), graph.ints(1 - positive))
 
 
-def _predict(graph: Graph, values: Value, dtype: type, targets: int) -> None:
+def _predict(
+    graph: Graph, values: Value, dtype: type, targets: int, name: str = "prediction"
+) -> None:
     """One number per row, or a row of them for several targets."""
     if targets == 1:
-        graph.output("prediction", graph.columns(values, 0), dtype, ())
+        graph.output(name, graph.columns(values, 0), dtype, ())
     else:
-        graph.output("prediction", values, dtype, [targets])
+        graph.output(name, values, dtype, [targets])
 
 
 def signature(exported: onnx.ModelProto) -> dict[str, list[dict[str, object]]]:
