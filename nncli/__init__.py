@@ -5,6 +5,7 @@ __version__ = "0.1.0"
 # Each name is imported when it is first used, so that the commands do not pay for NumPy here.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from nncli import sklearn as sklearn
     from nncli import torch as torch
     from nncli.api.functions import inspect_init, load, train
     from nncli.api.layers import HiddenLayer, InputLayer, OutputLayer
@@ -16,8 +17,8 @@ else:
     def __getattr__(name):
         from importlib import import_module
 
-        if name == "torch":
-            return import_module("nncli.torch")
+        if name in ("sklearn", "torch"):
+            return import_module(f"nncli.{name}")
         if name not in _HOMES:
             raise AttributeError(f"module 'nncli' has no attribute '{name}'")
         return getattr(import_module(f"nncli.api.{_HOMES[name]}"), name)

@@ -16,14 +16,22 @@ from numpy.typing import ArrayLike
 from nncli.base.arrays import Array
 from nncli.config.loading import config_from, load_config
 from nncli.config.sections import Config
+from nncli.data.frame import Frame
 from nncli.errors import InputError
 
 PathLike = str | os.PathLike[str]
 ConfigLike = PathLike | Mapping[str, Any]
 
 
-def as_config(config: ConfigLike, settings: Mapping[str, Any] | None) -> tuple[Config, Path | None]:
-    """The config, and its file if it has one."""
+def as_config(
+    config: ConfigLike, settings: Mapping[str, Any] | None, frame: Any = None
+) -> tuple[Config, Path | None]:
+    """The config, and its file if it has one. A `frame` takes the place of its rows."""
+    if frame is not None:
+        rows = {"data.path": None, "data.builtin": None, "data.frame": True}
+        found, path = as_config(config, {**(settings or {}), **rows})
+        assert found.data
+        return found.replace(data=found.data.replace(frame=Frame.of(frame))), path
     if not isinstance(config, str | os.PathLike | Mapping):
         hint = " For the weights of this one, call its inspect()." * hasattr(config, "inspect")
         raise InputError(f"A config is a file's path or a dict, not a {_kind(config)}.{hint}")
@@ -48,8 +56,8 @@ def _refuse_rows(values: Mapping[str, Any], prefix: str = "") -> None:
     for key, value in values.items():
         if getattr(value, "shape", ()):
             raise InputError(
-                f"{prefix}{key}: a config holds plain values, not a {_kind(value)}. Save rows as "
-                "CSV, Parquet or .npz and give the file's path; give names as a list."
+                f"{prefix}{key}: a config holds plain values, not a {_kind(value)}. Pass a frame "
+                "as train(config, data=frame), or give a file's path; give names as a list."
             )
 
 

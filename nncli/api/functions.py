@@ -37,6 +37,7 @@ def train(
     config: ConfigLike,
     out: PathLike | None = None,
     *,
+    data: Any = None,
     settings: Mapping[str, Any] | None = None,
     resume: bool = False,
     force: bool = False,
@@ -44,11 +45,12 @@ def train(
 ) -> Run:
     """Train a config, given as a file or a dict, into `out` or a new folder under runs/.
 
+    `data` is a pandas or polars frame to train on, in place of the config's `data.path`.
     `settings` change it as `--set` does: {"training.epochs": 5}. `callback` is given each epoch's
     record, and may raise StopIteration to end the training there.
     """
     folder = None if out is None else as_output(out)
-    request = workflow.TrainRequest(*as_config(config, settings), folder, resume, force)
+    request = workflow.TrainRequest(*as_config(config, settings, data), folder, resume, force)
     request.observer, request.callback = _Warner(), as_callback(callback)
     with force_as_argument():
         report = workflow.train(request)
@@ -56,7 +58,7 @@ def train(
         warn(caveat)
     if report["epochs"] and (findings := report["outcome"]["findings"]):
         warn(" ".join(each["message"] for each in findings))
-    return Run(report)
+    return Run(report, request.config if data is not None else None)
 
 
 def load(path: PathLike) -> TrainedModel:

@@ -11,11 +11,15 @@ from numpy.typing import ArrayLike
 from nncli.api.answers import class_labels, like_targets
 from nncli.api.arguments import PathLike, as_numbers, as_output, as_targets, force_as_argument, warn
 from nncli.base.arrays import Array
+from nncli.base.files import check_output
 from nncli.base.text import listed
+from nncli.config.sections import Config
 from nncli.data.arrays.files import as_arrays
+from nncli.data.inputs import images_as_array
 from nncli.errors import InputError
+from nncli.model.file import save_model
 from nncli.plots.sheet import check_picture
-from nncli.runs.stored import open_run
+from nncli.runs.stored import StoredRun, open_run
 from nncli.workflows.evaluate import evaluate
 from nncli.workflows.predict import held_out_predictions, predictions, warn_if_unfinished
 
@@ -26,9 +30,9 @@ class TrainedModel:
     a path, a pandas or polars data frame, an array, a mapping of columns, or a list of rows.
     """
 
-    def __init__(self, path: PathLike) -> None:
-        self.path = Path(path)
-        self._stored = open_run(self.path)
+    def __init__(self, path: PathLike | StoredRun) -> None:
+        self._stored = path if isinstance(path, StoredRun) else open_run(Path(path))
+        self.path = path.model_path if isinstance(path, StoredRun) else Path(path)
         self._model = self._stored.model
         encoding = self._model.encoding
         self.task: str = encoding.task
@@ -114,6 +118,7 @@ class TrainedModel:
             )
         has_names = bool(self._model.encoding.columns)
         if not (hasattr(rows, "columns") and (has_names or self.features[0] in rows.columns)):
+            rows = images_as_array(rows, self._model.encoding)
             return as_arrays(as_numbers(rows, "x", gaps=True), y, "The array")
         if len(y) != len(rows) or y.size != len(y) * len(self.targets):
             raise InputError(
@@ -122,6 +127,12 @@ class TrainedModel:
             )
         columns = dict(zip(self.targets, y.reshape(len(y), len(self.targets)).T, strict=True))
         return rows.assign(**columns) if hasattr(rows, "assign") else rows.with_columns(**columns)
+
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the model file, for `nncli.load` and the commands."""
+        with force_as_argument():
+            check_output(file := as_output(path), force)
+        save_model(self._model, file)
 
     def inspect(self) -> list[dict[str, Any]]:
         """Each layer's weights in statistics, now and at the start, as in `inspect --json`."""
@@ -139,8 +150,10 @@ class TrainedModel:
 class Run(TrainedModel):
     """A training that has just finished."""
 
-    def __init__(self, report: dict[str, Any]) -> None:
+    def __init__(self, report: dict[str, Any], with_frame: Config | None = None) -> None:
         super().__init__(report["run"])
+        if with_frame:  # so that the held-out rows can be found again
+            self._stored.config = with_frame
         self.report = report
         """What `nncli train --json` prints."""
         self.metrics: dict[str, dict[str, float]] = report["metrics"]

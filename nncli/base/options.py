@@ -177,7 +177,7 @@ class OneOf:
 
 def plain(value: Any) -> Any:
     """`value` as nothing but mappings, lists and scalars."""
-    if isinstance(value, Options):
+    if hasattr(value, "plain"):
         return value.plain()
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]

@@ -35,7 +35,7 @@ def with_paths(stored: Config, written: Config) -> Config:
     """A config that `portable` stored, with the paths of `written` and no choice left open."""
     assert stored.data and written.data
     return stored.replace(
-        data=stored.data.replace(**written.data.paths()),
+        data=stored.data.replace(**written.data.inputs()),
         model=stored.model.replace(weights_from=written.model.weights_from),
         training=stored.training.replace(compile=stored.training.compile is True),
     )

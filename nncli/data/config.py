@@ -8,13 +8,15 @@ from pydantic import (
     AfterValidator,
     BeforeValidator,
     Field,
+    PlainValidator,
     ValidatorFunctionWrapHandler,
     WrapValidator,
     model_validator,
 )
 
-from nncli.base.options import AnyCase, Auto, ConfigPath, Count, Fraction, Names, OneOf, Options
+from nncli.base.options import ON, AnyCase, Auto, ConfigPath, Count, Fraction, Names, OneOf, Options
 from nncli.data.arrays.builtins import Builtin
+from nncli.data.frame import Frame
 from nncli.errors import DataError, suggestion
 
 ColumnType = Literal["number", "category", "boolean", "date", "id", "text"]
@@ -75,6 +77,10 @@ def _two_sides(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         raise ValueError("should be a whole number from 1 to 512, or [height, width]") from None
 
 
+def _frame(value: Any) -> Frame | None:
+    return value if isinstance(value, Frame) else Frame() if str(value).lower() in ON else None
+
+
 Side = Annotated[int, Field(ge=1, le=512)]
 ImageSize = Annotated[
     tuple[Side, Side], WrapValidator(_two_sides, json_schema_input_type=Side | tuple[Side, Side])
@@ -122,6 +128,8 @@ class DataConfig(Dialect):
     of IDX files or of x.npy and y.npy, or a folder with a folder of images for each class."""
     builtin: Annotated[Builtin, OneOf(Builtin)] | None = None
     """A generated data set, in place of `path`."""
+    frame: Annotated[Any, PlainValidator(_frame, json_schema_input_type=bool)] = None
+    """Set in a run whose rows came from Python, by `nncli.train(config, data=frame)`."""
     target: Names = ()
     """The column to predict, or a list of them."""
     task: AnyCase[
@@ -165,9 +173,16 @@ class DataConfig(Dialect):
     stream: bool | Auto = "auto"
     """Keep the rows on disk and train in shuffled blocks. `auto`: when memory is too small."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _file_for_frame(cls, value: Any) -> Any:
+        """A run's config trains again from a file, once `path` names one."""
+        has_both = isinstance(value, dict) and value.get("path") and "frame" in value
+        return {key: value[key] for key in value if key != "frame"} if has_both else value
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.path is None) == (self.builtin is None):
+        if [self.path, self.builtin, self.frame].count(None) != 2:
             raise ValueError("needs exactly one of `path` and `builtin`")
         shares = [part for part in (self.validation, self.test) if isinstance(part, float)]
         if sum(shares) >= 1:
@@ -211,6 +226,10 @@ class DataConfig(Dialect):
         """The input paths, by the key that names each."""
         parts = {"path": self.path, "validation": self.validation, "test": self.test}
         return {key: part for key, part in parts.items() if isinstance(part, Path)}
+
+    def inputs(self) -> dict[str, Any]:
+        """The paths and any frame: what a stored config lacks."""
+        return self.paths() | ({"frame": self.frame} if self.frame else {})
 
     def files(self) -> list[Path]:
         return list(self.paths().values())

@@ -113,7 +113,7 @@ def read_source(config: DataConfig, encoding: Encoding | None = None) -> Source:
             from nncli.data.images.source import image_source
 
             source = image_source(config, encoding)
-        elif config.path is None or holds_arrays(config.path):
+        elif config.builtin or (config.path and holds_arrays(config.path)):
             source = array_source(config, encoding)
         else:
             from nncli.data.tables.source import table_source
@@ -123,7 +123,9 @@ def read_source(config: DataConfig, encoding: Encoding | None = None) -> Source:
         source = replace(source, fingerprint=digests.result())
     for role, records in {"path": source.main, **source.held_out}.items():
         if not records.rows:
-            raise DataError(f"{paths.get(role, config.path)} has no row with a target.")
+            raise DataError(
+                f"{paths.get(role, config.path or 'The data')} has no row with a target."
+            )
     return source
 
 

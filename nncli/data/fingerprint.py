@@ -53,6 +53,8 @@ def fingerprints(config: DataConfig) -> dict[str, str]:
     found = {key: fingerprint_of(path) for key, path in config.paths().items()}
     if config.builtin is not None:
         found["path"] = text_fingerprint(str(config.builtin.plain()))
+    if config.frame:
+        found["path"] = config.frame.fingerprint()
     return found
 
 

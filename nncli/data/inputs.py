@@ -57,6 +57,8 @@ def read_inputs(
         source = list(source)
     if isinstance(source, np.ndarray) and hasattr(source, "mask"):
         source = _unmasked(source)
+    if images := _pillow_images(source, encoding):
+        source = images_as_array(images, encoding)
     if images := _image_paths(source):
         from nncli.data.images.inputs import image_chunks
 
@@ -75,6 +77,21 @@ def read_inputs(
 
         parts = table_chunks(encoding, source, labelled, keep, warn)
     return (_encoded(encoder, *part) for part in parts)
+
+
+def images_as_array(source: Any, encoding: Encoding) -> Any:
+    """Pillow's images or image files as an array of rows. Anything else stays as it is."""
+    if not (images := _pillow_images(source, encoding) or _image_paths(source)):
+        return source
+    from nncli.data.images.inputs import image_array
+
+    return image_array(encoding, images)
+
+
+def _pillow_images(source: Any, encoding: Encoding) -> list[Any]:
+    images = source if isinstance(source, list | tuple) else [source]
+    takes_images = encoding.grid and encoding.grid.is_bytes
+    return list(images) if takes_images and all(hasattr(i, "getpixel") for i in images) else []
 
 
 def _image_paths(source: Any) -> list[Path]:

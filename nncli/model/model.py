@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -54,7 +53,7 @@ class Origin(NamedTuple):
             dataset.fingerprint, dataset.rows, sample, seed, data, dataset.leaks, is_fine_tuned
         )
 
-    def data_config(self, paths: dict[str, Path]) -> DataConfig:
+    def data_config(self, paths: dict[str, Any]) -> DataConfig:
         """The `data` section with these files."""
         source = {"builtin": None} if "path" in paths else {"path": None}
         try:

@@ -61,7 +61,7 @@ def own_rows(run: StoredRun, training_file: Path | None = None) -> tuple[Source,
     if origin and training_file:
         data = origin.data_config({"path": training_file})
     elif origin and run.folder and run.config.data:
-        data = origin.data_config(run.config.data.paths())
+        data = origin.data_config(run.config.data.inputs())
     else:
         raise InputError("A model file holds no rows. Name a file of some after it.")
     source = read_source(data, model.encoding)

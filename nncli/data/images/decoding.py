@@ -119,29 +119,33 @@ def _opened(file: str) -> Iterator[Image]:
 
 
 def _pixels(file: str, grid: Grid, insists_on_grey: bool) -> Array:
+    with _opened(file) as image:
+        if insists_on_grey and image.mode not in _GREY_MODES:
+            raise UnexpectedColour
+        # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
+        image.draft(None, (2 * max(grid.shape[1:]),) * 2)
+        return fitted(image, grid)
+
+
+def fitted(image: Image, grid: Grid) -> Array:
     """(height, width, channels): upright, opaque, and stretched to fit."""
     from PIL import Image as pillow
     from PIL import ImageOps
 
     channels, height, width = grid.shape
-    with _opened(file) as image:
-        if insists_on_grey and image.mode not in _GREY_MODES:
-            raise UnexpectedColour
-        # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
-        image.draft(None, (2 * max(height, width),) * 2)
-        image.load()
-        if "exif" in image.info:
-            ImageOps.exif_transpose(image, in_place=True)
-        if image.mode == "I;16":
-            levels = np.minimum(np.asarray(image) >> (grid.bits - 8), 255)
-            image = pillow.fromarray(levels.astype(np.uint8))
-        if image.has_transparency_data:
-            image = _opaque(image.convert("RGBA"))
-        if image.mode != (mode := "L" if channels == 1 else "RGB"):
-            image = image.convert(mode)
-        if image.size != (width, height):
-            image = image.resize((width, height), pillow.Resampling.BILINEAR, reducing_gap=3)
-        return np.frombuffer(image.tobytes(), np.uint8).reshape(height, width, channels)
+    image.load()
+    if "exif" in image.info:
+        image = ImageOps.exif_transpose(image)
+    if image.mode == "I;16":
+        levels = np.minimum(np.asarray(image) >> (grid.bits - 8), 255)
+        image = pillow.fromarray(levels.astype(np.uint8))
+    if image.has_transparency_data:
+        image = _opaque(image.convert("RGBA"))
+    if image.mode != (mode := "L" if channels == 1 else "RGB"):
+        image = image.convert(mode)
+    if image.size != (width, height):
+        image = image.resize((width, height), pillow.Resampling.BILINEAR, reducing_gap=3)
+    return np.frombuffer(image.tobytes(), np.uint8).reshape(height, width, channels)
 
 
 def _opaque(image: Image) -> Image:

@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nncli.base.arrays import Array
 from nncli.base.text import listed
 from nncli.data.encoding.schema import Encoding
-from nncli.data.images.decoding import decoded
+from nncli.data.images.decoding import decoded, fitted
 from nncli.data.images.folders import ImageFolder, list_images
 from nncli.data.images.source import grid_for_files, with_classes
 from nncli.data.parts import class_indices
@@ -39,6 +41,15 @@ def image_chunks(
         yield block, None, y if labelled else None, {"file": pl.Series(names[rows])}
     for note in notes:
         warn(note)
+
+
+def image_array(encoding: Encoding, images: Sequence[Any]) -> Array:
+    """The raw rows of Pillow's images, or of image files."""
+    grid = grid_for_files(encoding)
+    if isinstance(images[0], Path):
+        return np.vstack([*decoded(list(map(str, images)), grid)])
+    pixels = np.array([fitted(image, grid) for image in images])
+    return pixels if grid.channels_last else pixels.transpose(0, 3, 1, 2)
 
 
 def _labelled(

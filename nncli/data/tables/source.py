@@ -40,10 +40,10 @@ from nncli.errors import DataError
 
 
 def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
-    assert config.path is not None
     names = config.columns or (*config.target, *config.ignore, *config.types)
     headless = [config.columns] if config.columns else []
-    table = open_table(config.path, config, ExpectedColumns(names, headless))
+    expected = ExpectedColumns(names, headless)
+    table = open_table(config.path, config, expected) if config.path else config.frame.table
     roles = Roles(table, config, encoding)
     size = 8 * table.estimated_rows * len(table.names)
     on_disk = exceeds_memory(size) if config.stream == "auto" else config.stream

@@ -102,11 +102,11 @@ def frame_table(frame: Any) -> Table:
         for at, name in enumerate(frame.index.names)
         if name is not None and name not in frame.columns
     ]
-    columns = [_from_pandas(column).alias(str(at)) for at, (_, column) in enumerate(named)]
+    columns = [from_pandas(column).alias(str(at)) for at, (_, column) in enumerate(named)]
     return FrameTable("The data frame", pl.LazyFrame(columns), [str(name) for name, _ in named])
 
 
-def _from_pandas(column: Any) -> pl.Series:
+def from_pandas(column: Any) -> pl.Series:
     """polars' own conversion needs pyarrow."""
     is_numpy = isinstance(column.dtype, np.dtype)
     if hasattr(column.dtype, "tz") or (is_numpy and column.dtype.kind == "M"):

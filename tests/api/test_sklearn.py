@@ -1,0 +1,81 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from sklearn.inspection import permutation_importance
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import nncli
+from nncli.sklearn import Classifier, Regressor
+
+QUICK = {"layers": [{"units": 16}], "epochs": 10, "lr": 0.03}
+
+
+@pytest.fixture(scope="module")
+def rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"size": rng.normal(size=200), "noise": rng.normal(size=200)})
+    X["colour"] = pd.Categorical(rng.choice(["red", "blue"], 200))
+    y = X["size"] + 3 * (X["colour"] == "red")
+    X.loc[::9, "noise"] = np.nan
+    return X, y.rename("price")
+
+
+@parametrize_with_checks([Classifier(**QUICK), Regressor(**QUICK)])
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)
+
+
+def test_the_default_model_is_that_of_train_and_leaves_no_trace(rows, cli, tmp_path, capfd):
+    X, y = rows
+    model = Regressor(epochs=5, random_state=3).fit(X, y)
+    predicted = pickle.loads(pickle.dumps(model)).predict(X)
+    assert capfd.readouterr() == ("", "") and not list(tmp_path.iterdir())
+    config = {"seed": 3, "data": {"target": "price"}, "training": {"epochs": 5}}
+    np.testing.assert_allclose(predicted, nncli.train(config, data=X.join(y)).predict(X), atol=1e-4)
+    assert model.model_.drift(X.assign(size=X["size"] + 2))["columns"][0]["column"] == "size"
+    model.model_.save("model.safetensors")
+    np.testing.assert_array_equal(nncli.load("model.safetensors").predict(X), predicted)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[True, False], [10, -2], [1.0, 2.0], ["10", "9"], ["NA", "EU"], ["ab", "AB"], ["01", "1"]],
+)
+def test_labels_keep_their_type_and_spelling(rows, labels):
+    X, y = rows[0], np.where(rows[1] > 1.5, *labels)
+    model = Classifier(**QUICK).fit(X, y)
+    assert model.predict(X).dtype == y.dtype and model.score(X, y) > 0.85
+    assert (model.classes_[model.predict_proba(X).argmax(axis=1)] == model.predict(X)).all()
+
+
+@pytest.mark.parametrize(
+    "form", [np.asarray, lambda X: X.values.tolist(), lambda X: pl.DataFrame(X.to_dict("list"))]
+)
+def test_every_form_of_the_rows_gives_one_model(rows, form):
+    X, y = rows
+    expected = Regressor(**QUICK).fit(X, y).predict(X)
+    np.testing.assert_allclose(Regressor(**QUICK).fit(form(X), y).predict(form(X)), expected)
+
+
+def test_it_works_with_scikit_learns_tools(rows):
+    X, y = rows
+    pipeline = make_pipeline(OneHotEncoder(), Classifier(**QUICK))
+    assert cross_val_score(pipeline, X[["colour"]], y > 1.5, cv=2).min() > 0.8
+    search = GridSearchCV(Regressor(**QUICK), {"lr": [1e-6, 0.03]}, cv=2).fit(X, y)
+    assert search.best_params_ == {"lr": 0.03}
+    found = permutation_importance(search.best_estimator_, X, y, n_repeats=2, random_state=0)
+    assert list(X.columns[np.argsort(found.importances_mean)]) == ["noise", "size", "colour"]
+
+
+def test_without_scikit_learn_the_error_names_the_extra():
+    code = "import sys; sys.modules['sklearn'] = None; import nncli; nncli.sklearn"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert "[sklearn]" in done.stderr
