@@ -191,7 +191,7 @@ class Code:
         self._lines += [f"br label %{name}", f"{name}:"]
         return name
 
-    def range(self, stop: Value | int, step: int = 1) -> Iterator[Value]:
+    def range(self, stop: Value | int, step: Value | int = 1) -> Iterator[Value]:
         """It runs at least once."""
         counter, start = Variable(self.constant(0)), self.label()
         yield (index := counter.get())

@@ -17,7 +17,7 @@ from nncli.nn.compiler.operations import Product, Stage, address
 
 HEIGHTS = 6, 4, 2
 """Of a tile. Six rows of two registers leave AVX2 enough for the operands."""
-ROWS, DEPTH, ROW_BYTES = 48, 256, 1024
+ROWS, DEPTH, ROW_BYTES = 48, 288, 1024
 """The blocks that stay in the cache: ROWS × DEPTH of the left, DEPTH × ROW_BYTES of the right."""
 SPARE_BYTES = DEPTH * (ROW_BYTES + 64 * 8)
 WORTH_A_THREAD = 100_000
@@ -58,12 +58,13 @@ def product_tasks(product: Product, threads: int) -> Stage:
     is_near = abs(right.strides[-2]) <= 256 or rows <= 2 * HEIGHTS[0]
     packing = IN_PLACE if is_near and width % lanes == 0 else COPIED
     packing = packing if right.strides[-1] == size else TRANSPOSED
+    block_depth = -(-depth // -(-depth // DEPTH))  # all about equal
     tasks = []
     for index in np.ndindex(out.shape[:-2]):
         for top in range(0, height, rows):
             for first in range(0, width, columns):
                 a, b = left[index][top : top + rows], right[index][:, first : first + columns]
-                task = [kernel, len(a), b.shape[1], depth, copies_left, packing]
+                task = [kernel, len(a), b.shape[1], depth, block_depth, copies_left, packing]
                 for matrix in (a, b, out[index][top:, first:]):
                     task += [address(matrix), *matrix.strides]
                 tasks.append(task)
@@ -73,7 +74,7 @@ def product_tasks(product: Product, threads: int) -> Stage:
 @cache
 def _kernel(type: Type, size: int) -> int:
     code = Code()
-    height, width, depth, copies_left, packing = (code.argument() for _ in range(5))
+    height, width, depth, block_depth, copies_left, packing = (code.argument() for _ in range(6))
     left, right, out = (
         Matrix(code.argument(POINTER), code.argument(), code.argument()) for _ in range(3)
     )
@@ -82,8 +83,8 @@ def _kernel(type: Type, size: int) -> int:
     left_copy = Matrix(code.spare + DEPTH * ROW_BYTES, code.constant(size), zero + 64 * size)
     for first in code.range(width, ROW_BYTES // size):
         columns = (width - first).at_most(ROW_BYTES // size)
-        for start in code.range(depth, DEPTH):
-            terms, block = (depth - start).at_most(DEPTH), right.at(start, first)
+        for start in code.range(depth, block_depth):
+            terms, block = (depth - start).at_most(block_depth), right.at(start, first)
             # A panel's rows follow one another, and the next panel starts after them.
             padded = (terms + 7).apply("and", -8)
             panels = Matrix(code.spare, code.constant(vector), padded * size)

@@ -15,6 +15,7 @@ from nncli.nn.compiler.maths import FUNCTIONS
 from nncli.nn.compiler.operations import Call, Elementwise, Operation, Product, View
 
 FLOATS, READABLE = "fd", "fd?H"
+BAND, MOST_BANDS = 32, 6
 STARTS = {"add": 0.0, "maximum": -math.inf, "minimum": math.inf}
 
 
@@ -75,10 +76,21 @@ class Tape:
             np.may_share_memory(out, x) for x in (left, right)
         ):
             left, right = (np.broadcast_to(x, out.shape[:-2] + x.shape[-2:]) for x in (left, right))
-            self.operations.append(Product(left, right, out))
+            self._product(left, right, out)
         else:
             self.call(partial(np.matmul, left, right, out))
         return result
+
+    def _product(self, left: Array, right: Array, out: Array) -> None:
+        """Of x·xᵀ it computes the lower half, in a few bands of columns, and mirrors that."""
+        if out.ndim > 2 or left.__array_interface__ != right.T.__array_interface__:
+            self.operations.append(Product(left, right, out))
+            return
+        width = BAND * -(-len(out) // (BAND * MOST_BANDS))
+        for start in range(0, len(out), width):
+            band, rest = slice(start, start + width), slice(start + width, None)
+            self.operations.append(Product(left[start:], right[:, band], out[start:, band]))
+            self.elementwise(np.positive, out[rest, band].T, out=out[band, rest])
 
     def _total(self, reduction: str, function: str, inputs: list[Array], out: Array) -> None:
         if any(not _is_float(x) or np.may_share_memory(x, out) for x in inputs):

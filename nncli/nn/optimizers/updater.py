@@ -29,14 +29,13 @@ class Updater:
         )
         self._gradients, self._clip_norm = gradients, clip_norm
         self._decay, self._decoupled = optimizer.weight_decay, optimizer.decouples_decay
-        self._rate = np.zeros((), gradients.dtype)
         rules = list(optimizer.rules(gradients, self.state, matrices))
         spare = aligned_zeros((max(part.stop - part.start for part, _ in rules),), gradients.dtype)
         self._chunks = []
         for part, rule in rules:
             scales = None if lr_scales is None else lr_scales[part]
             chunk = parameters[part], gradients[part], rule, scales, spare[: part.stop - part.start]
-            self._chunks.append(chunk)
+            self._chunks.append((*chunk, np.zeros((), gradients.dtype)))
 
     def step(self, number: int, lr: float) -> None:
         """Take step `number`, counted from 1. It uses up the gradients."""
@@ -46,8 +45,8 @@ class Updater:
     def move(self, number: int, lr: float) -> None:
         if self._clip_norm:
             self._clip(self._clip_norm)
-        decay, decoupled, rate = self._decay, self._decoupled, self._rate
-        for parameters, gradients, rule, scales, spare in self._chunks:
+        decay, decoupled = self._decay, self._decoupled
+        for parameters, gradients, rule, scales, spare, rate in self._chunks:
             if decay and not decoupled:
                 gradients += np.multiply(parameters, decay, spare)
             factor = rule(number)
