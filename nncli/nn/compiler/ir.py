@@ -107,6 +107,10 @@ class Value:
         name = "gather" if self.type.lanes else "load"
         return self.code.call(type, f"@llvm.masked.{name}", self, mask, self.code.constant(0, type))
 
+    def prefetch(self) -> None:
+        """Start to bring this address into the cache. It need not be a valid one."""
+        self.code.add(VOID, f"call void @llvm.prefetch({self}, i32 0, i32 2, i32 1)")
+
     def store(self, value: Value, mask: Value | None = None) -> None:
         if mask is None:
             self.code.add(VOID, f"store {value}, {self}, align 1")

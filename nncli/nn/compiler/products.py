@@ -17,9 +17,9 @@ from nncli.nn.compiler.operations import Product, Stage, address
 
 HEIGHTS = 6, 4, 2
 """Of a tile. Six rows of two registers leave AVX2 enough for the operands."""
-ROWS, DEPTH, ROW_BYTES = 48, 288, 1024
+ROWS, DEPTH, ROW_BYTES = 96, 288, 2048
 """The blocks that stay in the cache: ROWS × DEPTH of the left, DEPTH × ROW_BYTES of the right."""
-SPARE_BYTES = DEPTH * (ROW_BYTES + 64 * 8)
+SPARE_BYTES = DEPTH * (ROW_BYTES + ROWS * 8)
 WORTH_A_THREAD = 100_000
 """Multiply-adds."""
 IN_PLACE, COPIED, TRANSPOSED = range(3)
@@ -80,7 +80,7 @@ def _kernel(type: Type, size: int) -> int:
     )
     zero, vector = code.constant(0), type.lanes * size
     is_in_place, is_copied = packing.equals(IN_PLACE), copies_left > 0
-    left_copy = Matrix(code.spare + DEPTH * ROW_BYTES, code.constant(size), zero + 64 * size)
+    left_copy = Matrix(code.spare + DEPTH * ROW_BYTES, code.constant(size), zero + ROWS * size)
     for first in code.range(width, ROW_BYTES // size):
         columns = (width - first).at_most(ROW_BYTES // size)
         for start in code.range(depth, block_depth):
@@ -126,12 +126,14 @@ def _strip(
     for column in code.range(columns, type.lanes):
         sums = [Variable(code.constant(0, type)) for _ in rows]
         panel = panels.start + column * panels.across
+        places, rest = [out.at(row, column).start for row in rows], columns - column
+        for place in places:
+            place.prefetch()
         for term in code.range(terms):
             vector, offset = (panel + term * panels.down).load(type), term * left.across
             for total, start in zip(sums, factors, strict=True):
                 factor = (start + offset).load(Type(type.element)).spread(type.lanes)
                 total.set(factor.intrinsic("fmuladd", vector, total.get()))
-        places, rest = [out.at(row, column).start for row in rows], columns - column
         for is_whole in (True, False):
             with code.when(rest > type.lanes - 1 if is_whole else rest < type.lanes):
                 mask = None if is_whole else code.first_lanes(rest, type.lanes)
@@ -145,7 +147,9 @@ def _strip(
 def _copy(source: Matrix, copy: Matrix, rows: Value, columns: Value, type: Type, size: int) -> None:
     for row in rows.code.range(rows):
         for column, mask in rows.code.vectors(columns, type.lanes):
-            vector = (source.start + (row * source.down + column * size)).load(type, mask)
+            place = source.start + (row * source.down + column * size)
+            (place + source.down * 8).prefetch()
+            vector = place.load(type, mask)
             copy.at(row, column).start.store(vector)
 
 
