@@ -13,9 +13,10 @@ from benchmarks.race import commands, growth, steps, training
 from benchmarks.race.measure import Setup, hardware
 
 SECTIONS = {
+    "short": training.short_jobs,
+    "long": training.long_jobs,
     "step": steps.shapes,
     "parts": steps.parts,
-    "train": training.shapes,
     "fashion": training.fashion,
     "startup": commands.startup,
     "predict": commands.predict,

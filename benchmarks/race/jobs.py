@@ -43,9 +43,19 @@ SHAPES = {
     "image": Job((784, 256, 128, 10), 128, 100, 6),
     "deep": Job((64, *[128] * 30, 10), 128, 40, 4),
     "wide": Job((784, 2048, 2048, 10), 512, 10, 2),
-}
-OTHERS = {
     "narrow": Job((20, 64, 64, 5), 64, 200, 40),
     "funnel": Job((300, 512, 64, 20), 32, 200, 6),
 }
+UNSEEN = {
+    "slim": Job((13, 48, 48, 48, 4), 50, 200, 600),
+    "odd": Job((111, 200, 75, 13), 100, 100, 200),
+    "batch": Job((32, 128, 64, 6), 2048, 20, 140),
+    "words": Job((3000, 96, 24), 64, 50, 130),
+}
 """Shapes that nothing was tuned on."""
+_LONG_EPOCHS = dict(tiny=6000, table=45, image=55, deep=35, wide=5, narrow=700, funnel=110)  # noqa: C408
+LONG = {
+    name: job._replace(epochs=_LONG_EPOCHS.get(name, job.epochs))
+    for name, job in (SHAPES | UNSEEN).items()
+}
+"""Each takes the faster contestant five seconds or more."""

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.race.jobs import OTHERS, SHAPES, Job
+from benchmarks.race.jobs import SHAPES, Job
 from benchmarks.race.measure import Setup, heading, race_calls, row
 from nncli.base import machine
 from nncli.config.loading import config_from
@@ -18,7 +18,7 @@ from nncli.training.ensemble import new_trainer
 def shapes(setup: Setup) -> None:
     columns = ("shape", "products", "nncli", "PyTorch", "nncli / products", "PyTorch / nncli")
     heading("A step with Adam, µs", *columns)
-    for name, job in setup.chosen(SHAPES | OTHERS).items():
+    for name, job in setup.chosen(SHAPES).items():
         experiment = load_experiment(config_from(_endless(job, setup)))
         calls = {f"products on {n}": _products(job, n) for n in (1, machine.threads())}
         calls |= {"nncli": _epoch(experiment), "torch": _torch_epoch(job)}

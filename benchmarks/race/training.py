@@ -2,43 +2,64 @@
 
 import json
 import statistics
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from benchmarks.race.jobs import OTHERS, SHAPES
-from benchmarks.race.measure import NNCLI, Outcome, Setup, heading, medians, peer, race, row, run
+from benchmarks.race.jobs import LONG, SHAPES, Job
+from benchmarks.race.measure import NNCLI, Outcome, Setup, heading, medians, peer, row, run
 
 PEERS = {"scikit-learn": "with_sklearn", "PyTorch": "with_torch", "JAX": "with_jax"}
 TRAIN = [*NNCLI, "train", "--out", "run", "--force"]
 FASHION = Path(__file__).parents[2] / "configs" / "fashion-mnist.yaml"
 
+Results = dict[str, dict[str, list[Outcome]]]
+"""By job and contestant."""
 
-def shapes(setup: Setup) -> None:
-    results = {}
-    for name, job in setup.chosen(SHAPES | OTHERS).items():
+
+def short_jobs(setup: Setup) -> None:
+    results = _race(SHAPES, PEERS, setup)
+    _table("Short jobs: the whole command, s", results, lambda outcome: outcome.seconds)
+    _table("Short jobs: peak memory, MB", results, lambda outcome: outcome.megabytes)
+
+
+def long_jobs(setup: Setup) -> None:
+    """Beside JAX alone, since the others take up to forty times as long."""
+    results = _race(LONG, ["JAX"], setup)
+    _table("Long jobs: the training loop, s", results, lambda outcome: outcome.json["seconds"])
+    _table("Long jobs: the whole command, s", results, lambda outcome: outcome.seconds)
+
+
+def _race(jobs: dict[str, Job], peers: Iterable[str], setup: Setup) -> Results:
+    results: Results = {}
+    for name, job in setup.chosen(jobs).items():
         job = job._replace(epochs=1) if setup.toy else job
         data = job.write_data(setup.folder / "rows.npz")
         (setup.folder / "config.yaml").write_text(yaml.safe_dump(job.config(data)))
-        commands = {"nncli": [*TRAIN, "config.yaml"]} | _peers(job._asdict() | {"data": str(data)})
-        outcomes: dict[str, list[Outcome]] = {contestant: [] for contestant in commands}
+        commands = _peers(job._asdict() | {"data": str(data)})
+        outcomes = results[f"{name}, {job.batches * job.epochs:,} steps"] = defaultdict(list)
         for _ in range(setup.rounds):
-            for contestant, (outcome,) in race(commands, setup._replace(rounds=1)).items():
-                outcomes[contestant].append(outcome)
             # Timed as users run it, with its tables; the loop's time is in the run's record.
+            ours = run([*TRAIN, "config.yaml"], setup.folder)
             record = (setup.folder / "run" / "run.json").read_text()
-            outcomes["nncli"][-1] = outcomes["nncli"][-1]._replace(out=record)
-        results[f"{name}, {job.batches * job.epochs:,} steps"] = outcomes
-    for title, figure in (
-        ("Whole command, s", lambda outcome: outcome.seconds),
-        ("Training loop, s", lambda outcome: outcome.json["seconds"]),
-        ("Peak memory, MB", lambda outcome: outcome.megabytes),
-    ):
-        heading(title, "job", "nncli", *PEERS, "best other / nncli")
-        for name, outcomes in results.items():
-            ours, *theirs = medians(outcomes, figure).values()
-            row(name, ours, *theirs, min(theirs) / ours)
+            outcomes["nncli"].append(ours._replace(out=record))
+            for contestant in peers:
+                outcomes[contestant].append(run(commands[contestant], setup.folder))
+    return results
+
+
+def _table(title: str, results: Results, figure: Callable[[Outcome], float]) -> None:
+    contestants, ratios = [*next(iter(results.values()), [])], []
+    heading(title, "job", *contestants, "best other / nncli")
+    for name, outcomes in results.items():
+        ours, *theirs = medians(outcomes, figure).values()
+        ratios.append(min(theirs) / ours)
+        row(name, ours, *theirs, ratios[-1])
+    if ratios:
+        row("geometric mean", *[""] * len(contestants), statistics.geometric_mean(ratios))
 
 
 def fashion(setup: Setup) -> None:

@@ -24,9 +24,10 @@ class Stepper:
 
     def differentiate(self, batch: TrainingBatch) -> float:
         """Fill the network's gradients, and return the loss."""
-        if (rows := len(batch[0])) not in self._bound:
-            self._bound[rows] = self._bind(*batch)
-        return self._bound[rows](*batch)
+        x, targets, weights = batch
+        if (bound := self._bound.get(len(x))) is None:
+            bound = self._bound[len(x)] = self._bind(x, targets, weights)
+        return bound(x, targets, weights)
 
     def update(self, number: int, lr: float) -> None:
         self.updater.step(number, lr)
@@ -53,17 +54,18 @@ class CompiledStepper(Stepper):
         from nncli.nn.compiler import Compiler
 
         self._compiler = Compiler(threads)
-        self._scalars = scalars = np.ones(2)
-        self._move = self._compiler.compile(lambda: updater.move(scalars[0], scalars[1]))
+        self._scalars = (scalars := np.ones(2)).data
+        with machine.blas_threads(1):  # the compiler has threads of its own
+            self._move = self._compiler.compile(lambda: updater.move(scalars[0], scalars[1]))
 
     def update(self, number: int, lr: float) -> None:
         self._scalars[0], self._scalars[1] = number, lr
         self._move()
         self.updater.flush(number)
 
+    @machine.blas_threads(1)
     def _bind(self, x: Array, targets: Array, weights: Array | None) -> Differentiate:
-        with machine.blas_threads(1):  # the compiler has threads of its own
-            run = self.network.bind(len(x), self.rng)
+        run = self.network.bind(len(x), self.rng)
         batch_loss = self.network.objective.bind(run.logits.value, run.logits.grad)
         run.batch[...] = x
         loss, own_targets = np.zeros(1), targets.copy()
@@ -77,7 +79,7 @@ class CompiledStepper(Stepper):
         compiled = self._compiler.compile(plain, lambda: self._rehearse(plain))
 
         def differentiate(x: Array, targets: Array, weights: Array | None) -> float:
-            run.batch[...], own_targets[...] = x, targets
+            run.batch[:], own_targets[:] = x, targets
             if own_weights is not None:
                 own_weights[...] = weights
             compiled()

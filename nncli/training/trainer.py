@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from itertools import chain, repeat
 from time import perf_counter
 
 import numpy as np
@@ -120,9 +121,8 @@ class Trainer:
             blocks = self._augment(blocks, stream(self.seed, "augment", self.member, epoch))
         for x, y, weights in in_slices(blocks, objective.units, size, skip * size):
             targets = objective.targets(y, self.settings.label_smoothing)
-            for start in range(0, len(x), size):
-                rows = slice(start, start + size)
-                yield x[rows], targets[rows], None if weights is None else weights[rows]
+            weighted = repeat(None) if weights is None else _cut(weights, size)
+            yield from zip(_cut(x, size), _cut(targets, size), weighted, strict=False)
 
     def step(self, batch: TrainingBatch, number: int, lr: float) -> float:
         """Take step `number`, counted from 1, unless the batch's loss is not finite. Returns it."""
@@ -211,3 +211,10 @@ class Trainer:
     def _diverged(self, at_once: bool = False) -> DivergedError:
         x = self.rows.sample(64, stream(0, "divergence")).x
         return diverged(self.network, x, len(self.progress.history) + 1, self._lr, at_once)
+
+
+def _cut(rows: Array, size: int) -> Iterator[Array]:
+    """Iterating over an array is three times as fast as slicing it, which a tiny step notices."""
+    count, rest = divmod(len(rows), size)
+    whole = rows[: count * size].reshape(count, size, *rows.shape[1:])
+    return chain(whole, [rows[-rest:]] if rest else [])

@@ -158,7 +158,7 @@ def _transpose(
 ) -> None:
     """For a source whose columns are adjacent in memory. It turns squares in the registers."""
     code, side = rows.code, 32 // size
-    for column in code.range((columns + (type.lanes - 1)).apply("and", -type.lanes), side):
+    for column in code.range(columns, side):
         starts = [
             source.start + (column + i).at_most(columns - 1) * source.across for i in range(side)
         ]
