@@ -147,9 +147,9 @@ def _described(old: Any, new: Any) -> list[str]:
 
 
 def _continued(written: Config, began: Config) -> Config:
-    asked = written.training.epochs
+    asked, began = written.training.epochs, with_paths(began, written)
     training = began.training.replace(**{key: getattr(written.training, key) for key in WATCHING})
-    return with_paths(began, written).replace(
+    return began.replace(
         model=began.model.replace(threshold=written.model.threshold),
         training=training if asked == "auto" else training.replace(epochs=asked),
     )
