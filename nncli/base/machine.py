@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -19,6 +20,7 @@ THREAD_VARIABLES = (
     "VECLIB_MAXIMUM_THREADS",
 )
 _LIMITING = threading.Lock()
+_THREADS = ContextVar("threads", default=1)
 _limiters: list[Any] = []
 
 
@@ -58,20 +60,23 @@ def free_memory() -> int:
 
 @contextmanager
 def blas_threads(count: int) -> Iterator[None]:
-    """The limit is the whole process's, so the last caller to leave restores the first one."""
+    """Cut work for this many threads, each of which calls BLAS alone.
+
+    BLAS's limit is the whole process's, so the last caller to leave restores the first one.
+    """
     with _LIMITING:
-        _limiters.append(_controller().limit(limits=count, user_api="blas"))
+        _limiters.append(_blas().limit(limits=1))
+    token = _THREADS.set(count if _blas().lib_controllers else 1)  # Accelerate keeps its own
     try:
         yield
     finally:
+        _THREADS.reset(token)
         with _LIMITING:
             _limiters.pop().restore_original_limits()
 
 
 def current_threads() -> int:
-    """How many threads BLAS may use at present."""
-    libraries = _controller().select(user_api="blas").lib_controllers
-    return min([threads(), *(each.num_threads for each in libraries)]) if libraries else 1
+    return _THREADS.get()
 
 
 def in_bytes(count: float) -> str:
@@ -80,11 +85,11 @@ def in_bytes(count: float) -> str:
 
 
 @cache
-def _controller() -> Any:
+def _blas() -> Any:
     import numpy  # noqa: F401  (its BLAS must be loaded to be found)
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController()
+    return ThreadpoolController().select(user_api="blas")
 
 
 def _limits(controller: str, version_2: list[str], version_1: list[str]) -> Iterator[list[int]]:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from nncli.base import machine
 from nncli.base.arrays import Array, aligned_zeros, stream
 from nncli.base.layout import Layout
 from nncli.nn.architecture import Architecture
@@ -18,7 +17,6 @@ from nncli.nn.layers import Node, WeightSite, walk, weight_sites
 from nncli.nn.layers.base import Sample, bind_all
 from nncli.nn.layers.buffers import Shape, Workspace
 from nncli.nn.layers.entry import InputStage
-from nncli.nn.layers.workers import in_turn
 from nncli.nn.optimizers import MatrixSlice
 
 PREDICT_ROWS = 512
@@ -36,10 +34,6 @@ class Pass:
         self.logits = self.steps[-1].output
         self._forward = [step.forward for step in self.steps]
         self._backward = [step.backward for step in reversed(self.steps)]
-        if space.has_threads:
-            alone = machine.blas_threads(1)  # as a decorator, it serves any number of calls
-            self._forward = [alone(in_turn(self._forward))]
-            self._backward = [alone(in_turn(self._backward))]
 
     def forward(self, x: Array) -> None:
         """Fill `logits.value` from (rows, columns) inputs."""

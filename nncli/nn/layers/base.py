@@ -14,10 +14,11 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.base.options import Component, Count, OneOf, Options
+from nncli.base.threads import Call, in_turn
 from nncli.errors import ConfigError
 from nncli.nn.activations import SCRATCH_ARRAYS, Activation, Identity
 from nncli.nn.layers.buffers import Shape, Signal, Workspace
-from nncli.nn.layers.workers import Call, Scratch, in_turn
+from nncli.nn.layers.workers import Scratch
 
 Shapes = dict[str, Shape]
 Methods = dict[str, Component | None]

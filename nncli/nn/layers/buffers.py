@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nncli.base.arrays import Array, aligned_zeros
+from nncli.base.threads import Call, in_turn
 from nncli.nn.activations import SCRATCH_ARRAYS
-from nncli.nn.layers.workers import Call, Workers, in_turn
+from nncli.nn.layers.workers import Workers
 
 Shape = tuple[int, ...]
 """(units,), (channels, length) or (channels, height, width)."""
@@ -56,11 +57,6 @@ class Workspace:
     @cached_property
     def workers(self) -> Workers:
         return Workers(self.dtype)
-
-    @property
-    def has_threads(self) -> bool:
-        """Whether some layer has asked for workers, and got several. BLAS should then use one."""
-        return "workers" in vars(self) and len(self.workers.scratches) > 1
 
     @property
     def training(self) -> bool:
@@ -110,6 +106,5 @@ class Workspace:
     def by_units(self, signal: Signal, plan: Callable[[slice], Iterable[Call]]) -> Call:
         """One call for what `plan` lists for each slice of the units. Images go in blocks."""
         if len(signal.shape) == 1:
-            first, *others = plan(slice(None))
-            return in_turn([first, *others]) if others else first
+            return in_turn(plan(slice(None)))
         return self.workers.share(self.workers.blocks(signal.value), lambda part, _: plan(part))

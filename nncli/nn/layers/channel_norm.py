@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from nncli.base.threads import Call
 from nncli.nn.activations import Activation
 from nncli.nn.layers.base import ChannelActivation, Node, Step
 from nncli.nn.layers.buffers import Signal, Workspace
-from nncli.nn.layers.workers import Call, Scratch
+from nncli.nn.layers.workers import Scratch
 
 
 def bind_channels(

@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 
 from nncli.base.arrays import Array
+from nncli.base.threads import Call, in_turn
 from nncli.nn.layers.base import Node
 from nncli.nn.layers.buffers import Signal
 from nncli.nn.layers.conv_tiles import (
@@ -25,7 +26,7 @@ from nncli.nn.layers.conv_tiles import (
     unfold,
 )
 from nncli.nn.layers.windows import Axis, as_images
-from nncli.nn.layers.workers import Call, Plan, Scratch, Workers, in_turn
+from nncli.nn.layers.workers import Plan, Scratch, Workers
 
 UNFOLDED_RUN, FOLDED_RUN = 2048, 16384
 """The most columns × rows in a product. Folded tiles repeat a little of their neighbours' work."""

@@ -11,8 +11,9 @@ from functools import partial
 import numpy as np
 
 from nncli.base.arrays import Array
+from nncli.base.threads import Call, cut
 from nncli.nn.layers.windows import Axis
-from nncli.nn.layers.workers import Call, Scratch, Workers, cut
+from nncli.nn.layers.workers import Scratch, Workers
 
 Tile = tuple[slice, slice]
 """Lines and columns."""

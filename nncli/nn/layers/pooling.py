@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import numpy as np
 
 from nncli.base.arrays import Array
+from nncli.base.threads import Call
 from nncli.errors import ConfigError
 from nncli.nn.layers.base import Layer, Node, Step
 from nncli.nn.layers.buffers import Shape, Signal, Workspace
@@ -22,7 +23,7 @@ from nncli.nn.layers.windows import (
     shape_after,
     slide,
 )
-from nncli.nn.layers.workers import Call, Scratch
+from nncli.nn.layers.workers import Scratch
 
 
 class Pool(Layer):

@@ -4,25 +4,18 @@ A layer plans each block once, as a list of NumPy calls on fixed views. Those ca
 interpreter's lock, so copies, norms and pooling run on every core, as the products do.
 """
 
-import contextvars
-import itertools
 import math
-import os
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from nncli.base import machine
 from nncli.base.arrays import Array, aligned_zeros
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
+from nncli.base.threads import Call, cut, in_turn, run_together
 
 Block = TypeVar("Block")
-Call = Callable[[], object]
 
 BLOCK = 800_000
 """The most floats in a block, so that its passes find it in the cache."""
@@ -30,23 +23,6 @@ WORTH_A_THREAD = 100_000
 """The fewest floats that repay waking another thread."""
 BUFFER = 1024
 """NumPy copies any shorter run of a strided array to a buffer first, which is five times slower."""
-
-
-def cut(length: int, count: int) -> list[slice]:
-    """That many nearly equal parts, none of them empty."""
-    count = min(length, count)
-    ends = [length * part // count for part in range(count + 1)]
-    return [slice(*pair) for pair in itertools.pairwise(ends)]
-
-
-def in_turn(calls: Iterable[Call]) -> Call:
-    listed = list(calls)
-
-    def run() -> None:
-        for call in listed:
-            call()
-
-    return run
 
 
 class Scratch:
@@ -67,16 +43,8 @@ Plan = Callable[[Block, Scratch], Iterable[Call]]
 """From a block, and the spare arrays of its thread, to the calls that do its work."""
 
 
-@cache
-def _pool(threads: int, process: int) -> "Executor":
-    """A forked process has none of its parent's threads, and so gets a pool of its own."""
-    from concurrent.futures import ThreadPoolExecutor
-
-    return ThreadPoolExecutor(threads)
-
-
 class Workers:
-    """As many threads as BLAS may use at present. Which of them sums what never varies."""
+    """A share for each thread that may be used at present. What a share sums never varies."""
 
     def __init__(self, dtype: DTypeLike) -> None:
         self.scratches = [Scratch(dtype) for _ in range(machine.current_threads())]
@@ -99,24 +67,14 @@ class Workers:
     def share(self, blocks: Sequence[Block], plan: Plan[Block]) -> Call:
         """One call that does what `plan` lists for every block."""
         count = min(len(blocks), len(self.scratches))
-        own, *others = (
+        shares = [
             in_turn(call for block in blocks[index::count] for call in plan(block, scratch))
             for index, scratch in enumerate(self.scratches[:count])
-        )
-
-        helpers = len(self.scratches) - 1
+        ]
 
         def run() -> None:
             with np.errstate():  # it restores the buffer's size
                 np.setbufsize(BUFFER)
-                started = [
-                    _pool(helpers, os.getpid()).submit(contextvars.copy_context().run, each)
-                    for each in others
-                ]
-                try:
-                    own()
-                finally:  # even after Ctrl-C, no thread may go on writing to the buffers
-                    for each in started:
-                        each.result()
+                run_together(shares)
 
         return run

@@ -11,6 +11,7 @@ from nncli.base.arrays import Array, aligned_zeros
 from nncli.base.options import Count, Fraction, Positive
 from nncli.nn.optimizers.base import MatrixSlice, Rule
 from nncli.nn.optimizers.elementwise import AdamW, Sgd
+from nncli.nn.products import multiply, multiply_by_transpose
 
 LINEAR, CUBIC, QUINTIC = 3.4445, -4.7750, 2.0315
 """Keller Jordan's polynomial. It triples small singular values and keeps large ones near 1."""
@@ -81,14 +82,14 @@ def orthogonaliser(matrix: Array, iterations: int) -> Callable[[], None]:
         x, following = pair
         x *= 1 / (max(matrix.max(), -matrix.min()) + TINY)  # so that its powers stay in range
         for iteration in range(iterations):
-            np.matmul(x, x.T, gram)
+            multiply_by_transpose(x, gram)
             # The first iteration divides x by a bound on its largest singular value. This one is
             # tighter than x's own norm, which saves an iteration.
             shrink = 1.0 if iteration else (float(np.linalg.norm(gram)) + TINY) ** -0.5
-            np.multiply(np.matmul(gram, gram.T, factor), QUINTIC * shrink**5, factor)
+            np.multiply(multiply_by_transpose(gram, factor), QUINTIC * shrink**5, factor)
             np.add(factor, np.multiply(gram, CUBIC * shrink**3, gram), factor)
             np.add(diagonal, LINEAR * shrink, diagonal)
-            x, following = np.matmul(factor, x, following), x
+            x, following = multiply(factor, x, following), x
         if x is not pair[0]:
             matrix[...] = spare
 
