@@ -26,20 +26,10 @@ def bind_products(*products: Product) -> Call:
     return partial(run_together, [part for each in products for part in _parts(*each, count)])
 
 
-def multiply(left: Array, right: Array, out: Array) -> Array:
-    """`np.matmul`, for arrays that are not bound beforehand."""
-    if (threads := _threads(out.size * len(right))) == 1:
-        np.matmul(left, right, out)
-    else:
-        run_together(_parts(left, right, out, threads))
-    return out
-
-
-def multiply_by_transpose(x: Array, out: Array) -> Array:
-    """The result is symmetric, so only half of it is computed."""
+def bind_gram(x: Array, out: Array) -> Call:
+    """A call that writes x·xᵀ. That is symmetric, so only half of it is computed."""
     if (threads := _threads(out.size * x.shape[1] // 2)) == 1:
-        np.matmul(x, x.T, out)
-        return out
+        return partial(np.matmul, x, x.T, out)
 
     def block(rows: slice, columns: slice) -> None:
         np.matmul(x[rows], x[columns].T, out[rows, columns])
@@ -48,8 +38,7 @@ def multiply_by_transpose(x: Array, out: Array) -> Array:
 
     parts = cut(len(x), threads)
     pairs = [*combinations(parts, 2), *zip(parts, parts, strict=True)]
-    run_together([partial(block, *pair) for pair in pairs])
-    return out
+    return partial(run_together, [partial(block, *pair) for pair in pairs])
 
 
 def _threads(multiply_adds: int) -> int:

@@ -6,8 +6,8 @@ import numpy as np
 
 from nncli.base import machine
 from nncli.base.arrays import Array
+from nncli.base.threads import Call
 from nncli.experiment.compiling import check_compiler
-from nncli.nn.layers.workers import Call
 from nncli.nn.network import NeuralNetwork
 from nncli.nn.optimizers import Updater
 

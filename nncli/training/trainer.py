@@ -10,6 +10,7 @@ from time import perf_counter
 
 import numpy as np
 
+from nncli.base import machine
 from nncli.base.arrays import Array, stream
 from nncli.config.sections import Training
 from nncli.data.rows import Block, Rows, in_slices
@@ -50,14 +51,16 @@ class Trainer:
         self.averaged = network.with_values(network.values) if settings.averaging else network
         """What is validated and saved. Without averaging, it is the network itself."""
         self.best = network.values.copy()
-        self.updater = Updater(
-            settings.optimizer,
-            network.parameters,
-            network.gradients,
-            network.lr_scales(),
-            settings.clip_norm,
-            network.hidden_matrices(),
-        )
+        # The compiler has threads of its own.
+        with machine.blas_threads(1) if settings.compile is True else settings.thread_limit():
+            self.updater = Updater(
+                settings.optimizer,
+                network.parameters,
+                network.gradients,
+                network.lr_scales(),
+                settings.clip_norm,
+                network.hidden_matrices(),
+            )
         self.progress = Progress()
         self.watcher: Watcher | None = None
         self.records: list[Array] = []

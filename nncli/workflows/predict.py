@@ -62,8 +62,8 @@ def _answered(
     model: Model, chunks: Iterator[Chunk], threshold: float | None, interval: float | None
 ) -> Results:
     done = 0
-    with prediction_threads(model):
-        for chunk in _within_memory(chunks, model.members[0].objective.units):
+    for chunk in _within_memory(chunks, model.members[0].objective.units):
+        with prediction_threads(model):  # never across a yield, where the caller's code runs
             with np.errstate(all="ignore"):
                 logits = model.logits(chunk.x)
             if not (finite := np.isfinite(logits)).all():
@@ -75,7 +75,7 @@ def _answered(
             prediction, beside = model.answer(logits, threshold)
             if interval:
                 beside = model.interval(prediction, chunk.x, interval)
-            yield chunk, prediction, beside
+        yield chunk, prediction, beside
 
 
 def _within_memory(chunks: Iterator[Chunk], outputs: int) -> Iterator[Chunk]:

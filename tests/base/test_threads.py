@@ -72,9 +72,11 @@ def test_products_are_right_and_the_same_whoever_does_the_parts(
 
     def results():
         one, two, three = np.empty((3, rows, columns), "f")
+        square = np.empty((rows, rows), "f")
         products.bind_products((a, b, one), (-a, b, two))()
-        square = products.multiply_by_transpose(a, np.empty((rows, rows), "f"))
-        return one, -two, products.multiply(a, b, three), square
+        products.bind_products((a, b, three))()
+        products.bind_gram(a, square)()
+        return one, -two, three, square
 
     helped = results()
     helpers.rest_until = np.inf

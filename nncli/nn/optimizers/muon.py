@@ -11,7 +11,7 @@ from nncli.base.arrays import Array, aligned_zeros
 from nncli.base.options import Count, Fraction, Positive
 from nncli.nn.optimizers.base import MatrixSlice, Rule
 from nncli.nn.optimizers.elementwise import AdamW, Sgd
-from nncli.nn.products import multiply, multiply_by_transpose
+from nncli.nn.products import bind_gram, bind_products
 
 LINEAR, CUBIC, QUINTIC = 3.4445, -4.7750, 2.0315
 """Keller Jordan's polynomial. It triples small singular values and keeps large ones near 1."""
@@ -77,20 +77,24 @@ def orthogonaliser(matrix: Array, iterations: int) -> Callable[[], None]:
     side = min(matrix.shape)
     gram, factor = (aligned_zeros((side, side), matrix.dtype) for _ in range(2))
     diagonal = factor.ravel()[:: side + 1]
+    # The two matrices take turns to be x.
+    grams, square = [bind_gram(x, gram) for x in pair], bind_gram(gram, factor)
+    applies = [bind_products((factor, x, following)) for x, following in (pair, pair[::-1])]
 
     def run() -> None:
-        x, following = pair
+        x = pair[0]
         x *= 1 / (max(matrix.max(), -matrix.min()) + TINY)  # so that its powers stay in range
         for iteration in range(iterations):
-            multiply_by_transpose(x, gram)
+            grams[iteration % 2]()
             # The first iteration divides x by a bound on its largest singular value. This one is
             # tighter than x's own norm, which saves an iteration.
             shrink = 1.0 if iteration else (float(np.linalg.norm(gram)) + TINY) ** -0.5
-            np.multiply(multiply_by_transpose(gram, factor), QUINTIC * shrink**5, factor)
+            square()
+            np.multiply(factor, QUINTIC * shrink**5, factor)
             np.add(factor, np.multiply(gram, CUBIC * shrink**3, gram), factor)
             np.add(diagonal, LINEAR * shrink, diagonal)
-            x, following = multiply(factor, x, following), x
-        if x is not pair[0]:
+            applies[iteration % 2]()
+        if iterations % 2:
             matrix[...] = spare
 
     return run
