@@ -163,18 +163,20 @@ def _take_turn(
 ) -> Checkpoint | None:
     """None if it fails, as when it diverges. The caller will meet that too, and report it."""
     (member, fold, checkpoint), started = task, perf_counter()
+    setting_up = 0.0
 
     def pause(trainer: Trainer) -> None:
+        nonlocal setting_up
         seconds = perf_counter() - started
+        setting_up = setting_up or seconds  # the first pause follows the first step
         is_over = trainer.progress.step >= last_step or seconds > LONGEST_TURN
-        if is_over and seconds > 30 * setting_up and trainer.is_finite():
+        if is_over and seconds > 10 * setting_up and trainer.is_finite():
             raise _TurnOver
 
     try:
         trainer = watched_trainer(experiments[fold], member)
         if checkpoint:
             trainer.restore(checkpoint)
-        setting_up = perf_counter() - started
         last_step = trainer.progress.step + trainer.epochs * trainer.steps_per_epoch / TURNS
         trainer.run(pause)
     except _TurnOver:
