@@ -1,0 +1,96 @@
+"""Sharing out how a row's logits differ from a reference's, among the input stage's outputs.
+
+It is a backward pass in which each activation's slope is its secant between the row and the
+reference (DeepLIFT's rescale rule), so that the shares add up to the difference.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from nncli.base.arrays import Array
+from nncli.nn.activations import IDENTITY, SCRATCH_ARRAYS, Activation
+from nncli.nn.layers.base import Step, walk
+from nncli.nn.layers.buffers import Signal
+from nncli.nn.network import NeuralNetwork
+
+TINY = 1e-30
+"""Makes a secant between equal points 0, where its value does not matter."""
+
+Part = tuple[Callable[[], object], Callable[[int], object]]
+"""A forward, and a backward towards the reference in a column of the batch."""
+
+
+class SecantPass:
+    """The references ride along as the batch's last columns. The batch's size never changes."""
+
+    def __init__(self, network: NeuralNetwork, references: Array, size: int) -> None:
+        linear, activations = network.with_values(network.values), {}
+        for node in walk(linear.nodes[1:-1]):
+            if (activation := node.spec.own_activation()) and activation != IDENTITY:
+                activations[node] = activation
+                node.spec = node.spec.model_copy(update={"activation": IDENTITY})
+        self._run, self._references = linear.bind(size, input_grad=True), references
+        self._parts: list[Part] = []
+        for step in self._run.steps[1:]:
+            self._parts.append(_halfway(step) if step.node.spec.normalises else _linear(step))
+            if step.node in activations and step.output is not step.input:
+                self._parts.append(_activation(step.output, activations[step.node]))
+
+    def forward(self, x: Array) -> Array:
+        """(units, size) logits: first those of `x`, and last those of the references."""
+        entry = self._run.steps[0]
+        self._run.batch[: len(x)] = x
+        entry.forward()
+        entry.output.value[:, -len(self._references) :] = self._references.T
+        for forward, _ in self._parts:
+            forward()
+        return self._run.logits.value
+
+    def add_shares(self, weights: Array, column: int, out: Array) -> None:
+        """Share out the sum of `weights` times the logits' differences from that column's."""
+        self._run.logits.grad[...] = weights
+        for _, backward in reversed(self._parts):
+            backward(column)
+        start = self._run.steps[0].output
+        out += np.multiply(start.grad, start.value - start.value[:, [column]], start.grad)
+
+
+def _linear(step: Step) -> Part:
+    return step.forward, lambda _: step.backward()
+
+
+def _halfway(step: Step) -> Part:
+    """A normalisation has no secant. Its slope halfway to the reference is close to one."""
+
+    def backward(column: int) -> None:
+        x, y = step.input.value.copy(), step.output.value.copy()
+        step.input.value[...] = (x + x[:, [column]]) / 2
+        step.forward()
+        step.backward()
+        step.input.value[...], step.output.value[...] = x, y
+
+    return step.forward, backward
+
+
+def _activation(signal: Signal, activation: Activation) -> Part:
+    y, grad = signal.value, signal.grad
+    z, slope, *scratch = np.empty((2 + SCRATCH_ARRAYS, *y.shape), y.dtype)
+
+    def by_channel(*arrays: Array) -> list[Array]:
+        return [each.reshape(signal.shape[0], -1) for each in arrays]
+
+    def forward() -> None:
+        z[...] = y
+        values, slopes, *spare = by_channel(y, slope, *scratch)
+        activation.apply(values, slopes, spare)
+
+    def backward(column: int) -> None:
+        if not activation.is_elementwise:
+            activation.pull_back(*by_channel(grad, y, slope))
+            return
+        rise = np.subtract(y, y[:, [column]], scratch[0])
+        run = np.subtract(z, z[:, [column]], scratch[1])
+        np.multiply(grad, np.divide(rise, np.add(run, TINY, run), rise), grad)
+
+    return forward, backward
