@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,9 @@ from nncli.plots.sheet import check_picture
 from nncli.runs.stored import StoredRun, open_run
 from nncli.workflows.evaluate import evaluate
 from nncli.workflows.predict import held_out_predictions, predictions, warn_if_unfinished
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class TrainedModel:
@@ -104,6 +107,28 @@ class TrainedModel:
         for text in [*(() if rows is None else report["notes"]), *report["caveats"]]:
             warn(text)
         return report
+
+    def explain(
+        self, rows: Any = None, *, target: str | None = None, plot: PathLike | None = None
+    ) -> dict[str, Any]:
+        """What `nncli explain --json` prints: the columns' importance. By default, held-out rows.
+
+        `target` picks one of several classes or targets, and `plot` names a picture to draw.
+        """
+        from nncli.plots.sheet import check_picture
+        from nncli.workflows.explain import Explanation
+
+        if picture := Path(plot) if plot else None:
+            check_picture(picture, force=True)
+        return Explanation(self._stored, target, warn).importance(rows, picture)
+
+    def contributions(self, rows: Any, *, target: str | None = None) -> "pl.DataFrame":
+        """What `nncli explain --rows` writes: what each column adds to each row's prediction."""
+        import polars as pl
+
+        from nncli.workflows.explain import Explanation
+
+        return pl.concat(Explanation(self._stored, target, warn).contributions(rows))
 
     def drift(self, rows: Any) -> dict[str, Any]:
         """What `nncli drift --json` prints: how `rows` differ from the training data."""

@@ -78,6 +78,19 @@ def binary_stdout() -> Iterator[BinaryIO]:
             raise
 
 
+@contextmanager
+def file_or_stdout(path: Path | None) -> Iterator[BinaryIO]:
+    from nncli.base.files import replacing
+
+    if path is None:
+        with binary_stdout() as stdout:
+            yield stdout
+        return
+    with replacing(path) as partial, partial.open("wb") as file:
+        yield file
+    note(f"Wrote {path}")
+
+
 def _is_broken_pipe(error: OSError) -> bool:
     is_windows_kind = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
     return is_windows_kind or isinstance(error, BrokenPipeError)

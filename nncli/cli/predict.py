@@ -24,8 +24,8 @@ def predict(
     force: Force = False,
 ) -> None:
     """Write a CSV with one prediction per row, in order."""
-    from nncli.base.files import check_output, replacing
-    from nncli.data.writing import write_predictions
+    from nncli.base.files import check_output
+    from nncli.data.writing import prediction_frames, write_frames
     from nncli.runs.stored import open_run
     from nncli.workflows.predict import held_out_predictions, predictions, warn_if_unfinished
 
@@ -43,10 +43,5 @@ def predict(
             (chunk, prediction, None if shares is None else shares.astype(precision))
             for chunk, prediction, shares in results
         )
-    if out:
-        with replacing(out) as partial, partial.open("wb") as file:
-            write_predictions(file, model.encoding, results)
-        output.note(f"Wrote {out}")
-        return
-    with output.binary_stdout() as stdout:
-        write_predictions(stdout, model.encoding, results)
+    with output.file_or_stdout(out) as file:
+        write_frames(file, prediction_frames(model.encoding, results))

@@ -13,6 +13,7 @@ from nncli.cli import output
 from nncli.config.writing import differences, inline
 from nncli.experiment.auto import describe_choices
 from nncli.experiment.experiment import Experiment
+from nncli.model.background import has_columns
 from nncli.nn.layers import Layer
 from nncli.nn.network import count_values
 from nncli.runs.checkpoints import Progress
@@ -139,15 +140,19 @@ def _name(layer: Layer) -> str:
 
 def _choices(experiment: Experiment) -> str:
     """The defaults and `auto`s that the line on the network does not show."""
-    shown = ("data.preprocess", "data.positive", "model.", "training.")
+    shown: tuple[str, ...] = ("data.preprocess", "data.positive", "model.", "training.")
     hidden: tuple[str, ...] = ("model.layers", "model.input", "model.output", "model.init")
     hidden += ("training.optimizer.lr", "training.watch")
+    is_plain = experiment.written.model.is_default and has_columns(experiment.data.encoding)
+    if is_plain:  # whoever wrote no layers is spared how they are trained
+        shown = ("data.positive",) if experiment.data.encoding.classes else ("model.loss",)
     keys = [
         f"{key.partition('.')[2]} {_brief(value)}"
         for key, _, value in differences(experiment.written.plain(), experiment.config.plain())
         if key.startswith(shown) and not key.startswith(hidden)
     ]
-    return "; ".join([*describe_choices(experiment.written, experiment.config), *keys])
+    methods = [] if is_plain else describe_choices(experiment.written, experiment.config)
+    return "; ".join([*methods, *keys])
 
 
 def _brief(value: Any) -> str:

@@ -12,6 +12,8 @@ from nncli.cli.parameters import MAX_JOBS, AsJson, ConfigFile, Force, Require, S
 from nncli.cli.stopping import with_resume_command
 from nncli.errors import Resumable
 
+MAIN_COLUMNS = 8
+
 
 def train(
     config: ConfigFile,
@@ -33,7 +35,7 @@ def train(
     force: Force = False,
     as_json: AsJson = False,
 ) -> int:
-    """Train a network, save the run, and print its scores and weight statistics."""
+    """Train a network, save the run, and print its scores, and its main columns or weights."""
     from nncli.cli.progress import TrainingNarrator
     from nncli.config.loading import load_config
     from nncli.workflows import train as workflow
@@ -60,7 +62,7 @@ def train(
     if as_json:
         output.show_json(report)
     else:
-        _show(report)
+        _show(report, written.model.is_default)
     for caveat in report["caveats"]:
         output.warn(caveat)
     _tell_outcome(report)
@@ -80,8 +82,8 @@ def _tell_outcome(report: dict[str, Any]) -> None:
             output.note(finding["fix"], "   Fix: ", "bold")
 
 
-def _show(report: dict[str, Any]) -> None:
-    from nncli.cli import layer_tables, scores
+def _show(report: dict[str, Any], is_default_model: bool) -> None:
+    from nncli.cli import explain, layer_tables, scores
 
     metrics, rows = report["metrics"], report["rows"]
     columns = {f"{part}\n{rows[part]:,} rows": values for part, values in metrics.items()}
@@ -94,12 +96,16 @@ def _show(report: dict[str, Any]) -> None:
     stopped = f", stopped by {report['stopped_by']}" if report["stopped_by"] else ""
     members = f"{report['members']} members, the first for " if report["members"] > 1 else ""
     epochs = counted(report["epochs"], "epoch")
+    if is_default_model and report["explanation"]:
+        details = explain.main_columns(report["explanation"], MAIN_COLUMNS)
+    else:
+        details = [layer_tables.weight_statistics(report["layers"])]
     output.show(
         "",
         scores.metrics_table(columns),
         *scores.footnotes(report, "validation" in metrics, report["validated_by"] != "model"),
         "",
-        layer_tables.weight_statistics(report["layers"]),
+        *details,
         "",
         f"Trained {members}{epochs} in {report['seconds']:.2f} s{stopped}; "
         f"kept epoch {report['best_epoch']:,}.",

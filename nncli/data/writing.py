@@ -1,7 +1,7 @@
 """Writing predictions as CSV."""
 
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -30,22 +30,25 @@ def prediction_frames(encoding: Encoding, results: Results) -> Iterator[pl.DataF
     classes = pl.Series(encoding.classes, dtype=pl.String)
     predictions, others = prediction_names(encoding)
     for chunk, prediction, beside in results:
-        columns = list(chunk.carried.values())
         if encoding.classes:
-            columns.append(classes.gather(prediction))
+            columns = [classes.gather(prediction)]
         else:
             values = prediction.astype(np.uint8) if encoding.task == "multilabel" else prediction
-            columns += map(pl.Series, values.T)
+            columns = [*map(pl.Series, values.T)]
         ours = predictions
         if beside is not None:
             columns += map(pl.Series, beside.T)
             ours = predictions + others
-        names = [*_apart(map(spreadsheet_safe, chunk.carried), ours), *ours]
-        yield pl.DataFrame(dict(zip(names, columns, strict=True)))
+        yield with_carried(chunk.carried, dict(zip(ours, columns, strict=True)))
 
 
-def write_predictions(file: BinaryIO, encoding: Encoding, results: Results) -> None:
-    for at, frame in enumerate(prediction_frames(encoding, results)):
+def with_carried(carried: dict[str, pl.Series], ours: dict[str, Any]) -> pl.DataFrame:
+    names = _apart(map(spreadsheet_safe, carried), [*ours])
+    return pl.DataFrame(dict(zip(names, carried.values(), strict=True)) | ours)
+
+
+def write_frames(file: BinaryIO, frames: Iterable[pl.DataFrame]) -> None:
+    for at, frame in enumerate(frames):
         safe = pl.DataFrame([*map(_safe, frame)])
         # Through Python, so that a closed pipe or a full disk raises its usual error.
         file.write(safe.write_csv(include_header=not at).encode())

@@ -37,7 +37,7 @@ class DataRequest(NamedTuple):
     def of(cls, config: Config) -> DataRequest:
         assert config.data
         model, dtype = config.model, config.training.dtype
-        is_default_model = model.layers is None and model.weights_from is None
+        is_default_model = model.is_default
         preprocess = default_model.PREPROCESS if is_default_model else "standard"
         may_convolve = is_default_model and config.data.preprocess != "pixels"
         use: GridUse = "if suited" if may_convolve else "never"

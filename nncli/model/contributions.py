@@ -5,22 +5,33 @@ in pairs on either side of the training rows' mean, scattered as those rows are,
 has its own. So few references leave each feature with a bias, which is measured once and taken off.
 """
 
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from nncli.base.arrays import Array, stream
 from nncli.data.matrix import spans
-from nncli.model.background import Background, Importance, explained_names
+from nncli.model.background import PAIRS, Background, explained_names
 from nncli.model.model import Answer, Model
 from nncli.nn.layers.entry import InputStage
 from nncli.nn.network import PREDICT_FLOATS, NeuralNetwork
 from nncli.nn.secants import TINY, SecantPass
 
-PAIRS = 4
-"""The fewest pairs of references, over all members."""
 BATCH = 256
 FEWEST_ROWS = 32
 SUREST = 1e-15
 """A probability counts as no nearer than this to 0 or 1."""
+
+
+class Lines(NamedTuple):
+    """For each row, an output's base and the contributions add up to that output's value."""
+
+    outputs: Array
+    values: Array
+    contributions: Array
+    """(rows, features)"""
 
 
 class Explainer:
@@ -42,62 +53,58 @@ class Explainer:
     @classmethod
     def fit(cls, model: Model, x: Array) -> "Explainer":
         """One whose background is `x`, which are rows in random order."""
-        pairs, outputs = -(-PAIRS // len(model.members)), len(explained_names(model.encoding))
-        x = x[: max(FEWEST_ROWS, len(x) // outputs)]
+        pairs, outputs = pairs_per_member(model), len(explained_names(model.encoding))
         references = [
             _references(network, x, pairs, _batch(model), stream(0, "references", member))
             for member, network in enumerate(model.members)
         ]
         offsets = np.zeros((outputs, len(model.encoding.features)))
         background = Background(references=np.array(references), base=[], offsets=offsets)
-        explainer, base = cls(model, background), np.zeros(outputs)
-        for span in spans(outputs, len(x) * x.shape[1], 1 << 20):
-            chosen = np.arange(outputs)[span]
-            _, values, shares = explainer._shares(np.tile(x, (len(chosen), 1)), chosen.repeat(len(x)))
-            base[span] = values.reshape(len(chosen), -1).mean(axis=1)
-            background.offsets[span] = shares.reshape(len(chosen), len(x), -1).mean(axis=1)
-        background.base = base.tolist()
-        return explainer
+        return cls(model, background)._centred(x)
 
-    def contributions(
-        self, x: Array, outputs: Array | None = None, values: Array | None = None
-    ) -> Array:
-        """(rows, features) for one output a row, by default the greatest.
+    def of_member(self, member: int, x: Array) -> "Explainer":
+        """One for a member alone, with one batch of `x` for its background."""
+        alone, only = copy(self), slice(member, member + 1)
+        alone.model = replace(self.model, members=self.model.members[only])
+        alone._passes = self._passes[only]
+        return alone._centred(x[: self._rows])
 
-        With that output's base, they add up to its value, which the caller may know already.
-        """
-        outputs, found, shares = self._shares(x, outputs)
-        shares -= self.background.offsets[outputs]
+    def lines(self, x: Array, outputs: Array | int | None, values: Array | None = None) -> Lines:
+        """For an output of each row, or else its greatest. The caller may know their `values`."""
+        chosen, found, shares = self._shares(x, outputs)
+        values = found if values is None else values
+        shares -= self.background.offsets[chosen]
         # Rounding leaves a rest, and so do layers without a secant.
-        rest = (found if values is None else values) - np.take(self.background.base, outputs)
+        rest = values - np.take(self.background.base, chosen) - shares.sum(axis=1)
         sizes = np.abs(shares) + TINY
-        sizes *= ((rest - shares.sum(axis=1)) / sizes.sum(axis=1))[:, None]
-        return np.add(shares, sizes, shares)
+        return Lines(chosen, values, shares + sizes * (rest / sizes.sum(axis=1))[:, None])
 
-    def importance(self, x: Array, part: str, output: int | None = None) -> Importance:
-        """Of one output; else of each row's predicted class, or the mean over the targets."""
-        encoding = self.model.encoding
-        if output is not None or len(encoding.targets) == 1:
-            sizes = np.abs(self.contributions(x, None if output is None else np.full(len(x), output)))
-        else:
-            outputs = np.tile(np.arange(len(encoding.targets)), len(x))
-            sizes = np.abs(self.contributions(x.repeat(len(encoding.targets), axis=0), outputs))
-            sizes /= target_spreads(self.model)[outputs, None]
-            sizes = sizes.reshape(len(x), len(encoding.targets), -1).mean(axis=1)
-        spread = sizes.std(axis=0) / np.sqrt(max(1, len(x) - 1))
-        return Importance(part=part, rows=len(x), mean=sizes.mean(axis=0), spread=spread)
+    def _centred(self, x: Array) -> "Explainer":
+        """Make each feature's contributions 0 on average over `x`."""
+        outputs = np.arange(len(self.background.offsets))
+        x, base, offsets = x[: rows_per_output(len(x), len(outputs))], [], []
+        for span in spans(len(outputs), x.size, 1 << 20):
+            count = len(outputs[span])
+            _, values, shares = self._shares(np.tile(x, (count, 1)), outputs[span].repeat(len(x)))
+            base += values.reshape(count, -1).mean(axis=1).tolist()
+            offsets.append(shares.reshape(count, len(x), -1).mean(axis=1, dtype=np.float32))
+        self.background = self.background.model_copy(
+            update={"base": base, "offsets": np.vstack(offsets)}
+        )
+        return self
 
-    def _shares(self, x: Array, outputs: Array | None) -> tuple[Array, Array, Array]:
-        """Each row's output, its value, and the features' shares in how the references' differ."""
+    def _shares(self, x: Array, outputs: Array | int | None) -> Lines:
+        """Measured from the references, and not yet from the background."""
         chosen, values = np.zeros(len(x), np.intp), np.zeros(len(x))
+        chosen[:] = 0 if outputs is None else outputs
         shares = np.zeros((len(x), self.background.offsets.shape[1]))
         for span in spans(len(x), 1, self._rows):
             count = span.stop - span.start
-            logits = np.mean([run.forward(x[span]) for run in self._passes], 0, np.float64).T
+            logits = np.array([run.forward(x[span]) for run in self._passes], float).mean(axis=0).T
             every = explained_values(self.model, self.model.answer(logits))
             wanted = every.argmax(axis=1)
             if outputs is not None:
-                wanted[:count] = outputs[span]
+                wanted[:count] = chosen[span]
             own, columns = every[np.arange(len(every)), wanted], range(self._rows, len(logits))
             total = np.zeros((len(self._order), len(logits)), self.model.members[0].values.dtype)
             for column in columns:
@@ -107,7 +114,7 @@ class Explainer:
             by_feature = np.add.reduceat(total[self._order, :count], self._starts)
             shares[span, self._features] = by_feature.T / (len(columns) * len(self._passes))
             chosen[span], values[span] = wanted[:count], own[:count]
-        return chosen, values, shares
+        return Lines(chosen, values, shares)
 
     def _secant(self, logits: Array, reference: Array, outputs: Array, rise: Array) -> Array:
         """Weights that turn the logits' differences from a reference into the output's `rise`."""
@@ -139,7 +146,18 @@ def target_spreads(model: Model) -> Array:
     """What makes several targets comparable. Log-odds are so as they are."""
     encoding = model.encoding
     is_regression = encoding.task == "regression"
-    return np.array(encoding.target_scale if is_regression else [1.0] * len(explained_names(encoding)))
+    return np.array(
+        encoding.target_scale if is_regression else [1.0] * len(explained_names(encoding))
+    )
+
+
+def pairs_per_member(model: Model) -> int:
+    return -(-PAIRS // len(model.members))
+
+
+def rows_per_output(rows: int, outputs: int) -> int:
+    """Each output takes passes of its own."""
+    return max(FEWEST_ROWS, rows // outputs)
 
 
 def _batch(model: Model) -> int:

@@ -15,6 +15,7 @@ from nncli.data.encoding.schema import Encoding, numbered
 from nncli.data.summary.schema import Summary
 from nncli.errors import ConfigError
 from nncli.model import tensorfile
+from nncli.model.background import Background, Importance
 from nncli.model.intervals import Errors
 from nncli.model.model import Model, Origin
 from nncli.model.output_layer import check_output_layer
@@ -66,6 +67,8 @@ class _ModelHeader(_HeaderPart):
     summary: Summary | None = None
     threshold: float | None = Field(None, ge=0, le=1)
     intervals: tuple[Errors, ...] = ()
+    background: Background | None = None
+    importance: Importance | None = None
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -82,6 +85,8 @@ def save_model(model: Model, path: Path) -> None:
         "summary": model.summary and model.summary.plain(),
         "threshold": model.threshold,
         "intervals": plain(model.intervals),
+        "background": model.background and model.background.model_dump(),
+        "importance": model.importance and model.importance.model_dump(),
     }
     tensors = _tensors(model.members)
     for name, holder, key in _per_feature(header):
@@ -138,6 +143,8 @@ def load_model(path: Path) -> Model:
         summary=stored.summary,
         threshold=stored.threshold,
         intervals=stored.intervals,
+        background=stored.background,
+        importance=stored.importance,
     )
 
 
@@ -155,6 +162,11 @@ def _members(stored: _ModelHeader, tensors: dict[str, Array]) -> list[NeuralNetw
     ):
         raise ConfigError("its intervals do not fit its inputs and outputs")
     nodes = architecture.place(layout)
+    if (
+        stored.background
+        and not stored.background.fits(stored.encoding, architecture.ensemble, nodes[0].n_out)
+    ) or (stored.importance and not stored.importance.fits(stored.encoding)):
+        raise ConfigError("its background or importance does not fit its columns")
     methods = [site.layer.methods().values() for site in weight_sites(nodes)]
     if len(methods) != len(stored.start) or any(
         not method or method.type == "auto" for pair in methods for method in pair

@@ -14,6 +14,7 @@ from nncli.data.config import DataConfig
 from nncli.data.encoding.schema import Encoding
 from nncli.data.summary.schema import Summary
 from nncli.errors import InputError
+from nncli.model.background import Background, Importance
 from nncli.model.intervals import MOST_TARGETS, Errors
 from nncli.model.statistics import Report, describe
 from nncli.nn.network import NeuralNetwork
@@ -84,6 +85,9 @@ class Model:
     """The probability from which a row counts as positive, unless a caller gives another."""
     intervals: tuple[Errors, ...] = ()
     """For each target of a regression."""
+    background: Background | None = None
+    importance: Importance | None = None
+    """These two are of the weights as they are, and `explain` needs no data with them."""
 
     def logits(self, x: Array) -> Array:
         logits = self.members[0].logits(x)

@@ -139,6 +139,11 @@ class Architecture(Options):
         output.is_output = True
         return [entry, *hidden, output]
 
+    @property
+    def is_default(self) -> bool:
+        """Whether, as written, it leaves the layers to the default model."""
+        return self.layers is None and self.weights_from is None
+
     def objective(self) -> Objective:
         assert self.output.units and self.output.activation and self.loss
         return Objective(self.output.units, self.output.activation, self.loss)

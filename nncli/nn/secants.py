@@ -16,6 +16,7 @@ from nncli.nn.network import NeuralNetwork
 
 TINY = 1e-30
 """Makes a secant between equal points 0, where its value does not matter."""
+WAY = (1 / 6, 1 / 2, 5 / 6)
 
 Part = tuple[Callable[[], object], Callable[[int], object]]
 """A forward, and a backward towards the reference in a column of the batch."""
@@ -33,7 +34,7 @@ class SecantPass:
         self._run, self._references = linear.bind(size, input_grad=True), references
         self._parts: list[Part] = []
         for step in self._run.steps[1:]:
-            self._parts.append(_halfway(step) if step.node.spec.normalises else _linear(step))
+            self._parts.append(_averaged(step) if step.node.spec.normalises else _linear(step))
             if step.node in activations and step.output is not step.input:
                 self._parts.append(_activation(step.output, activations[step.node]))
 
@@ -60,15 +61,18 @@ def _linear(step: Step) -> Part:
     return step.forward, lambda _: step.backward()
 
 
-def _halfway(step: Step) -> Part:
-    """A normalisation has no secant. Its slope halfway to the reference is close to one."""
+def _averaged(step: Step) -> Part:
+    """A normalisation has no secant. Its mean slope on the way to the reference stands in."""
 
     def backward(column: int) -> None:
         x, y = step.input.value.copy(), step.output.value.copy()
-        step.input.value[...] = (x + x[:, [column]]) / 2
-        step.forward()
-        step.backward()
-        step.input.value[...], step.output.value[...] = x, y
+        total = np.zeros_like(x)
+        for share in WAY:
+            step.input.value[...] = x + share * (x[:, [column]] - x)
+            step.forward()
+            step.backward()
+            total += step.input.grad / len(WAY)
+        step.input.value[...], step.output.value[...], step.input.grad[...] = x, y, total
 
     return step.forward, backward
 

@@ -49,7 +49,7 @@ def evaluate(
     asked, model = [Requirement.parse(text) for text in require], run.model
     model.check_threshold(threshold)
     threshold = model.threshold if threshold is None else threshold
-    role = _role_in_training(model, rows)
+    role = role_in_training(model, rows)
     with prediction_threads(model):
         dataset = own_rows(run, rows)[1] if rows is None or role == "path" else None
         if dataset is None:
@@ -191,7 +191,7 @@ def _leaks(run: StoredRun) -> list[str]:
     return run.record.leaks if run.folder else []
 
 
-def _role_in_training(model: Model, rows: Any) -> str | None:
+def role_in_training(model: Model, rows: Any) -> str | None:
     """The key of `data` that named this very file, if any did."""
     if not (model.origin and isinstance(rows, Path) and (rows.is_file() or rows.is_dir())):
         return None

@@ -24,6 +24,7 @@ from nncli.runs.layer_log import LayerLog
 from nncli.runs.record import RunRecord
 from nncli.runs.stored import open_run
 from nncli.training.ensemble import Outcome, train_ensemble
+from nncli.training.explaining import with_background
 from nncli.training.folds import cross_validate
 from nncli.training.listener import Callback
 from nncli.training.parallel import has_room_for_folds
@@ -88,6 +89,7 @@ def train(request: TrainRequest) -> dict[str, Any]:
             record, model = _train(request, experiment, source, folder, record)
     report = record.report()
     checks = [requirement.check(report["metrics"]) for requirement in requirements]
+    report["explanation"] = model.importance and model.importance.report(model.encoding)
     return {"run": str(home.path), **report, "layers": model.layers(), "requirements": checks}
 
 
@@ -168,6 +170,7 @@ def _train(
             if source:
                 scores = scores.replace(cross_validation=cross_validate(sent or folds, session))
         learning = judge_outcome(experiment, outcome, record.findings)
+        outcome = outcome._replace(model=with_background(outcome.model, experiment))
     except (DivergedError, KeyboardInterrupt) as error:
         record = record.replace(status=getattr(error, "kind", "interrupted"), message=str(error))
         if outcome is None:

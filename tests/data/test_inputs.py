@@ -9,14 +9,16 @@ from numpy.testing import assert_array_equal
 
 from nncli.data.inputs import read_inputs
 from nncli.data.spelling import Lookup, spreadsheet_safe
-from nncli.data.writing import write_predictions
+from nncli.data.writing import prediction_frames, write_frames
 from nncli.errors import DataError
 
 
 def written(dataset, path, predict, keep=()):
     file = io.BytesIO()
     chunks = read_inputs(dataset.encoding, path, labelled=False, keep=keep, warn=print)
-    write_predictions(file, dataset.encoding, ((c, *predict(len(c.x))) for c in chunks))
+    write_frames(
+        file, prediction_frames(dataset.encoding, ((c, *predict(len(c.x))) for c in chunks))
+    )
     return list(csv.reader(io.StringIO(file.getvalue().decode())))
 
 

@@ -86,3 +86,15 @@ class Encoder:
             block -= center
             block *= factor
         return out
+
+
+def decoded(encoding: Encoding, x: Array, feature: int) -> Array:
+    """A feature's raw numbers, NaN where they were flagged as missing, or its levels' positions."""
+    places, scaling = np.flatnonzero(np.array(encoding.origins) == feature), encoding.scaling
+    if encoding.columns and encoding.columns[feature].is_coded:
+        return x[:, places[-1]].astype(np.float64)
+    at, values = places[0], x[:, places[0]].astype(np.float64)
+    if scaling.clip:
+        values /= np.sqrt(np.maximum(1 - np.square(values / scaling.clip), 1e-7))
+    values = values * scaling.scale[at] + scaling.center[at]
+    return np.where(x[:, places[-1]], np.nan, values) if at in scaling.flagged else values

@@ -1,0 +1,188 @@
+"""Which columns a stored model goes by, and what each adds to a row's prediction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nncli.base.arrays import Array, stream
+from nncli.base.text import listed, quoted
+from nncli.data.inputs import read_inputs
+from nncli.data.matrix import spans
+from nncli.data.split.trained_rows import Hasher, Recogniser, TrainedRows
+from nncli.errors import DataError, InputError
+from nncli.model.background import explained_names
+from nncli.model.contributions import Explainer, explained_values, rows_per_output
+from nncli.model.importance import importance, true_values
+from nncli.model.model import Answer, Model
+from nncli.runs.stored import StoredRun
+from nncli.training.explaining import background_rows, held_out_importance
+from nncli.workflows.evaluate import role_in_training
+from nncli.workflows.held_out import own_rows
+from nncli.workflows.predict import Warn, prediction_threads, predictions
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from nncli.data.dataset import Dataset
+
+MOST_ROWS, MOST_IMAGES, MOST_CELLS = 10_000, 500, 2_000_000
+"""Importance is a mean, which more rows than these would hardly change."""
+BACKGROUND_ROWS = 1000
+LINE_CELLS = 1 << 19
+
+
+class Explanation:
+    """`target` names the class, label or target to explain, if not all."""
+
+    def __init__(self, run: StoredRun, target: str | None, warn: Warn) -> None:
+        self._run, self._model, self._warn = run, run.model, warn
+        encoding = run.model.encoding
+        if encoding.task == "reconstruction":
+            raise InputError("A reconstruction predicts no target, so there is none to explain.")
+        self._names = explained_names(encoding)
+        target = None if target is None else str(target)  # a class may be a number
+        if target is not None and target not in self._names:
+            raise InputError(
+                f"This model explains {listed(self._names, 10)}, and not {quoted(target)}. "
+                "Name one of those, or none."
+            )
+        self._output = None if target is None else self._names.index(target)
+        self._output = 0 if len(self._names) == 1 else self._output
+        most = min(
+            MOST_IMAGES if encoding.grid else MOST_ROWS, MOST_CELLS // encoding.layout.columns
+        )
+        self._most = rows_per_output(most, len(encoding.targets) if target is None else 1)
+
+    def importance(self, rows: Any, plot: Path | None = None) -> dict[str, Any]:
+        """What `explain --json` prints. The training file stands for its held-out rows."""
+        model, output = self._model, self._output
+        found = model.importance if output is None or len(self._names) == 1 else None
+        is_own = rows is None or (found and role_in_training(model, rows) == "path")
+        if is_own and found and not plot:
+            return found.report(model.encoding, output)
+        with prediction_threads(model), np.errstate(all="ignore"):
+            if rows is None:
+                x = [*self._dataset.parts().values()][-1].sample(self._most, stream(0, "plot")).x
+                explainer, count = self._explainer(), min(self._most, BACKGROUND_ROWS)
+                found = found or held_out_importance(explainer, self._dataset, count, output)
+            else:
+                x, truth = self._sample(rows)
+                explainer = self._explainer(x)
+                if not (is_own and found):
+                    found = importance([(explainer, x, truth)], "data", output)
+            if not np.isfinite(found.mean + found.spread).all():
+                raise DataError(
+                    "Some rows overflow the model. Check them for values far beyond those of the "
+                    "training rows."
+                )
+            if plot:
+                from nncli.plots.effects import plot_effects
+
+                plot_effects(explainer, found, x, output, plot)
+        if rows is not None and not found.checked:
+            self._warn(
+                "No row is both new to the model and has a target, so what it learnt from noise "
+                "counts too."
+            )
+        return found.report(model.encoding, output)
+
+    def contributions(self, rows: Any, keep: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
+        """What `explain --rows` writes: a line per row, or per row and target."""
+        from nncli.data.writing import with_carried
+
+        model, explainer = self._model, self._explainer()
+        encoding, is_all = model.encoding, self._output is None
+        each = len(encoding.targets) if is_all else 1
+        for chunk, prediction, shares in predictions(model, rows, self._warn, keep):
+            values = explained_values(model, Answer(prediction, shares))
+            pieces = [*spans(len(chunk.x), each * len(encoding.features), LINE_CELLS)]
+            for span in pieces or [slice(0, 0)]:  # a file without rows still gets a header
+                row = np.arange(span.start, span.stop).repeat(each)
+                if not is_all:
+                    output = np.full(len(row), self._output)
+                else:
+                    output = prediction[row] if encoding.classes else np.arange(len(row)) % each
+                value = values[row, output]
+                parts = explainer.lines(chunk.x[row], output, value).contributions
+                said = prediction[row] if encoding.classes else prediction[row, output]
+                ours = _leading_columns(model, output, said, value)
+                ours["base"] = np.take(explainer.background.base, output)
+                for name, column in zip(encoding.features, parts.T, strict=True):
+                    ours[f"contribution_{name}"] = column
+                yield with_carried(
+                    {name: cells[row] for name, cells in chunk.carried.items()}, ours
+                )
+
+    def _explainer(self, given: Array | None = None) -> Explainer:
+        """An old model has no background. Its run's data serves, or for a mean the `given` rows."""
+        model = self._model
+        if model.background:
+            return Explainer(model, model.background)
+        with suppress(InputError):
+            return Explainer.fit(
+                model, background_rows(self._dataset, min(self._most, BACKGROUND_ROWS))
+            )
+        if given is None:
+            raise InputError(
+                "This model stores nothing to compare a row with, and its training data is not at "
+                "hand. Pass its run's folder with that data in place, or train it again with "
+                "`nncli train`."
+            )
+        return Explainer.fit(model, given[:BACKGROUND_ROWS])
+
+    @cached_property
+    def _dataset(self) -> Dataset:
+        return own_rows(self._run)[1]
+
+    def _sample(self, rows: Any) -> tuple[Array, Array]:
+        """Some rows in random order, and the true values of those that are new to the model."""
+        can_be_read_again = not isinstance(rows, Path) or rows.is_file() or rows.is_dir()
+        if can_be_read_again:
+            with suppress(DataError):  # any fault but a lack of targets is met again below
+                return self._draw(rows, labelled=True)
+        return self._draw(rows, labelled=False)
+
+    def _draw(self, rows: Any, labelled: bool) -> tuple[Array, Array]:
+        encoding, rng = self._model.encoding, stream(0, "importance")
+        trained = self._run.trained_rows() if labelled else TrainedRows()
+        recogniser, hasher = (
+            Recogniser(trained.generations, encoding),
+            Hasher(encoding, trained.as_bytes),
+        )
+        kept: list[Array] = []
+        for x, y, _, raw, *_ in read_inputs(encoding, rows, labelled=labelled, warn=self._warn):
+            truth, is_trained = np.full((len(x), len(self._names)), np.nan), np.zeros(len(x), bool)
+            if y is not None and raw is not None:
+                truth, is_trained = true_values(self._model, y), recogniser.matches(hasher(raw))
+            arrays = [rng.random(len(x)), x, truth, is_trained]
+            arrays = [*map(np.concatenate, zip(kept, arrays, strict=True))] if kept else arrays
+            lowest = np.argsort(arrays[0])[: self._most]
+            kept = [array[lowest] for array in arrays]
+        _, x, truth, is_trained = kept
+        if not len(x):
+            raise DataError("There are no rows to explain. Pass a file that has some.")
+        if not recogniser.is_chance(int(is_trained.sum()), len(x)):
+            truth[is_trained] = np.nan
+        return x, truth
+
+
+def _leading_columns(model: Model, output: Array, said: Array, value: Array) -> dict[str, Any]:
+    """What a line explains: the prediction, and for a classifier whose log-odds and how great."""
+    import polars as pl
+
+    encoding = model.encoding
+    names = pl.Series(explained_names(encoding)).gather(output)
+    columns: dict[str, Any]
+    if encoding.classes:
+        columns = {"prediction": pl.Series(encoding.classes).gather(said), "class": names}
+    else:
+        columns = ({"target": names} if encoding.targets[1:] else {}) | {"prediction": said}
+    if encoding.task == "regression":
+        return columns
+    return columns | {"probability": 1 / (1 + np.exp(-value)), "log_odds": value}
