@@ -36,7 +36,7 @@ def with_outputs(model: Model, dataset: Dataset) -> Summary | None:
     if not np.isfinite(values).all():
         return dataset.summary
     # Equal rows may differ in the last digits of float32, by their place in a batch.
-    columns = tuple(distribution(column, resolution=1e-4) for column in values.T)
+    columns = tuple(distribution(column, resolution=1e-4) for column in np.sort(values.T))
     found = Outputs(members=members, columns=columns, means=values.mean(axis=0).tolist())
     return dataset.summary.replace(outputs=found)
 

@@ -16,6 +16,8 @@ class Ranges:
         self.low, self.high = np.full((2, width), np.nan)
         self.missing, self.infinite = np.zeros((2, width), np.int64)
         for block in blocks:
+            if width < 64:  # NumPy reduces short rows slowly
+                block = np.asfortranarray(block)
             ends = np.array([block.min(axis=0), block.max(axis=0)], np.float64)
             if not np.all(np.abs(ends) < LARGEST_NUMBER):
                 is_infinite = np.abs(block, dtype=np.float64) >= LARGEST_NUMBER

@@ -13,8 +13,9 @@ from nncli.base.arrays import Array
 from nncli.base.text import listed, quoted
 from nncli.data.encoding.schema import Column
 from nncli.data.summary.fitting import typical
+from nncli.data.summary.ranges import far_chance
 from nncli.data.summary.schema import Distribution, Levels, Numbers
-from nncli.data.summary.shares import Shares
+from nncli.data.summary.shares import SMALLEST_EFFECT, Shares
 from nncli.data.tables.profile import shown_value
 
 
@@ -37,9 +38,12 @@ def number_changes(
     sizes = shares.changes(chance / 2)
     if (sizes := sizes.clip(min=0) if stored.rises else sizes).any():
         yield _shift(column, stored, present, shares, sizes)
-    count = np.count_nonzero((present < low) | (present > high))
+    count = int(np.count_nonzero((present < low) | (present > high)))
     far = Shares.of(0, rows - stored.missing, count, len(present), stored.repeats)
-    if size := far.changes(chance / 4)[0]:
+    if (size := far.effects[0]) < SMALLEST_EFFECT:
+        return
+    furthest = present[np.abs(present - stored.typical[1]).argmax()]
+    if far_chance(stored, rows - stored.missing, count, furthest, len(present)) < chance / 8:
         ends = " to ".join(shown_value(end, column) for end in stored.ends)
         yield Change("range", size, f"{percent(far.now[0])} lie far outside the range of {ends}.")
 
@@ -80,10 +84,10 @@ def _shift(column: Column, stored: Numbers, ordered: Array, shares: Shares, size
 
 def _factor(before: Sequence[float], now: Sequence[float]) -> float | None:
     """The one that takes all typical values to the new ones, if it is far from 1."""
-    factors = sorted(new / old for old, new in zip(before, now, strict=True) if old)
-    if len(factors) < 2 or not 0 < factors[0] <= factors[-1] < 1.4 * factors[0]:
+    factors = [now[at] / before[at] for at in (1, 2, 0) if before[at]]
+    if len(factors) < 2 or not 0 < min(factors) <= max(factors) < 1.5 * min(factors):
         return None
-    factor = float(f"{np.mean(factors):.2g}")
+    factor = float(f"{factors[0]:.2g}")
     return None if 1 / 1.5 < factor < 1.5 else factor
 
 

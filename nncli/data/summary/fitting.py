@@ -34,10 +34,9 @@ def summarise(source: Source, train: Selection, encoding: Encoding) -> Summary:
     ranges, rows = Ranges(whole, sample.shape[1]), len(index) if is_pooled else len(train)
     time, groups = _time_and_groups(source, index)
     dates = [c.type == "date" and not c.is_clock for c in encoding.columns if not c.is_coded]
-    numbers = []
+    numbers, ends = [], np.nan_to_num([ranges.low, ranges.high]).T.tolist()
     for at, values in enumerate(np.ascontiguousarray(sample.T)):
-        ends = np.nan_to_num([ranges.low[at], ranges.high[at]]).tolist()
-        found = _numbers(values, ends, int(ranges.missing[at]), rows)
+        found = _numbers(values, ends[at], int(ranges.missing[at]), rows)
         if time is not None:
             found = found.replace(rises=bool(dates[at]) or _rises(values, time))
         if groups is not None:
@@ -47,9 +46,8 @@ def summarise(source: Source, train: Selection, encoding: Encoding) -> Summary:
     return Summary(rows=rows, numbers=tuple(numbers), levels=levels, is_pooled=is_pooled)
 
 
-def distribution(values: Array, resolution: float = 1e-12) -> Distribution:
+def distribution(ordered: Array, resolution: float = 1e-12) -> Distribution:
     """Edges lie in gaps of over `resolution` times the values, so that rounding crosses none."""
-    ordered = np.sort(values[~np.isnan(values)])
     if not len(ordered):
         return Distribution(rows=0, edges=(), below=(), typical=(0, 0, 0))
     counts = np.flatnonzero(np.diff(ordered) > resolution * np.abs(ordered[1:]) + 1e-300) + 1
@@ -72,9 +70,9 @@ def _between(low: float, high: float) -> float:
 
 
 def _numbers(values: Array, ends: list[float], missing: int, rows: int) -> Numbers:
-    found = distribution(values)
-    values, (low, high), median = values[~np.isnan(values)], ends, found.typical[1]
-    steps = max(1, len(np.unique(values, return_counts=True)[0]) - 1)
+    found = distribution(values := np.sort(values[~np.isnan(values)]))
+    (low, high), median = ends, found.typical[1]
+    steps = max(1, np.count_nonzero(values[1:] != values[:-1]))
     # Two steps more, since a count that was 0 or 1 may well be 3.
     margin = (high - low) * (0.5 + 2 / steps) + 1e-6 * abs(high) * (low == high)
     distances = np.sort(np.abs(values[values != median] - median))[-_TAIL_ROWS - 1 :]

@@ -49,7 +49,7 @@ def checking_ranges(
     odd = [
         at
         for at in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        if _chance(summary, summary.numbers[at], counts[at], furthest[at], rows)
+        if far_chance(summary.numbers[at], summary.rows, counts[at], furthest[at], rows)
         < FALSE_ALARMS / len(counts)
     ]
     columns = summary.number_columns(encoding) if odd else []
@@ -63,9 +63,9 @@ def checking_ranges(
         )
 
 
-def _chance(summary: Summary, column: Numbers, count: int, furthest: float, rows: int) -> float:
-    """That fresh rows have so many far values, or one so far."""
-    of_count = Shares.of(0, summary.rows, count, rows, column.repeats).chances[0]
+def far_chance(column: Numbers, trained: int, count: int, furthest: float, rows: int) -> float:
+    """That fresh rows have so many far values, or one so far, after `trained` rows had none."""
+    of_count = Shares.of(0, trained, count, rows, column.repeats).chances[0]
     (beyond, start, scale), distance = column.tail, abs(furthest - column.typical[1])
     if not beyond:
         return float(of_count)
