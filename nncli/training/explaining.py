@@ -14,9 +14,10 @@ from nncli.model.evaluation import validated_by
 from nncli.model.importance import importance, true_values
 from nncli.model.model import Model
 
-VISITS_PER_ROW = 240
+VISITS_PER_ROW = 600
 """Training visits this many rows for each row and pair of references that is explained."""
-FEWEST_ROWS, MOST_ROWS = 240, 2000
+ROWS, MOST_ROWS = 248, 1984
+"""Rows go in multiples of `ROWS`, which fill a batch beside its references."""
 MOST_STORED = 1_000_000
 """More features times outputs than this would not fit a model file's header."""
 
@@ -27,7 +28,7 @@ def with_background(model: Model, experiment: Experiment) -> Model:
     if not has_columns(encoding) or stored > MOST_STORED:
         return model
     affordable = experiment.epochs * experiment.rows // (VISITS_PER_ROW * pairs_per_member(model))
-    count = min(max(FEWEST_ROWS, affordable), MOST_ROWS)
+    count = min(ROWS * max(1, affordable // ROWS), MOST_ROWS)
     with experiment.config.training.thread_limit(), np.errstate(all="ignore"):
         explainer = Explainer.fit(model, background_rows(data, count))
         found = held_out_importance(explainer, data, count)

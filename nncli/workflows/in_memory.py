@@ -8,6 +8,7 @@ from nncli.config.sections import Config
 from nncli.data.split.trained_rows import TrainedRows
 from nncli.experiment.loading import load_experiment
 from nncli.runs.stored import StoredRun
+from nncli.training.explaining import with_background
 from nncli.training.parallel import train_side_by_side
 
 
@@ -27,6 +28,6 @@ def train_in_memory(config: Config, jobs: int | None) -> tuple[StoredRun, dict[s
     run = _UnsavedRun(None, Path("the model in memory"))
     # In float32, the last digits of a row's prediction would depend on its place among the rows.
     members = [each.with_values(each.values.astype(float)) for each in outcome.model.members]
-    run.model = replace(outcome.model, members=members)
+    run.model = replace(with_background(outcome.model, experiment), members=members)
     remarks = {"notes": experiment.notes, "caveats": experiment.data.caveats}
     return run, outcome.summary.model_dump() | scores | remarks

@@ -38,5 +38,7 @@ class Dense(WeightedLayer, _Width):
             (inputs, y.grad.T, node.grads["matrix"]),
             (matrix[: node.n_in], y.grad, x.grad),
         )
+        if not space.training:
+            return Step(node, x, y, forward, bind_products(pass_back))
         backward = bind_products(learn, pass_back) if x.needs_grad else bind_products(learn)
         return Step(node, x, y, forward, backward)
