@@ -48,7 +48,11 @@ def jobs(options: argparse.Namespace, scratch: Path) -> Iterator[Job]:
             if entry["task"] == "regression":
                 train, test = (path / f"{entry['name']}.{p}.csv.gz" for p in ("train", "test"))
                 data = {"path": train, "target": entry["target"], "task": "regression"}
-                yield entry["name"], {"data": data}, {"data.test": 0.2 if options.held_out else test}
+                yield (
+                    entry["name"],
+                    {"data": data},
+                    {"data.test": 0.2 if options.held_out else test},
+                )
     for noise in () if options.paths else NOISES[:1] if options.toy else NOISES:
         train, test = scratch / "train.csv", scratch / "test.csv"
         generated(noise, 200 if options.toy else 2000, 0).write_csv(train)

@@ -17,19 +17,24 @@ class Scores:
     """Ascending values, each standing for one row or for `counts` of them."""
 
     def __init__(self, values: Array, counts: Array | None = None) -> None:
-        if counts is None:
-            counts = np.ones(len(values), np.int64)
-        self.values, self.counts = values[counts > 0], counts[counts > 0]
-        self._below = np.concatenate([[0], self.counts.cumsum()])
-        self.rows = int(self._below[-1])
+        self.values = values if counts is None else values[counts > 0]
+        self.counts = np.broadcast_to(1, len(values)) if counts is None else counts[counts > 0]
+        self.rows = int(self.counts.sum())
 
     def reaching(self, thresholds: Array) -> Array:
         """How many rows score at least each threshold."""
-        counts: Array = self.rows - self._below[self.values.searchsorted(thresholds)]
-        return counts
+        below = self.values.searchsorted(thresholds)
+        if self.rows > len(self.values):
+            below = np.append(0, self.counts.cumsum())[below]
+        return self.rows - below
 
     def mean(self, of_values: Array) -> float:
         return float(of_values @ self.counts) / self.rows if self.rows else math.nan
+
+    def merged(self, most: int) -> "Scores":
+        """With neighbours joined at the lowest of them, so that there are no more values."""
+        firsts = np.arange(0, len(self.values), 1 + len(self.values) // most)
+        return Scores(self.values[firsts], np.add.reduceat(self.counts, firsts))
 
 
 class Curve(NamedTuple):

@@ -8,10 +8,10 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.base.text import quoted
-from nncli.nn.roc import Curve, Scores
+from nncli.nn.roc import Curve
 from nncli.plots.sheet import sheet
 
-MOST_CURVES, POINTS = 10, 500
+MOST_CURVES, POINTS = 10, 2000
 GUIDE: dict[str, Any] = {"color": "0.6", "linestyle": "--", "linewidth": 1}
 
 
@@ -26,11 +26,12 @@ def plot_curves(curves: dict[str, Curve], threshold: float | None, title: str, p
         roc, retrieval, calibration = figure.subplots(1, 3)
         for name in shown:
             curve = curves[name]
-            scores = np.sort([*_spaced(curve.positives), *_spaced(curve.negatives)])[::-1]
+            coarse = Curve(*(side.merged(POINTS) for side in curve))
+            scores = np.sort(np.concatenate([side.values for side in coarse]))[::-1]
             alarms, recall, precision = _rates(curve, scores)
             (line,) = roc.plot([0, *alarms, 1], [0, *recall, 1], label=quoted(name))
             retrieval.plot(recall, precision)
-            calibration.plot(*_calibration(curve), marker="o", markersize=4)
+            calibration.plot(*_calibration(coarse), marker="o", markersize=4)
             if threshold is not None:
                 alarms, recall, precision = _rates(curve, np.array([threshold]))
                 roc.plot(alarms, recall, "o", color=line.get_color())
@@ -49,12 +50,6 @@ def plot_curves(curves: dict[str, Curve], threshold: float | None, title: str, p
             axes.axline((0, 0), slope=1, **GUIDE)
         if shown:
             figure.legend(loc="outside lower center", ncols=6)
-
-
-def _spaced(scores: Scores) -> Array:
-    return scores.values[
-        np.linspace(0, len(scores.values) - 1, POINTS * bool(scores.rows), dtype=int)
-    ]
 
 
 def _rates(curve: Curve, thresholds: Array) -> tuple[Array, Array, Array]:

@@ -182,6 +182,7 @@ def _plot(model: Model, scored: Score, report: dict[str, Any], path: Path) -> No
         curves = dict(zip(names, ranking.curves(), strict=True))
         plot_curves(curves, report.get("threshold"), title, path)
     elif (pairs := scored.pairs) is not None:
+        title += f", of which {len(pairs):,} are drawn" * (len(pairs) < report["rows"])
         plot_residuals(encoding.targets, pairs[:, 0], pairs[:, 1], title, path)
 
 
