@@ -186,6 +186,8 @@ class Network:
             )
         if "dtype" in training:
             raise InputError("A network keeps its dtype. Pass it to Network(…) instead.")
+        if training.get("refit") is True:
+            raise InputError("fit has no refit. Fit a new network with validation=0.")
         if training.get("tensorboard"):
             raise InputError("fit writes no files. Use nncli.train, or log from a callback.")
         training, callback = self._stack.training | training, as_callback(callback)

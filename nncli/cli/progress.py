@@ -17,6 +17,7 @@ from nncli.model.background import has_columns
 from nncli.nn.layers import Layer
 from nncli.nn.network import count_values
 from nncli.runs.checkpoints import Progress
+from nncli.runs.folder import Stage
 from nncli.training.session import TrainObserver
 
 if TYPE_CHECKING:
@@ -44,17 +45,21 @@ class TrainingNarrator(TrainObserver):
 
     def began(self, experiment: Experiment) -> None:
         self._epochs, self._members = experiment.epochs, experiment.config.model.ensemble
-        lines = [("Data", _data(experiment)), *(("", note) for note in experiment.data.notes)]
+        notes = [note for note in experiment.notes if note not in experiment.data.left_out]
+        lines = [("Data", _data(experiment)), *(("", note) for note in notes)]
         lines += [("Network", _network(experiment)), ("Chosen", _choices(experiment))]
         for title, text in lines:
             if text:
                 wrapped = textwrap.wrap(text, 70, break_long_words=False, break_on_hyphens=False)
                 output.note(f"\n{'':9}".join(wrapped), f"{title:9}", "bold")
 
-    def advanced(self, done: float, progress: Progress, member: int, fold: int | None) -> None:
+    def refitting(self, experiment: Experiment) -> None:
+        self._epochs = experiment.epochs
+
+    def advanced(self, done: float, progress: Progress, member: int, fold: Stage) -> None:
         super().advanced(done, progress, member, fold)
         last = progress.history[-1] if progress.history else {}
-        words = [f"fold {fold + 1}"] if fold is not None else []
+        words = [f"fold {fold + 1}"] if isinstance(fold, int) else ["refit"] if fold else []
         words += [f"member {member}"] if self._members > 1 else []
         words.append(f"epoch {min(len(progress.history) + 1, self._epochs)}/{self._epochs}")
         live = [(name, last.get(key)) for key, name in _LIVE.items()]
@@ -143,6 +148,7 @@ def _choices(experiment: Experiment) -> str:
     shown: tuple[str, ...] = ("data.preprocess", "data.positive", "model.", "training.")
     hidden: tuple[str, ...] = ("model.layers", "model.input", "model.output", "model.init")
     hidden += ("training.optimizer.lr", "training.watch")
+    hidden += () if experiment.config.training.refit else ("training.refit",)
     is_plain = experiment.written.model.is_default and has_columns(experiment.data.encoding)
     if is_plain:  # whoever wrote no layers is spared how they are trained
         shown = ("data.positive",) if experiment.data.encoding.classes else ("model.loss",)

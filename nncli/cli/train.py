@@ -1,5 +1,6 @@
 """`nncli train`."""
 
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -82,6 +83,12 @@ def _tell_outcome(report: dict[str, Any]) -> None:
             output.note(finding["fix"], "   Fix: ", "bold")
 
 
+def _refit_lines(report: dict[str, Any]) -> Iterator[str]:
+    if refit := report.get("refit"):
+        epochs = counted(refit["epochs"], "epoch")
+        yield f"Refitted on all {refit['rows']:,} rows for {epochs} in {refit['seconds']:.2f} s."
+
+
 def _show(report: dict[str, Any], is_default_model: bool) -> None:
     from nncli.cli import explain, layer_tables, scores
 
@@ -109,5 +116,6 @@ def _show(report: dict[str, Any], is_default_model: bool) -> None:
         "",
         f"Trained {members}{epochs} in {report['seconds']:.2f} s{stopped}; "
         f"kept epoch {report['best_epoch']:,}.",
+        *_refit_lines(report),
         f"Saved to {report['run']}",
     )

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import AbstractContextManager
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -91,6 +91,9 @@ class Training(Options):
     """Validate and save a moving average of the weights."""
     augment: Switch[Augmentation] = None
     """Flip and shift the training images at random. `true` is `{flip: true, shift: 2}`."""
+    refit: bool | Auto = "auto"
+    """After scoring, train again on every row of `data.path`, and save that model. The scores stay
+    those from before. `auto` does so where the split is by time."""
     threads: Annotated[int, Field(ge=1, le=1024)] | Auto = "auto"
     """Threads for matrix products. `auto` is 1 for small ones, else every core allowed."""
     compile: bool | Auto = "auto"
@@ -105,8 +108,9 @@ class Training(Options):
     """Also write those records and the history as TensorBoard events."""
 
     def plain(self) -> Any:
-        """Without `augment` where it is off, as in the stored configs that lack the key."""
-        return {k: v for k, v in super().plain().items() if k != "augment" or self.augment}
+        """Without the keys that older stored configs lack, while they are not in use."""
+        unused = (("augment", False), ("refit", "auto"))
+        return {k: v for k, v in super().plain().items() if (k, v) not in unused}
 
     @property
     def watched_metric(self) -> str:
@@ -139,6 +143,11 @@ class Config(Options):
     """How the network is trained."""
     sweep: Search | None = None
     """What `nncli sweep` compares."""
+
+    def as_stored(self) -> Self:
+        """Where a run's config leaves a choice open, its training did not take it up."""
+        training = self.training.replace(refit=self.training.refit is True)
+        return self.replace(data=self.data and self.data.as_stored(), training=training)
 
     @property
     def networks(self) -> int:

@@ -12,7 +12,11 @@ from nncli.config.sections import Config
 
 WATCHING = ("watch", "tensorboard")
 """The keys of `training` that change none of its numbers."""
-_ONLY_IN_USE = (("data", "time", False), ("data", "wild_targets", "keep"))
+_ONLY_IN_USE = (
+    ("data", "time", False),
+    ("data", "wild_targets", "keep"),
+    ("training", "refit", False),
+)
 """Keys that a stored config lacks where they have these values."""
 
 

@@ -63,6 +63,11 @@ class Dataset:
         return self._hashed.hashes.shape[0]
 
     @property
+    def holds_out_own_rows(self) -> bool:
+        """Whether some held-out rows are split off `data.path`, rather than a file of their own."""
+        return bool(self.parts().keys() - self.config.paths() - {"train"})
+
+    @property
     def leaks(self) -> list[str]:
         return list(self.leaks_by_column.values())
 

@@ -17,6 +17,7 @@ from nncli.nn.network import NeuralNetwork
 SAMPLE_ROWS = 2048
 ROWS_WITHOUT_DATA = 10_000
 """The size assumed of a data set that the config does not name."""
+NO_REFIT = "There is no refit: it only adds rows that were held out of data.path."
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,10 @@ class Experiment:
     @property
     def notes(self) -> list[str]:
         """What was noticed in the data, and what was left out of it."""
-        return [*self.dataset.notes, *self.dataset.left_out] if self.dataset else []
+        if not (data := self.dataset):
+            return []
+        is_idle = self.written.training.refit is True and not data.holds_out_own_rows
+        return [*data.notes, *data.left_out, *([NO_REFIT] if is_idle else [])]
 
     @property
     def layout(self) -> Layout:

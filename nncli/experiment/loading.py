@@ -97,11 +97,14 @@ def prepare_data(
     )
 
 
+def for_other_rows(config: Config) -> Config:
+    """Those of a fold or a refit may have other levels, and so another number of inputs."""
+    model = config.model.replace(input=config.model.input.replace(units=None))
+    return config.replace(model=model, training=config.training.replace(watch=False))
+
+
 def fold_experiments(experiment: Experiment, source: Source | None) -> Iterator[Experiment]:
     """One at a time, since each holds the data as that fold encodes it."""
-    model, pretrained = experiment.config.model, experiment.pretrained
-    # A fold may lack a category's rare level, and so have another number of inputs.
-    config = experiment.config.replace(model=model.replace(input=model.input.replace(units=None)))
-    config = config.replace(training=config.training.replace(watch=False))
+    config, pretrained = for_other_rows(experiment.config), experiment.pretrained
     for fold in range(experiment.data.config.folds or 0):
         yield resolve(config, prepare_data(config, pretrained, source, fold=fold), pretrained)

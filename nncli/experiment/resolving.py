@@ -44,6 +44,7 @@ def resolve(
     check_batches(config, nodes, config.training.rows_per_step(rows))
     # Several networks train side by side, and their bits must not depend on how many do.
     training = _resolved_training(config.training, rows, nodes, one_thread=config.networks > 1)
+    training = training.replace(refit=_refits(training, dataset))
     if training.watch == "auto":
         training = training.replace(watch=watch_interval(training, nodes, rows, model.ensemble))
     steps = int(training.epochs) * training.steps_per_epoch(rows)
@@ -69,6 +70,12 @@ def _resolved_training(
     if isinstance(training.schedule, AutoSchedule):
         chosen["schedule"] = training.schedule.resolved()
     return training.replace(**chosen)
+
+
+def _refits(training: Training, dataset: Dataset | None) -> bool:
+    if not (dataset and dataset.holds_out_own_rows and training.epochs):
+        return False
+    return bool(dataset.config.time_column) if training.refit == "auto" else bool(training.refit)
 
 
 def with_defaults(options: Any, defaults: dict[str, Any]) -> Any:

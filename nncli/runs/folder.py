@@ -24,6 +24,7 @@ from nncli.config.sections import Config
 from nncli.config.writing import to_yaml
 from nncli.data.split.trained_rows import TrainedRows
 from nncli.errors import InputError, Resumable
+from nncli.model import tensorfile
 from nncli.model.file import save_model
 from nncli.model.model import Model
 from nncli.runs.checkpoints import Checkpoint, load_checkpoint
@@ -38,6 +39,7 @@ from nncli.runs.stored import (
     LAYERS,
     MODEL,
     RECORD,
+    SCORED_MODEL,
     TRAINED_ROWS,
     holds_run,
 )
@@ -46,7 +48,9 @@ from nncli.runs.trained_rows import save_trained_rows
 NEXT = "next"
 STAGED = ".nncli-next"
 """The empty file that tells such a subfolder from another run of the same name."""
-_CHECKPOINT = re.compile(r"(fold-[0-9]+-)?member-[0-9]+\.safetensors")
+_CHECKPOINT = re.compile(r"((fold|refit)-[0-9]+-)?member-[0-9]+\.safetensors")
+Stage = int | str | None
+"""Which of a run's trainings: a fold's number, `refit-EPOCHS`, or None for the scored model's."""
 
 
 @dataclass
@@ -101,7 +105,7 @@ class RunFolder:
         for path in (*(self.path / name for name in FILES), *self._checkpoints()):
             is_own = resume and is_ours and path.name == CONFIG  # a run resumes from its own config
             check_output(path, True, () if is_own else inputs)
-            if not is_ours or (path.name == LAYERS and not is_layer_log(path)):
+            if not (is_ours and _may_be_own(path)):
                 refuse_foreign(path, "run")
         check_output(self.checkpoint_path(0), force=True)
 
@@ -114,11 +118,11 @@ class RunFolder:
             except KeyboardInterrupt as stop:
                 raise Resumable(stop, self.path) from None
 
-    def checkpoint_path(self, member: int, fold: int | None = None) -> Path:
-        prefix = "" if fold is None else f"fold-{fold}-"
+    def checkpoint_path(self, member: int, fold: Stage = None) -> Path:
+        prefix = f"fold-{fold}-" if isinstance(fold, int) else f"{fold}-" if fold else ""
         return self.path / CHECKPOINTS / f"{prefix}member-{member}.safetensors"
 
-    def last_checkpoint(self, member: int, fold: int | None = None) -> Checkpoint | None:
+    def last_checkpoint(self, member: int, fold: Stage = None) -> Checkpoint | None:
         if (path := self.checkpoint_path(member, fold)).exists():
             return load_checkpoint(path)
         if self.replaces and self.continues:
@@ -147,8 +151,11 @@ class RunFolder:
         history: list[dict[str, Any]],
         layers: LayerLog,
         trained_rows: TrainedRows,
+        before_refit: Model | None = None,
     ) -> None:
         home = self.replaces if self.replaces and record.status == "finished" else self
+        if before_refit:
+            save_model(before_refit, self.path / SCORED_MODEL)
         save_trained_rows(trained_rows, model, self.path / TRAINED_ROWS)
         save_model(replace(model, status=record.status), self.path / MODEL)
         write_text(self.path / HISTORY, _as_csv(history))
@@ -163,7 +170,8 @@ class RunFolder:
         """Renaming needs no room. The record moves last, so a kill midway can be resumed."""
         if not self.continues:
             home.remove_checkpoints()
-        home._unlink(name for name in (LAYERS, EVENTS) if not (self.path / name).exists())
+        optional = (LAYERS, EVENTS, SCORED_MODEL)
+        home._unlink(name for name in optional if not (self.path / name).exists())
         (home.path / CHECKPOINTS).mkdir(exist_ok=True)
         files = (self.path / name for name in FILES if name != RECORD)
         for path in (*self._checkpoints(), *filter(Path.exists, files), self.path / RECORD):
@@ -193,7 +201,7 @@ class RunFolder:
 
     def _unlink(self, names: Iterable[str]) -> None:
         for name in names:
-            if name != LAYERS or is_layer_log(self.path / name):
+            if _may_be_own(self.path / name):
                 (self.path / name).unlink(missing_ok=True)
 
     def _remove_partials(self) -> None:
@@ -215,6 +223,15 @@ def refuse_foreign(path: Path, whole: str) -> None:
             f"{path} is in the way, and is no part of a {whole} that nncli wrote, so it is never "
             "replaced. Move it, or name another folder."
         )
+
+
+def _may_be_own(path: Path) -> bool:
+    """Older runs lack these files, so a user may have taken their names."""
+    if path.name == SCORED_MODEL:
+        with suppress(OSError, InputError):
+            return bool(tensorfile.read(path, "model"))
+        return False
+    return path.name != LAYERS or is_layer_log(path)
 
 
 def _is_staged(path: Path) -> bool:

@@ -72,6 +72,21 @@ class Learning(Stored):
     findings: list[dict[str, Any]]
 
 
+class Refit(Stored):
+    """The training on every row, which followed the scores."""
+
+    rows: int
+    epochs: int
+    seconds: float
+
+    @property
+    def caveat(self) -> str:
+        return (
+            "These scores are from before the refit. The saved model was then trained again on "
+            f"all {self.rows:,} rows, so only new rows can score it."
+        )
+
+
 class RunRecord(Stored):
     """In the file, the keys of `summary` and `scores` stand among the others."""
 
@@ -87,6 +102,7 @@ class RunRecord(Stored):
     verdict: str | None = None
     findings: list[dict[str, Any]] = []
     outcome: Learning | None = None
+    refit: Refit | None = None
     untrained: StoredMetrics | None = None
     """A sweep's trial has what its history would hold for epoch 0."""
     message: str | None = None
@@ -100,7 +116,7 @@ class RunRecord(Stored):
 
     def report(self) -> dict[str, Any]:
         """All but what only resuming needs."""
-        absent = (key for key in ("message", "untrained") if getattr(self, key) is None)
+        absent = (key for key in ("message", "untrained", "refit") if getattr(self, key) is None)
         nested = {"summary", "scores", *absent}
         return (
             self.model_dump(exclude={"format", *nested, *_FOR_RESUMING})

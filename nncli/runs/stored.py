@@ -26,9 +26,9 @@ if TYPE_CHECKING:
     from nncli.config.sections import Config
 
 CONFIG, RECORD, MODEL, HISTORY = "config.yaml", "run.json", "model.safetensors", "history.csv"
-TRAINED_ROWS = "trained-rows.safetensors"
+TRAINED_ROWS, SCORED_MODEL = "trained-rows.safetensors", "before-refit.safetensors"
 LAYERS, EVENTS = "layers.csv", "events.out.tfevents.nncli"
-FILES = (CONFIG, RECORD, MODEL, HISTORY, TRAINED_ROWS, LAYERS, EVENTS)
+FILES = (CONFIG, RECORD, MODEL, HISTORY, TRAINED_ROWS, SCORED_MODEL, LAYERS, EVENTS)
 CHECKPOINTS = "checkpoint"
 _OWN_RECORD = re.compile(rb'"versions":\s*{\s*"nncli"|"weights_from":[^,]*,\s*"leaks":')
 
@@ -47,6 +47,19 @@ class StoredRun:
                 f"{self.folder / CONFIG} --out {self.folder} --resume"
             )
         return load_model(self.model_path)
+
+    @cached_property
+    def scored_model(self) -> Model:
+        """The one that did not train on the held-out rows: after a refit, the one from before."""
+        if self.folder and (self.folder / SCORED_MODEL).is_file():
+            return load_model(self.folder / SCORED_MODEL)
+        return self.model
+
+    @property
+    def refit_caveats(self) -> list[str]:
+        """What must be said beside the scores of `scored_model`."""
+        refit = self.scored_model is not self.model and self.record.refit
+        return [refit.caveat] if refit else []
 
     def trained_rows(self) -> TrainedRows:
         return load_trained_rows(self.model, self.model_path.with_name(TRAINED_ROWS))

@@ -14,10 +14,14 @@ MAX_FACTOR = 8.0
 def calibrate(model: Model, rows: OutOfFold) -> float:
     """Fold the best factor into each output layer, and return its inverse, the temperature."""
     factor = _best_factor(model, *rows)
+    rescale(model, factor)
+    return 1 / factor
+
+
+def rescale(model: Model, factor: float) -> None:
     for network in model.members:
         for values in network.sites[-1].values:
             values *= factor
-    return 1 / factor
 
 
 def _best_factor(model: Model, logits: Array, y: Array, weights: Array) -> float:

@@ -37,9 +37,14 @@ class Outcome(NamedTuple):
     summary: TrainingSummary
     scores: RunScores | None
     failure: DivergedError | KeyboardInterrupt | None
-    kept_epoch: int
-    """That of the member which trained last."""
+    kept_epochs: list[int]
+    """Each member's."""
     layers: LayerLog
+
+    @property
+    def kept_epoch(self) -> int:
+        """That of the member which trained last."""
+        return self.kept_epochs[-1]
 
     def scores_or_raise(self) -> RunScores:
         if self.failure:
@@ -121,9 +126,9 @@ def train_ensemble(
         for number, member in enumerate(members)
         for row in member.progress.history
     ]
-    summary, kept_epoch = _summary(experiment, members), members[-1].progress.best_epoch
+    summary, kept = _summary(experiment, members), [each.progress.best_epoch for each in members]
     layers = LayerLog(layer_names(model.members[0]), [member.records for member in members])
-    return Outcome(model, history, summary, scores, failure, kept_epoch, layers)
+    return Outcome(model, history, summary, scores, failure, kept, layers)
 
 
 def _model(experiment: Experiment, members: list[_Member]) -> Model:

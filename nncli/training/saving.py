@@ -13,6 +13,7 @@ from nncli.runs.folder import RunFolder
 from nncli.runs.record import RunRecord
 from nncli.runs.stored import EVENTS
 from nncli.training.ensemble import Outcome
+from nncli.training.refit import Refitted
 
 
 def new_record(experiment: Experiment) -> RunRecord:
@@ -39,10 +40,20 @@ def new_events(folder: RunFolder, experiment: Experiment) -> EventFile | None:
 
 
 def save_run(
-    folder: RunFolder, experiment: Experiment, record: RunRecord, outcome: Outcome
+    folder: RunFolder,
+    experiment: Experiment,
+    record: RunRecord,
+    outcome: Outcome,
+    refitted: Refitted | None = None,
 ) -> RunRecord:
     """`record` is that of the run as it began, with the status that it now has."""
     record = record.replace(summary=outcome.summary, scores=outcome.scores)
-    rows = experiment.data.trained_rows(experiment.config.model.ensemble)
-    folder.publish(experiment.config, record, outcome.model, outcome.history, outcome.layers, rows)
+    model, data, before = outcome.model, experiment.data, None
+    if refitted:
+        model, data, before = refitted.model, refitted.experiment.data, model
+        record = record.replace(
+            refit=refitted.summary, caveats=[*record.caveats, refitted.summary.caveat]
+        )
+    rows = data.trained_rows(experiment.config.model.ensemble)
+    folder.publish(experiment.config, record, model, outcome.history, outcome.layers, rows, before)
     return record

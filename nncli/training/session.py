@@ -9,7 +9,7 @@ from nncli.errors import Interrupted
 from nncli.experiment.experiment import Experiment
 from nncli.runs.checkpoints import Progress, save_checkpoint
 from nncli.runs.events import EventFile
-from nncli.runs.folder import RunFolder
+from nncli.runs.folder import RunFolder, Stage
 from nncli.training.ahead import Ahead, Experiments
 from nncli.training.executors import Executor
 from nncli.training.parallel import working_ahead
@@ -32,6 +32,9 @@ class TrainObserver:
     def began(self, experiment: Experiment) -> None:
         pass
 
+    def refitting(self, experiment: Experiment) -> None:
+        pass
+
     def note(self, text: str) -> None:
         pass
 
@@ -47,7 +50,7 @@ class TrainObserver:
             self._doubt = None
             self.warn(text)
 
-    def advanced(self, done: float, progress: Progress, member: int, fold: int | None) -> None:
+    def advanced(self, done: float, progress: Progress, member: int, fold: Stage) -> None:
         """`done` is the share of all the work."""
         if perf_counter() - self._doubted > DOUBT_SECONDS:
             self.voice_doubt()
@@ -58,7 +61,7 @@ class Session:
     folder: RunFolder
     observer: TrainObserver
     networks: int
-    """How many there are to train, over all folds and members."""
+    """How many there are to train, over all members, folds and the refit."""
     events: EventFile | None = None
     _finished: int = 0
     _due: float = field(default_factory=lambda: perf_counter() + CHECKPOINT_SECONDS)
@@ -73,7 +76,7 @@ class Session:
         with working_ahead(experiments, jobs, cluster, self.folder.last_checkpoint) as self._ahead:
             yield
 
-    def run(self, trainer: Trainer, fold: int | None = None) -> None:
+    def run(self, trainer: Trainer, fold: Stage = None) -> None:
         steps = trainer.epochs * trainer.steps_per_epoch
 
         def pause(_: object = None) -> None:
@@ -103,11 +106,11 @@ class Session:
             raise Interrupted(signals[0])
         self._finished += 1
 
-    def _log(self, trainer: Trainer, fold: int | None) -> None:
+    def _log(self, trainer: Trainer, fold: Stage) -> None:
         if self.events and fold is None:
             self.events.catch_up(trainer.member, trainer.progress.history, trainer.records)
 
-    def _save(self, trainer: Trainer, fold: int | None) -> None:
+    def _save(self, trainer: Trainer, fold: Stage) -> None:
         start, path = perf_counter(), self.folder.checkpoint_path
         save_checkpoint(trainer.checkpoint(), path(trainer.member, fold))
         # A callback has yet to hear of the workers' epochs, and may stop short of them.

@@ -49,7 +49,7 @@ def evaluate(
     asked, model = [Requirement.parse(text) for text in require], run.model
     model.check_threshold(threshold)
     threshold = model.threshold if threshold is None else threshold
-    role = role_in_training(model, rows)
+    role = role_in_training(run.scored_model, rows)
     with prediction_threads(model):
         dataset = own_rows(run, rows)[1] if rows is None or role == "path" else None
         if dataset is None:
@@ -61,7 +61,8 @@ def evaluate(
             report = given.report(part)
         else:
             requirements = [each.on(model.encoding.task, dataset.parts()) for each in asked]
-            report = _held_out_report(model, dataset, requirements, threshold)
+            report = _held_out_report(run.scored_model, dataset, requirements, threshold)
+            report["caveats"] += run.refit_caveats
             if rows is not None:
                 note = f"{rows} is the training file, so its {report['part']} rows are scored."
                 report["notes"].insert(0, note)
@@ -187,8 +188,8 @@ def _plot(model: Model, scored: Score, report: dict[str, Any], path: Path) -> No
 
 
 def _leaks(run: StoredRun) -> list[str]:
-    if run.model.origin and run.model.origin.leaks is not None:
-        return run.model.origin.leaks
+    if (origin := run.scored_model.origin) and origin.leaks is not None:
+        return origin.leaks
     return run.record.leaks if run.folder else []
 
 
@@ -204,7 +205,7 @@ def role_in_training(model: Model, rows: Any) -> str | None:
 
 def _if_saved_again(run: StoredRun, rows: Any, count: int) -> Dataset | None:
     """The training file, split as it was, if `rows` names a file that holds it in other bytes."""
-    origin = run.model.origin
+    origin = run.scored_model.origin
     if origin and isinstance(rows, Path) and count == origin.rows:
         with suppress(InputError):
             dataset = own_rows(run, rows)[1]

@@ -61,7 +61,7 @@ class Explanation:
 
     def importance(self, rows: Any, plot: Path | None = None) -> dict[str, Any]:
         """What `explain --json` prints. The training file stands for its held-out rows."""
-        model, output = self._model, self._output
+        model, output = self._run.scored_model if rows is None else self._model, self._output
         found = model.importance if output is None or len(self._names) == 1 else None
         is_own = rows is None or (found and role_in_training(model, rows) == "path")
         if is_own and found and not plot:
@@ -69,11 +69,11 @@ class Explanation:
         with prediction_threads(model), np.errstate(all="ignore"):
             if rows is None:
                 x = [*self._dataset.parts().values()][-1].sample(self._most, stream(0, "plot")).x
-                explainer, count = self._explainer(), min(self._most, BACKGROUND_ROWS)
+                explainer, count = self._explainer(model), min(self._most, BACKGROUND_ROWS)
                 found = found or held_out_importance(explainer, self._dataset, count, output)
             else:
                 x, truth = self._sample(rows)
-                explainer = self._explainer(x)
+                explainer = self._explainer(model, x)
                 if not (is_own and found):
                     found = importance([(explainer, x, truth)], "data", output)
             if not np.isfinite(found.mean + found.spread).all():
@@ -96,7 +96,7 @@ class Explanation:
         """What `explain --rows` writes: a line per row, or per row and target."""
         from nncli.data.writing import with_carried
 
-        model, explainer = self._model, self._explainer()
+        model, explainer = self._model, self._explainer(self._model)
         encoding, is_all = model.encoding, self._output is None
         each = len(encoding.targets) if is_all else 1
         for chunk, prediction, shares in predictions(model, rows, self._warn, keep):
@@ -119,15 +119,14 @@ class Explanation:
                     {name: cells[row] for name, cells in chunk.carried.items()}, ours
                 )
 
-    def _explainer(self, given: Array | None = None) -> Explainer:
+    def _explainer(self, model: Model, given: Array | None = None) -> Explainer:
         """An old model has no background. Its run's data serves, or for a mean the `given` rows."""
-        model = self._model
         if model.background:
             return Explainer(model, model.background)
         with suppress(InputError):
-            return Explainer.fit(
-                model, background_rows(self._dataset, min(self._most, BACKGROUND_ROWS))
-            )
+            is_scored = model is self._run.scored_model
+            data = self._dataset if is_scored else own_rows(self._run, None, model.encoding)[1]
+            return Explainer.fit(model, background_rows(data, min(self._most, BACKGROUND_ROWS)))
         if given is None:
             raise InputError(
                 "This model stores nothing to compare a row with, and its training data is not at "

@@ -16,6 +16,7 @@ from nncli.runs.stored import StoredRun, changed_data
 
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset
+    from nncli.data.encoding.schema import Encoding
     from nncli.data.source import Source
 
 
@@ -40,7 +41,7 @@ class HeldOut(NamedTuple):
 
 def held_out(run: StoredRun, warn: Callable[[str], None]) -> HeldOut:
     source, dataset = own_rows(run)
-    model, part = run.model, [*dataset.parts()][-1]
+    model, part = run.scored_model, [*dataset.parts()][-1]
     if part == "train":
         raise InputError("This run held out no rows. Name a file of rows after the run.")
     if model.origin and not model.origin.is_split_like(dataset):
@@ -48,16 +49,18 @@ def held_out(run: StoredRun, warn: Callable[[str], None]) -> HeldOut:
             "The held-out rows are no longer known: this version reads or splits the data "
             "differently from the one that trained the model. Name a file of rows, or train again."
         )
-    for caveat in dataset.caveats:
+    for caveat in (*dataset.caveats, *run.refit_caveats):
         warn(caveat)
     return HeldOut(scored_by(model, dataset, part), part, dataset, source)
 
 
-def own_rows(run: StoredRun, training_file: Path | None = None) -> tuple[Source, Dataset]:
+def own_rows(
+    run: StoredRun, training_file: Path | None = None, encoding: Encoding | None = None
+) -> tuple[Source, Dataset]:
     """The split is the one stored in the model. A run's config only says where the files are."""
     from nncli.data.dataset import load_dataset, read_source
 
-    model, origin = run.model, run.model.origin
+    model, origin = run.scored_model, run.scored_model.origin
     if origin and training_file:
         data = origin.data_config({"path": training_file})
     elif origin and run.folder and run.config.data:
@@ -74,7 +77,7 @@ def own_rows(run: StoredRun, training_file: Path | None = None) -> tuple[Source,
         data,
         origin.seed,
         dtype=model.members[0].values.dtype.name,
-        encoding=model.encoding,
+        encoding=encoding or model.encoding,
         source=source,
         inherited=_inherited(run),
     )

@@ -1,6 +1,7 @@
 """Training a model without a run's folder."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from nncli.experiment.loading import load_experiment
 from nncli.runs.stored import StoredRun
 from nncli.training.explaining import with_background
 from nncli.training.parallel import train_side_by_side
+from nncli.training.refit import refit
 
 
 @dataclass
@@ -25,9 +27,13 @@ def train_in_memory(config: Config, jobs: int | None) -> tuple[StoredRun, dict[s
     experiment = load_experiment(config.replace(training=config.training.replace(watch=False)))
     outcome = train_side_by_side(experiment, jobs)
     scores = outcome.scores_or_raise().report()
+    outcome = outcome._replace(model=with_background(outcome.model, experiment))
+    refitted = refit(experiment, outcome, partial(train_side_by_side, jobs=jobs))
+    model = (refitted or outcome).model
     run = _UnsavedRun(None, Path("the model in memory"))
     # In float32, the last digits of a row's prediction would depend on its place among the rows.
-    members = [each.with_values(each.values.astype(float)) for each in outcome.model.members]
-    run.model = replace(with_background(outcome.model, experiment), members=members)
-    remarks = {"notes": experiment.notes, "caveats": experiment.data.caveats}
+    members = [each.with_values(each.values.astype(float)) for each in model.members]
+    run.model = replace(model, members=members)
+    caveats = [*experiment.data.caveats, *([refitted.summary.caveat] if refitted else [])]
+    remarks = {"notes": experiment.notes, "caveats": caveats}
     return run, outcome.summary.model_dump() | scores | remarks

@@ -50,7 +50,7 @@ class Resumption(NamedTuple):
         continued = self.folder.replaces if self.folder.continues else None
         for folder in filter(None, (self.folder, continued)):
             with suppress(InputError):
-                return open_run(folder.path).model
+                return open_run(folder.path).scored_model
         return None
 
     def note(self, experiment: Experiment) -> str | None:
@@ -98,7 +98,7 @@ def _stored_config(folder: RunFolder, record: RunRecord) -> Config:
     try:
         config = Config.model_validate(record.config)
         if config.data and isinstance(config.training.epochs, int):
-            return config.replace(data=config.data.as_stored())
+            return config.as_stored()
     except ValidationError as error:
         check_plugins(error, folder.path)
     raise damaged(folder.path / RECORD, "its config cannot be read")
@@ -130,6 +130,8 @@ def _ways_to_agree(written: Config, began: Config, record: RunRecord) -> Iterato
     assert written.data and began.data
     if "time" not in written.data.model_fields_set and not began.data.time:
         written = written.replace(data=written.data.replace(time=False))
+    if written.training.refit == "auto" and not began.training.refit:
+        written = written.replace(training=written.training.replace(refit=False))
     if not _described(portable(began), portable(written)):
         yield portable(began), portable(written)
     yield portable(began), portable(load_experiment(written).config)

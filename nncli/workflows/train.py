@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,6 +29,7 @@ from nncli.training.explaining import with_background
 from nncli.training.folds import cross_validate
 from nncli.training.listener import Callback
 from nncli.training.parallel import has_room_for_folds
+from nncli.training.refit import refit
 from nncli.training.saving import new_events, new_record, save_run
 from nncli.training.session import Session, TrainObserver
 from nncli.workflows.requirements import Requirement
@@ -112,7 +114,7 @@ def prepare(written: Config, earlier: Resumption | None = None) -> tuple[Experim
 def _judged_now(experiment: Experiment, record: RunRecord, model: Model) -> RunRecord:
     """A run from before outcomes were stored is judged by its scores."""
     assert record.summary
-    trained = Outcome(model, [], record.summary, record.scores, None, 0, LayerLog([], []))
+    trained = Outcome(model, [], record.summary, record.scores, None, [0], LayerLog([], []))
     return record.replace(outcome=judge_outcome(experiment, trained, record.findings))
 
 
@@ -157,7 +159,9 @@ def _train(
     record: RunRecord,
 ) -> tuple[RunRecord, Model]:
     events = new_events(folder, experiment)
-    session = Session(folder, request.observer, experiment.config.networks, events)
+    config = experiment.config
+    networks = config.networks + (config.model.ensemble if config.training.refit else 0)
+    session = Session(folder, request.observer, networks, events)
     jobs, cluster = request.jobs, request.cluster
     outcome = None
     try:
@@ -171,6 +175,7 @@ def _train(
                 scores = scores.replace(cross_validation=cross_validate(sent or folds, session))
         learning = judge_outcome(experiment, outcome, record.findings)
         outcome = outcome._replace(model=with_background(outcome.model, experiment))
+        refitted = refit(experiment, outcome, partial(_train_again, request, session))
     except (DivergedError, KeyboardInterrupt) as error:
         record = record.replace(status=getattr(error, "kind", "interrupted"), message=str(error))
         if outcome is None:
@@ -186,4 +191,13 @@ def _train(
         kept = f"of epoch {outcome.kept_epoch}" if outcome.kept_epoch else "the untrained one"
         raise DivergedError(f"{error} The last good model, {kept}, is in {folder.path}.") from None
     finished = record.replace(status="finished", outcome=learning)
-    return save_run(folder, experiment, finished, outcome._replace(scores=scores)), outcome.model
+    record = save_run(folder, experiment, finished, outcome._replace(scores=scores), refitted)
+    return record, (refitted or outcome).model
+
+
+def _train_again(request: TrainRequest, session: Session, whole: Experiment) -> Outcome:
+    # A run that is given more epochs may keep others, and must not resume this refit then.
+    stage = f"refit-{whole.epochs}"
+    request.observer.refitting(whole)
+    with session.side_by_side({stage: whole}, request.jobs, request.cluster):
+        return train_ensemble(whole, partial(session.run, fold=stage))

@@ -56,7 +56,9 @@ def save_results(sweep: Sweep) -> None:
     ]
     write_text(folder / RESULTS, _as_csv(rows))
     if winner := _winner(standings):
-        config = winner.experiment.config
+        config, written = winner.experiment.config, winner.experiment.written
+        # Trials are only scored, but the winner's own training may go on to a refit.
+        config = config.replace(training=config.training.replace(refit=written.training.refit))
         write_text(folder / BEST, to_yaml(config, folder))
 
 

@@ -47,8 +47,7 @@ def as_begun(
 
 def _of_setting(stored: Config, written: Config) -> Config:
     """A trial's config holds no paths, and has that trial's seed."""
-    assert stored.data
-    return with_paths(stored.replace(seed=written.seed, data=stored.data.as_stored()), written)
+    return with_paths(stored.as_stored().replace(seed=written.seed), written)
 
 
 def _is_written(key: str, config: Config) -> bool:

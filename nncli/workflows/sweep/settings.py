@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from nncli.base.files import to_json
@@ -94,7 +94,9 @@ def resolve_settings(
             if (key := repr(request)) not in datasets:
                 datasets[key] = len(datasets), prepare_data(config, pretrained, source)
             index, dataset = datasets[key]
-            settings.append(Setting(values, resolve(config, dataset, pretrained), index))
+            scored_only = config.replace(training=config.training.replace(refit=False))
+            experiment = replace(resolve(scored_only, dataset, pretrained), written=config)
+            settings.append(Setting(values, experiment, index))
         except ConfigError as error:
             raise refused(values, str(error)) from None
     _check_reach(settings, warn)
