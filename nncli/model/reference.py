@@ -37,7 +37,8 @@ def with_outputs(model: Model, dataset: Dataset) -> Summary | None:
         return dataset.summary
     # Equal rows may differ in the last digits of float32, by their place in a batch.
     columns = tuple(distribution(column, resolution=1e-4) for column in np.sort(values.T))
-    found = Outputs(members=members, columns=columns, means=values.mean(axis=0).tolist())
+    means, is_fair = values.mean(axis=0).tolist(), not dataset.config.time_column
+    found = Outputs(members=members, columns=columns, means=means, is_fair=is_fair)
     return dataset.summary.replace(outputs=found)
 
 

@@ -87,8 +87,7 @@ def _predictions(
     for name, before, mean, values in columns:
         values = np.sort(values[np.isfinite(values)])
         sizes = below_edges(before, values, repeats).changes(chance / len(predicted))
-        # A model that was trained again differs a little from the one that made the reference.
-        if sizes.any() and (stored.is_exact or inputs_moved):
+        if sizes.any() and (stored.is_fair or inputs_moved):
             kind = "higher" if sizes.max() <= 0 else "lower" if sizes.min() >= 0 else "spread"
             old, new = (f"{v:.4g}" if is_number else percent(v) for v in (mean, values.mean()))
             subject = f"The {'prediction' if is_number else 'probability'} of {quoted(name)}"

@@ -50,6 +50,7 @@ def test_a_pandas_frame_gives_the_model_of_its_file(frame, tmp_path):
     assert run.features == ("7", "colour", "count", "member", "city", "seen")
     assert weights(run) == weights(other)
     assert run.evaluate()["metrics"] == other.evaluate()["metrics"]
+    assert list(run.held_out(keep="city")["city"]) == list(other.held_out(keep="city")["city"])
     assert run.evaluate(tmp_path / "rows.csv")["part"] == "test"
 
 
@@ -70,9 +71,9 @@ def test_a_polars_frame_takes_the_place_of_the_configs_file(tmp_path):
 def test_later_commands_work_or_say_what_they_need(frame, cli):
     run = nncli.train(CONFIG, "run", data=frame)
     frame.to_csv("rows.csv", index=False)
-    for command in ("predict", "evaluate", "drift"):
+    for command in ("predict", "evaluate", "explain", "drift"):
         assert cli(command, "run", "rows.csv").status == 0
-    for command in (["evaluate", "run"], ["train", "run/config.yaml"]):
+    for command in (["evaluate", "run"], ["predict", "run"], ["train", "run/config.yaml"]):
         result = cli(*command)
         assert result.status == 2 and "came from a data frame" in result.err
     assert cli("train", "run/config.yaml", "--set", "data.path=rows.csv", "--out", "b").status == 0

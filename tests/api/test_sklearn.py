@@ -41,6 +41,9 @@ def test_the_default_model_is_that_of_train_and_leaves_no_trace(rows, cli, tmp_p
     config = {"seed": 3, "data": {"target": "price"}, "training": {"epochs": 5}}
     np.testing.assert_allclose(predicted, nncli.train(config, data=X.join(y)).predict(X), atol=1e-4)
     assert model.model_.drift(X.assign(size=X["size"] + 2))["columns"][0]["column"] == "size"
+    lower, upper = model.model_.interval(X)
+    assert ((lower < y) & (y < upper)).mean() > 0.8
+    assert model.model_.explain()["importance"][-1]["column"] == "noise"
     model.model_.save("model.safetensors")
     np.testing.assert_array_equal(nncli.load("model.safetensors").predict(X), predicted)
 

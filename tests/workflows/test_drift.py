@@ -142,9 +142,9 @@ def test_a_forecast_expects_later_dates(tmp_path):
     day = np.arange(-1500, 1500)
     heat = np.random.default_rng(0).normal(size=len(day))
     dates = np.datetime64("2020-01-01") + day
-    days = pl.DataFrame({"date": dates, "day": day, "heat": heat, "sold": heat * 2.5})
+    days = pl.DataFrame({"date": dates, "day": day, "heat": heat, "sold": heat + day / 99})
     run = trained(tmp_path, days[1500:2000], "sold")
-    assert not moved(run.drift(days[2000:])) and not range_warnings(run, days[2000:])
+    assert not run.drift(days[2000:])["drifted"] and not range_warnings(run, days[2000:])
     assert set(moved(run.drift(days[:500]))) == {"date", "day"}
 
 
@@ -158,6 +158,7 @@ def test_rows_of_one_subject_count_as_few(tmp_path):
     run = trained(tmp_path, visits(0), "y", data={"group": "subject"})
     assert not any(run.drift(visits(seed))["drifted"] for seed in range(1, 6))
     assert list(moved(run.drift(visits(1).with_columns(pl.col("height") / 100)))) == ["height"]
+    assert range_warnings(run, visits(1)[:1].with_columns(pl.col("height") * 10))
 
 
 @pytest.mark.filterwarnings("ignore:This network")

@@ -36,11 +36,9 @@ def summarise(source: Source, train: Selection, encoding: Encoding) -> Summary:
     dates = [c.type == "date" and not c.is_clock for c in encoding.columns if not c.is_coded]
     numbers, ends = [], np.nan_to_num([ranges.low, ranges.high]).T.tolist()
     for at, values in enumerate(np.ascontiguousarray(sample.T)):
-        found = _numbers(values, ends[at], int(ranges.missing[at]), rows)
+        found = _numbers(values, ends[at], int(ranges.missing[at]), rows, groups)
         if time is not None:
             found = found.replace(rises=bool(dates[at]) or _rises(values, time))
-        if groups is not None:
-            found = found.replace(repeats=_repeats(values > found.typical[1], groups))
         numbers.append(found)
     levels = tuple(_levels(source, train, encoding, index, groups))
     return Summary(rows=rows, numbers=tuple(numbers), levels=levels, is_pooled=is_pooled)
@@ -69,13 +67,17 @@ def _between(low: float, high: float) -> float:
     return round((low + high) / 2, -math.floor(math.log10((high - low) / 2)))
 
 
-def _numbers(values: Array, ends: list[float], missing: int, rows: int) -> Numbers:
-    found = distribution(values := np.sort(values[~np.isnan(values)]))
+def _numbers(
+    cells: Array, ends: list[float], missing: int, rows: int, groups: Array | None
+) -> Numbers:
+    found = distribution(values := np.sort(cells[~np.isnan(cells)]))
     (low, high), median = ends, found.typical[1]
+    repeats = _repeats(cells > median, groups)
     steps = max(1, np.count_nonzero(values[1:] != values[:-1]))
     # Two steps more, since a count that was 0 or 1 may well be 3.
     margin = (high - low) * (0.5 + 2 / steps) + 1e-6 * abs(high) * (low == high)
-    distances = np.sort(np.abs(values[values != median] - median))[-_TAIL_ROWS - 1 :]
+    distances = np.sort(np.abs(values[values != median] - median))
+    distances = distances[:: -int(repeats)][_TAIL_ROWS::-1]
     tail = 0, 0.0, 0.0
     if count := max(0, len(distances) - 1):
         logs = np.log(distances)
@@ -84,7 +86,12 @@ def _numbers(values: Array, ends: list[float], missing: int, rows: int) -> Numbe
         by_furthest = furthest / (math.log(count * rows / len(values)) + np.euler_gamma)
         tail = count, _short(distances[0]), _short(max(logs[1:].mean() - logs[0], by_furthest, 0))
     return Numbers(
-        **dict(found), missing=missing, ends=(low, high), margin=_short(margin), tail=tail
+        **dict(found),
+        missing=missing,
+        ends=(low, high),
+        margin=_short(margin),
+        tail=tail,
+        repeats=repeats,
     )
 
 
@@ -97,17 +104,14 @@ def _levels(
 ) -> Iterator[Levels]:
     if (codes := source.main.codes) is None:
         return
+    sample = codes[index]
     known = [column.levels for column in encoding.columns if column.is_coded]
     counts = code_counts(codes, train, [len(values) for values in source.features.values])
     for at, (values, levels) in enumerate(zip(source.features.values, known, strict=True)):
         by_level = np.bincount([*map(Lookup(levels), values)], counts[at], len(levels) + 1)
         by_level[-1] += len(train) - by_level.sum()  # values too many to list
-        found = Levels(counts=by_level.tolist())
-        if groups is not None:
-            found = found.replace(
-                repeats=_repeats(codes[index][:, at] == counts[at].argmax(), groups)
-            )
-        yield found
+        repeats = _repeats(sample[:, at] == counts[at].argmax(), groups)
+        yield Levels(counts=by_level.tolist(), repeats=repeats)
 
 
 def _time_and_groups(source: Source, index: Array) -> tuple[Array | None, Array | None]:
@@ -127,8 +131,10 @@ def _rises(values: Array, time: Array) -> bool:
     return bool(steps.any() and (steps >= 0).all())
 
 
-def _repeats(flags: Array, groups: Array) -> float:
+def _repeats(flags: Array, groups: Array | None) -> float:
     """The design effect: a share's variance over groups, divided by that over independent rows."""
+    if groups is None:
+        return 1.0
     centred = flags - flags.mean()
     sums = np.bincount(groups, centred)
     return max(1.0, _short(sums @ sums / (centred @ centred))) if centred.any() else 1.0

@@ -70,8 +70,8 @@ def far_chance(column: Numbers, trained: int, count: int, furthest: float, rows:
     if not beyond:
         return float(of_count)
     # Exact for a Pareto tail, whose exponent is itself uncertain, and too high for a lighter one.
-    excess, known = math.log(max(1, distance / start)), beyond / column.repeats
-    of_one = (beyond + 1) / column.rows * (1 + excess / (known * scale + 1e-9)) ** -known
+    excess = math.log(max(1, distance / start))
+    of_one = (beyond + 1) / column.rows * (1 + excess / (beyond * scale + 1e-9)) ** -beyond
     return float(min(of_count, rows * of_one))
 
 

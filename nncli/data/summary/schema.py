@@ -65,8 +65,8 @@ class Outputs(Options):
     """How many members took part, from the first on."""
     columns: tuple[Distribution, ...]
     means: tuple[float, ...]
-    is_exact: bool = True
-    """False if the members were trained again afterwards."""
+    is_fair: bool = True
+    """False if the rows are of one period, or the members were trained again afterwards."""
 
 
 class Summary(Options):
