@@ -52,17 +52,17 @@ def loop_tasks(loop: Loop, threads: int) -> Stage:
     )
     lanes = CACHE_LINE // loop.dtype.itemsize if sizes[-1] > 1 else 1
     kernel = _kernel(Type(ELEMENTS[loop.dtype.char], lanes), len(sizes), operands, lines)
-    # Threads share the first axis, unless it is summed: the order of a sum must never vary.
-    if not all(strides[0][numbers[key]] for key in loop.totals):
-        threads = 1
-    threads = max(1, min(threads, math.prod(sizes) * len(lines) // WORTH_A_THREAD))
-    unit = lanes if len(sizes) == 1 else 1
-    share = unit * -(-sizes[0] // (unit * threads))
+    # Threads never share an axis that is summed, since the order of a sum must not vary.
+    free = [i for i, steps in enumerate(strides) if all(steps[numbers[k]] for k in loop.totals)]
+    axis = max(free, key=lambda i: min(sizes[i], 8 * threads), default=0)
+    pieces = max(1, min(threads, math.prod(sizes) * len(lines) // WORTH_A_THREAD)) if free else 1
+    unit = lanes if axis == len(sizes) - 1 else 1
+    share = unit * -(-sizes[axis] // (unit * pieces))
     return [
-        [kernel, min(share, sizes[0] - first), *sizes[1:]]
-        + [view.start + first * step for view, step in zip(views, strides[0], strict=True)]
-        + [step for axis in strides for step in axis]
-        for first in range(0, sizes[0], share)
+        [kernel, *sizes[:axis], min(share, sizes[axis] - first), *sizes[axis + 1 :]]
+        + [view.start + first * step for view, step in zip(views, strides[axis], strict=True)]
+        + [step for steps in strides for step in steps]
+        for first in range(0, sizes[axis], share)
     ]
 
 

@@ -5,6 +5,7 @@ vector wide. Each sum is taken in one order, however threads share the result. B
 such thing, and takes longer to start than a small product lasts.
 """
 
+import math
 from functools import cache
 from typing import NamedTuple
 
@@ -47,7 +48,8 @@ def product_tasks(product: Product, threads: int) -> Stage:
     lanes = vector_bytes() // size
     kernel = _kernel(Type(ELEMENTS[out.dtype.char], lanes), size)
     pieces = max(1, min(threads, out.size * depth // WORTH_A_THREAD))
-    pieces = -(-pieces * height * width // out.size)  # a stack is shared by matrices
+    stack = out.size // (height * width)
+    pieces = 1 if stack >= 8 * pieces else pieces // math.gcd(pieces, stack)  # of each matrix
     rows, columns = height, width
     if height > width:
         rows = HEIGHTS[0] * -(-height // (HEIGHTS[0] * pieces))
