@@ -28,10 +28,8 @@ def _has_compiler() -> bool:
 
 
 def gains_by_compiling(nodes: list[Node], batch_size: int, steps: int, networks: int) -> bool:
-    if nodes[0].out_shape[1:]:  # convolutions spend their time in BLAS already
-        return False
     every, weights = list(walk(nodes)), count_values(nodes)[0]
     floats = batch_size * sum(node.spec.floats_per_row(node) for node in every)
     saved_per_step = 7e3 * len(every) + weights + 1.5 * floats
-    recording = 4e6 * len(every) + 40 * weights
+    recording = 4e6 * len(every) + 40 * weights + 10 * floats
     return networks * (steps * saved_per_step - recording) > FIRST_COMPILE and _has_compiler()

@@ -53,17 +53,16 @@ class CompiledStepper(Stepper):
         check_compiler()
         from nncli.nn.compiler import Compiler
 
-        self._compiler = Compiler(threads)
+        self._compiler = Compiler(min(threads, machine.threads()))
         self._scalars = (scalars := np.ones(2)).data
-        with machine.blas_threads(1):  # the compiler has threads of its own
-            self._move = self._compiler.compile(lambda: updater.move(scalars[0], scalars[1]))
+        self._move = self._compiler.compile(lambda: updater.move(scalars[0], scalars[1]))
 
     def update(self, number: int, lr: float) -> None:
         self._scalars[0], self._scalars[1] = number, lr
         self._move()
         self.updater.flush(number)
 
-    @machine.blas_threads(1)
+    @machine.blas_threads(1)  # so that the layers leave it to the compiler to cut up their work
     def _bind(self, x: Array, targets: Array, weights: Array | None) -> Differentiate:
         run = self.network.bind(len(x), self.rng)
         batch_loss = self.network.objective.bind(run.logits.value, run.logits.grad)

@@ -10,6 +10,7 @@ import pytest
 import yaml
 from networks import example_layer, experiment, network
 
+from nncli.base import machine
 from nncli.nn.activations import Activation
 from nncli.nn.compiler import Recorder, loops, native, products
 from nncli.nn.layers import Layer
@@ -86,6 +87,17 @@ def test_a_compiled_gradient_matches_finite_differences(loss, python_calls):
     assert python_calls <= {"power"}
 
 
+def test_every_layer_of_images_is_compiled(tmp_path, python_calls):
+    x = np.random.default_rng(0).normal(size=(30, 2, 9, 8))
+    np.savez(tmp_path / "x.npz", x=x, y=np.arange(30) % 3)
+    conv = {"type": "conv", "channels": 8, "activation": "silu"}
+    block = {"type": "residual", "layers": [conv | {"stride": 2}, conv]}
+    layers = [conv, {"type": "batchnorm", "activation": "relu"}, "maxpool", block, "avgpool"]
+    sgd = {"type": "sgd", "lr": 0.01}
+    assert_trains_alike({"path": tmp_path / "x.npz"}, [*layers, "global_avgpool"], optimizer=sgd)
+    assert not python_calls
+
+
 def test_the_default_model_of_a_mixed_table(tmp_path):
     rng = np.random.default_rng(0)
     rows = (f"{rng.normal()},k{i % 3},c{i % 23},{i % 2}" for i in range(150))
@@ -105,6 +117,7 @@ def test_code_from_outside_nncli_stays_a_python_call(python_calls, monkeypatch):
 
 
 def test_threads_and_watching_change_no_bit(monkeypatch):
+    monkeypatch.setattr(machine, "threads", lambda: 3)
     monkeypatch.setattr(loops, "WORTH_A_THREAD", 1)
     monkeypatch.setattr(products, "WORTH_A_THREAD", 1)
     layers, training = [40, "batchnorm", "dropout", 50], {"optimizer": "muon", "compile": True}

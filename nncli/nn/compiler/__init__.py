@@ -7,10 +7,10 @@ The kernels are written with `ir.py` and `maths.py`, and compiled by `native.py`
 
 from itertools import groupby
 
-from nncli.base.threads import in_turn
+from nncli.base.threads import Call, in_turn
 from nncli.nn.compiler.fusing import Loop, fuse
 from nncli.nn.compiler.loops import loop_tasks
-from nncli.nn.compiler.operations import Call, Product
+from nncli.nn.compiler.operations import Product
 from nncli.nn.compiler.products import product_tasks
 from nncli.nn.compiler.recording import Recorder
 from nncli.nn.compiler.team import Team

@@ -3,7 +3,8 @@
 import math
 from collections.abc import Iterable
 
-from nncli.nn.compiler.operations import Call, Elementwise, Product, View
+from nncli.base.threads import Call
+from nncli.nn.compiler.operations import Elementwise, Product, View
 
 LONGEST = 64
 """Operations in a loop. More would not fit the registers, and take long to compile."""

@@ -144,7 +144,8 @@ class Code:
         self.table, self.spare = Value(self, POINTER, "%table"), Value(self, POINTER, "%spare")
 
     def __str__(self) -> str:
-        head = "define void @kernel(ptr %table, ptr %spare) nounwind {"
+        # Probing the stack would call a function of Windows, and a kernel is linked to nothing.
+        head = 'define void @kernel(ptr %table, ptr %spare) nounwind "no-stack-arg-probe" {'
         return "\n".join([head, *self._entry, *self._lines, "ret void", "}"])
 
     def argument(self, type: Type = INT) -> Value:

@@ -15,6 +15,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
+from nncli.errors import InputError
 from nncli.nn.compiler.ir import Code
 
 MOST_FILES = 2000
@@ -67,6 +68,13 @@ def _machine() -> Any:
 
 @cache
 def _engine() -> Any:
+    try:
+        llvm.check_jit_execution()
+    except OSError:
+        raise InputError(
+            "This system does not let a program run code that it has compiled. "
+            "Set training.compile to false."
+        ) from None
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
 
 

@@ -1,13 +1,11 @@
 """What a recording consists of, and what it is compiled to."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from nncli.base.arrays import Array
-
-Call = Callable[[], object]
+from nncli.base.threads import Call
 
 
 class View:

@@ -14,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from nncli.nn.compiler.operations import Call, Operation
+from nncli.base.threads import Call, in_turn, run_together
+from nncli.nn.compiler.operations import Operation
 from nncli.nn.compiler.symbols import Symbol
 from nncli.nn.compiler.tape import Tape, Unrecordable
 
@@ -49,6 +50,7 @@ class Recorder:
 
     def record(self, call: Call) -> list[Operation]:
         self.stand_in(call)()
+        self._known.clear()  # a cycle would keep the arrays alive
         return self._tape.operations
 
     def is_current(self) -> bool:
@@ -92,12 +94,16 @@ class Recorder:
         if isinstance(function, partial):
             keywords = self.stand_in(function.keywords)
             return partial(self.stand_in(function.func), *self.stand_in(function.args), **keywords)
+        if function is run_together:  # the compiled code has threads of its own
+            return lambda calls: in_turn(calls)()
+        if function is np.setbufsize:
+            return lambda size: None
         owner = getattr(function, "__self__", None)
         if isinstance(function, MethodType):
             return partial(self._copy(function.__func__), self.stand_in(owner))
         if isinstance(owner, np.ndarray):
             return getattr(self.stand_in(owner), function.__name__)
-        if owner is math:
+        if owner is math or isinstance(owner, np.ufunc):
             return ON_NUMBERS.get(function.__name__, function)
         if not _is_own(function):
             raise Unrecordable

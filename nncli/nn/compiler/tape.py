@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from nncli.base.arrays import Array, aligned_zeros
+from nncli.base.threads import Call
 from nncli.nn.compiler.maths import FUNCTIONS
-from nncli.nn.compiler.operations import Call, Elementwise, Operation, Product, View
+from nncli.nn.compiler.operations import Elementwise, Operation, Product, View
 
 FLOATS, READABLE = "fd", "fd?H"
 BAND, MOST_BANDS = 32, 6

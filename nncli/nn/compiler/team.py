@@ -15,9 +15,10 @@ from time import perf_counter, thread_time
 import numpy as np
 
 from nncli.base.arrays import aligned_zeros
+from nncli.base.threads import Call
 from nncli.nn.compiler.ir import INT, POINTER, VOID, WORD, Code, Type, Value, Variable
 from nncli.nn.compiler.native import address_of
-from nncli.nn.compiler.operations import Call, Stage, address
+from nncli.nn.compiler.operations import Stage, address
 from nncli.nn.compiler.products import SPARE_BYTES
 
 SHIFT_SECONDS, LONGEST_REST = 0.05, 2.0
@@ -39,6 +40,7 @@ class Team:
         self._board[[GIVE_WAY, THREADS]] = _give_way(), threads
         self._spares = aligned_zeros((threads, SPARE_BYTES), np.uint8)
         self._kept: list[object] = []
+        self._serve = _function(_serve) if threads > 1 else None
         self._next_shift = self._rest_until = 0.0
         self._rest = SHIFT_SECONDS
 
@@ -49,7 +51,10 @@ class Team:
             self._table([len(stage), *[0] * (TASKS - 1), *map(self._task, stage)])
             for stage in stages
         ]
-        return self._native(_lead, [self._table(listed), len(listed)], 0)
+        table = self._table([address(self._board), self._table(listed), len(listed)])
+        call = partial(_function(_lead), *map(ctypes.c_void_p, (table, address(self._spares))))
+        vars(call)["team"] = self  # which owns the memory at those addresses
+        return call
 
     def muster(self) -> None:
         """Call it before each run. Helpers leave when it has not been called for a while."""
@@ -64,21 +69,15 @@ class Team:
 
     def _help(self, index: int) -> None:
         shift = None
-        while shift != (shift := int(self._board[SHIFT])):
+        while self._serve and shift != (shift := int(self._board[SHIFT])):
             arguments = np.array([address(self._board), index, shift], np.int64)
             start, used = perf_counter(), thread_time()
-            _function(_serve)(address(arguments), address(self._spares[index]))
+            self._serve(address(arguments), address(self._spares[index]))
             if thread_time() - used < FAIR_SHARE * (perf_counter() - start):
                 self._rest_until = perf_counter() + self._rest
                 self._rest = min(2 * self._rest, LONGEST_REST)
                 return
             self._rest = max(self._rest / 2, SHIFT_SECONDS / 2)
-
-    def _native(self, write: Callable[[Code], None], arguments: list[int], thread: int) -> Call:
-        addresses = self._table([address(self._board), *arguments]), address(self._spares[thread])
-        call = partial(_function(write), *map(ctypes.c_void_p, addresses))
-        vars(call)["team"] = self  # which owns the memory at those addresses
-        return call
 
     def _task(self, task: list[int]) -> int:
         return self._table([0] * KERNEL + task)
