@@ -16,9 +16,9 @@ from nncli.errors import Interrupted
 def main() -> NoReturn:
     # Start-up makes many objects and no garbage, so the default pace only wastes time.
     gc.set_threshold(200_000)
-    # By default OpenBLAS's idle threads spin for a tenth of a second, which slows the imports and
-    # the table reader. 2²⁴ cycles still bridge the gaps within a training step.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "24")
+    # OpenBLAS then starts no threads, which would spin through the imports. Its usual variables
+    # are left to say how many threads nncli may have.
+    os.environ.setdefault("GOTO_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, _terminate)
     if sys.platform == "win32":
         signal.signal(signal.SIGBREAK, _terminate)

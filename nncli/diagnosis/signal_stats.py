@@ -70,7 +70,7 @@ def singular_values(matrices: Array) -> dict[str, float]:
 
 def distinct_units(weights: Array, biases: Array, errors: Array) -> int:
     """Units with the same weights and the same gradient stay the same, and count as one."""
-    if len(set(weights[:, 0].tolist())) == len(weights):
+    if len(set(map(tuple, weights[:, :2].tolist()))) == len(weights):
         return len(weights)
     matrix = np.vstack([weights.T, biases])
     keys = [np.cos(np.arange(len(part))) @ part for part in (matrix, errors.T)]

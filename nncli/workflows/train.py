@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from nncli.base import machine
 from nncli.config.sections import Config
 from nncli.data.source import Source
 from nncli.diagnosis import diagnose
@@ -57,6 +58,7 @@ class TrainRequest:
         folder.check(self.resume, self.force, input_files(self.config, self.config_path))
 
 
+@machine.blas_threads(1)  # but where the config asks for more
 def train(request: TrainRequest) -> dict[str, Any]:
     """Train, save the run, and return what `train --json` prints. Bad input writes nothing."""
     config, out, cluster = request.config, request.out, request.cluster

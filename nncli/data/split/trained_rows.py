@@ -15,7 +15,7 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.data.encoding.schema import Encoding
-from nncli.data.matrix import DiskMatrix, Matrix, stacked
+from nncli.data.matrix import DiskMatrix, Matrix, distinct, stacked
 from nncli.data.spelling import identity
 from nncli.data.split.groups import mixed, row_hashes
 from nncli.data.split.selection import Selection
@@ -91,7 +91,7 @@ def fit_grid(sample: Array, rows: int) -> tuple[tuple[int, float], ...]:
     best = best[variety[best] >= 10]
     grid, chance = [], 1.0
     for at in best.tolist():
-        values = np.unique(sample[~np.isnan(sample[:, at]), at])
+        values = distinct(sample[~np.isnan(sample[:, at]), at])
         spread = values[3 * len(values) // 4] - values[len(values) // 4]
         # With π, no round number lies on the edge of a cell.
         width = float(spread / min(100, 2 ** (18 / len(best))) / np.pi)

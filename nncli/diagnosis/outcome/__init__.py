@@ -88,20 +88,33 @@ class _Result:
         self.is_constant = self._varies() < 1e-3
         if written.model.layers is not None or written.training.model_fields_set & DECISIVE:
             narrowest = min(site.n_out for site in network.sites)
-            sound = sound_skills(self.experiment.data, narrowest, self.quantile)
+            sound = sound_skills(
+                self.experiment.data, narrowest, self.quantile, self._is_outdone_by
+            )
         if self.metric == "accuracy" and not isnan(self.skill.of("roc_auc")):
-            common = self.train.pair("accuracy")[1]
             is_telling = any(each.is_real("accuracy") for each in sound or [self.skill])
             # An untrained network may rank well by luck, but its probabilities are wrong.
             loss, guessed = self.skill.pair("log_loss")
             is_fitted = loss < guessed or self.train.of("roc_auc") > 0.9 or training.class_weights
-            is_tilted = training.class_weights or self.trained.model.threshold is not None
-            if (common >= RARE or is_tilted or not is_telling) and is_fitted:
+            if (self._is_tilted() or not is_telling) and is_fitted:
                 self.metric = "roc_auc"
         real = [each for each in sound if each.is_real(self.metric)]
         self.sound = max(real, key=lambda each: each.of(self.metric), default=None)
         attainable = self.sound.of(self.metric) if self.sound else 0.0
         return not self.is_constant and self._is_enough(attainable)
+
+    def _is_tilted(self) -> bool:
+        """Whether accuracy says little: a class is rare, or the answers lean towards one."""
+        is_weighted = bool(self.experiment.config.training.class_weights)
+        is_rare = self.train.pair("accuracy")[1] >= RARE
+        return is_rare or is_weighted or self.trained.model.threshold is not None
+
+    def _is_outdone_by(self, sound: Margin) -> bool:
+        """So clearly that training the sound network further could change nothing."""
+        if self._is_tilted():
+            return False  # the ranking may be judged instead
+        attained = sound.of(self.metric)
+        return sound.is_real(self.metric) and attained > 0.3 and not self._is_enough(attained)
 
     def _varies(self) -> float:
         """How much the outputs differ from row to row, relative to how much the targets do."""

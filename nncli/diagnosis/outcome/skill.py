@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain, islice
 from math import ceil, isfinite, nan, sqrt
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from nncli.base import machine
 from nncli.base.arrays import stream
 from nncli.config.sections import Config
 from nncli.data.dataset import Dataset
@@ -84,23 +86,30 @@ def pooled(data: Dataset, scores: RunScores, parts: list[str]) -> Margin:
     return Margin(metrics, baseline, sum(rows.values()))
 
 
-def sound_skills(data: Dataset, narrowest: int, quantile: float | None = None) -> list[Margin]:
+def sound_skills(
+    data: Dataset, narrowest: int, quantile: float | None, settles: Callable[[Margin], bool]
+) -> list[Margin]:
     """Of a small network with usual settings, at a few moments of a short training.
 
-    An autoencoder is held to one with the same `narrowest` layer.
+    It ends at the first that `settles` the question. An autoencoder is held to one with the same
+    `narrowest` layer.
     """
     width = min(narrowest, UNITS) if data.encoding.task == "reconstruction" else UNITS
-    known = _SOUND.setdefault(data, {})
-    if (width, quantile) not in known:
-        skills = []
-        if data.encoding.layout.columns + len(data.target_mean) <= WIDEST:
-            with suppress(ConfigError), np.errstate(all="ignore"):
-                skills = _train_sound(data, width, quantile)
-        known[width, quantile] = skills  # only now, since another thread may ask meanwhile
-    return known[width, quantile]
+    if data.encoding.layout.columns + len(data.target_mean) > WIDEST:
+        return []
+    known, skills = _SOUND.setdefault(data, {}), []
+    earlier = known.get((width, quantile), [])  # a sweep asks again for each trial
+    with suppress(ConfigError), np.errstate(all="ignore"), machine.blas_threads(1):
+        later = islice(_train_sound(data, width, quantile), len(earlier), None)
+        for skill in islice(chain(earlier, later), len(LOOKS)):
+            skills.append(skill)
+            if settles(skill):
+                break
+    known[width, quantile] = max(earlier, skills, key=len)
+    return skills
 
 
-def _train_sound(data: Dataset, width: int, quantile: float | None) -> list[Margin]:
+def _train_sound(data: Dataset, width: int, quantile: float | None) -> Iterator[Margin]:
     # It scales inputs and targets itself, since their scale may be what went wrong.
     is_numeric = data.encoding.task in ("regression", "reconstruction")
     last = UNITS if width == UNITS else {"units": width, "activation": "none"}
@@ -121,13 +130,11 @@ def _train_sound(data: Dataset, width: int, quantile: float | None) -> list[Marg
     guess = np.zeros_like(data.target_mean) if is_numeric else data.target_mean
     if quantile:
         guess = (data.guess(quantile) - centre) / spread
-    model, skills = Model(data.encoding, [trainer.network], guess=guess), []
-    with trainer.settings.thread_limit():
-        for step, rows in enumerate(rng.integers(len(x), size=(STEPS, BATCH)), 1):
-            targets = trainer.network.objective.targets(y[rows])
-            batch = x[rows], (targets - centre) / spread, None
-            trainer.step(batch, step, experiment.lr * min(1, 2 - 2 * step / STEPS + 1e-3))
-            if step in LOOKS:
-                result = score(model, blocks)
-                skills.append(Margin(result.metrics, result.baseline or {}, result.tally.rows))
-    return skills
+    model = Model(data.encoding, [trainer.network], guess=guess)
+    for step, rows in enumerate(rng.integers(len(x), size=(STEPS, BATCH)), 1):
+        targets = trainer.network.objective.targets(y[rows])
+        batch = x[rows], (targets - centre) / spread, None
+        trainer.step(batch, step, experiment.lr * min(1, 2 - 2 * step / STEPS + 1e-3))
+        if step in LOOKS:
+            result = score(model, blocks)
+            yield Margin(result.metrics, result.baseline or {}, result.tally.rows)
