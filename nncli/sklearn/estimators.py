@@ -100,9 +100,8 @@ class Classifier(ClassifierMixin, _Estimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         X = self._features(X, y)
-        labels = column_or_1d(
-            check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True
-        )
+        plain = np.asarray(y)  # scikit-learn would turn pandas' nullable labels into floats
+        labels = column_or_1d(check_array(plain, ensure_2d=False, dtype=None), warn=True)
         check_classification_targets(labels)
         self.classes_, codes = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:

@@ -54,8 +54,8 @@ def refit(
             experiment.data,
             lambda: prepare_data(config, pretrained, source, model.encoding),
         )
-    if model.summary and before.summary:
-        model.summary = model.summary.replace(outputs=before.summary.outputs)
+    if model.summary and (outputs := before.summary and before.summary.outputs):
+        model.summary = model.summary.replace(outputs=outputs.replace(is_fair=False))
     if before.background:
         model = replace(with_background(model, whole), importance=before.importance)
     summary = Refit(rows=whole.rows, epochs=outcome.summary.epochs, seconds=outcome.summary.seconds)

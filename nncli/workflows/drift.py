@@ -91,8 +91,8 @@ def _predictions(
             kind = "higher" if sizes.max() <= 0 else "lower" if sizes.min() >= 0 else "spread"
             old, new = (f"{v:.4g}" if is_number else percent(v) for v in (mean, values.mean()))
             subject = f"The {'prediction' if is_number else 'probability'} of {quoted(name)}"
-            how = "spread differently" if kind == "spread" else kind
-            text = f"{subject} is {how}: its mean went from {old} to {new}."
+            how = "spread differently" if kind == "spread" or old == new else kind
+            text = f"{subject} is {how}: its mean was {old}, and is now {new}."
             changes.append(Change(kind, np.abs(sizes).max(), text))
     return _entry(sorted(changes, key=lambda change: -change.size)[:3]) | {"compared": True}
 

@@ -11,7 +11,7 @@ import nncli
 from nncli.data.frame import Frame
 from nncli.errors import InputError
 
-pytestmark = pytest.mark.filterwarnings("ignore:This network", "ignore:.*training file")
+pytestmark = pytest.mark.filterwarnings("ignore:This network", "ignore:.*(training file|refit)")
 
 CONFIG = {
     "data": {"target": "kind", "test": 0.2},

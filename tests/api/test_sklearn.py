@@ -10,7 +10,7 @@ from sklearn.inspection import permutation_importance
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 import nncli
 from nncli.sklearn import Classifier, Regressor
@@ -28,9 +28,10 @@ def rows():
     return X, y.rename("price")
 
 
-@parametrize_with_checks([Classifier(**QUICK), Regressor(**QUICK)])
-def test_scikit_learns_own_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("kind", [Classifier, Regressor])
+def test_scikit_learns_own_checks(kind):
+    results = check_estimator(kind(**QUICK), on_skip=None)
+    assert sum(each["status"] == "passed" for each in results) > 40
 
 
 def test_the_default_model_is_that_of_train_and_leaves_no_trace(rows, cli, tmp_path, capfd):
@@ -57,6 +58,18 @@ def test_labels_keep_their_type_and_spelling(rows, labels):
     model = Classifier(**QUICK).fit(X, y)
     assert model.predict(X).dtype == y.dtype and model.score(X, y) > 0.85
     assert (model.classes_[model.predict_proba(X).argmax(axis=1)] == model.predict(X)).all()
+
+
+@pytest.mark.parametrize("dtype", ["boolean", "Int64"])
+def test_nullable_labels_do_not_become_floats(rows, dtype):
+    y = (rows[1] > 1.5).astype(dtype)
+    assert Classifier(**QUICK).fit(rows[0], y).classes_.dtype == y.dtype.numpy_dtype
+
+
+def test_rows_in_order_of_time_are_all_learnt_from():
+    X = pd.DataFrame({"day": pd.date_range("2024", periods=100)})
+    model = Regressor(**QUICK).fit(X, np.arange(100) / 3)
+    assert model.model_.drift(X)["training_rows"] == 100
 
 
 @pytest.mark.parametrize(

@@ -13,10 +13,9 @@ from nncli.base.arrays import Array
 from nncli.base.text import listed, quoted
 from nncli.data.encoding.schema import Column
 from nncli.data.summary.fitting import typical
-from nncli.data.summary.ranges import far_chance
+from nncli.data.summary.ranges import far_chance, shown
 from nncli.data.summary.schema import Distribution, Levels, Numbers
 from nncli.data.summary.shares import SMALLEST_EFFECT, Shares
-from nncli.data.tables.profile import shown_value
 
 
 class Change(NamedTuple):
@@ -44,7 +43,7 @@ def number_changes(
         return
     furthest = present[np.abs(present - stored.typical[1]).argmax()]
     if far_chance(stored, rows - stored.missing, count, furthest, len(present)) < chance / 8:
-        ends = " to ".join(shown_value(end, column) for end in stored.ends)
+        ends = " to ".join(shown(end, column) for end in stored.ends)
         yield Change("range", size, f"{percent(far.now[0])} lie far outside the range of {ends}.")
 
 
@@ -56,12 +55,11 @@ def below_edges(stored: Distribution, ordered: Array, repeats: float) -> Shares:
 def _shift(column: Column, stored: Numbers, ordered: Array, shares: Shares, sizes: Array) -> Change:
     at, is_date, now = int(np.abs(sizes).argmax()), column.type == "date", typical(ordered)
     down, up = ("earlier", "later") if is_date else ("lower", "higher")
-    before, after = (shown_value(each[1], column) for each in (stored.typical, now))
+    before, after = (shown(each[1], column) for each in (stored.typical, now))
     if sizes.min() < 0 < sizes.max():
         kind = "wider" if sizes[sizes != 0][0] > 0 else "narrower"
         before, after = (
-            " to ".join(shown_value(end, column) for end in each[::2])
-            for each in (stored.typical, now)
+            " to ".join(shown(end, column) for end in each[::2]) for each in (stored.typical, now)
         )
         text = f"most values were {before}, and are now {after}"
     else:
@@ -71,13 +69,11 @@ def _shift(column: Column, stored: Numbers, ordered: Array, shares: Shares, size
             sides = ("before", "after") if is_date else ("below", "above")
             if kind == up:
                 shares = shares._replace(before=1 - shares.before, now=1 - shares.now)
-            where = f"{sides[kind == up]} {shown_value(stored.edges[at], column)}"
+            where = f"{sides[kind == up]} {shown(stored.edges[at], column)}"
             text = _now_and_before(shares, at, f"values are {where}")
     if factor := not is_date and _factor(stored.typical, now):
-        text = f"the median went from {shown_value(stored.typical[1], column)} to "
-        text += (
-            f"{shown_value(now[1], column)}, and values are about {factor:g} times what they were"
-        )
+        text = f"the median went from {shown(stored.typical[1], column)} to "
+        text += f"{shown(now[1], column)}, and values are about {factor:g} times what they were"
         return Change("unit", abs(sizes[at]), f"Perhaps another unit: {text}.")
     return Change(kind, abs(sizes[at]), f"{kind.capitalize()}: {text}.")
 

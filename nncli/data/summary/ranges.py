@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from nncli.base.text import counted, quoted
+from nncli.data.encoding.encoder import LARGEST_NUMBER
 from nncli.data.encoding.schema import Column, Encoding
 from nncli.data.inputs import Chunk
 from nncli.data.summary.schema import Numbers, Summary, summarised_values
@@ -42,7 +43,7 @@ def checking_ranges(
         if (is_far := (values < low) | (values > high)).any():
             for at in np.flatnonzero(is_far.any(axis=0)):
                 far = values[is_far[:, at], at]
-                far = np.append(far[np.isfinite(far)], furthest[at])
+                far = np.append(far[np.abs(far) < LARGEST_NUMBER], furthest[at])
                 counts[at] += len(far) - 1
                 furthest[at] = far[np.abs(far - medians[at]).argmax()]
         yield chunk
@@ -76,7 +77,12 @@ def far_chance(column: Numbers, trained: int, count: int, furthest: float, rows:
 
 
 def _described(column: Column, numbers: Numbers, count: int, furthest: float) -> str:
+    value, low, high = (shown(each, column) for each in (furthest, *numbers.ends))
+    return f"{count:,} in {quoted(column.name)}, such as {value} (trained on {low} to {high})"
+
+
+def shown(value: float, column: Column) -> str:
+    """With four digits, or as a whole number."""
     from nncli.data.tables.profile import shown_value
 
-    value, low, high = (shown_value(each, column) for each in (furthest, *numbers.ends))
-    return f"{count:,} in {quoted(column.name)}, such as {value} (trained on {low} to {high})"
+    return shown_value(float(f"{value:.4g}") if abs(value) < 1000 else round(value, 0), column)
