@@ -1,4 +1,4 @@
-"""A whole training step of convolutional networks, beside PyTorch's (channels last, fused Adam).
+"""A compiled training step of convolutional networks, beside PyTorch's (channels last, fused Adam).
 
 python -m benchmarks.convolutions [--threads 1 2] [--only NAME …] [--memory] [--toy]
 
@@ -18,6 +18,7 @@ from nncli.base import machine
 from nncli.config.loading import config_from
 from nncli.experiment.loading import load_experiment
 from nncli.nn.optimizers import Updater
+from nncli.training.stepping import CompiledStepper
 
 MYSELF = sys.executable, "-m", "benchmarks.convolutions"
 MEAN = "global_avgpool"
@@ -68,17 +69,15 @@ def ours(name):
     config = {"model": model, "training": {"optimizer": {"type": "adam", "lr": 1e-3}}}
     experiment = load_experiment(config_from(config))
     network, rng = experiment.new_network(), np.random.default_rng(0)
-    run = network.bind(rows, rng)
-    loss = network.objective.bind(run.logits.value, run.logits.grad)
     updater = Updater(experiment.config.training.optimizer, network.parameters, network.gradients)
+    stepper = CompiledStepper(network, updater, rng, machine.current_threads())
     x = rng.standard_normal((8, rows, np.prod(shape)), np.float32)
     labels = rng.integers(10, size=(1000, rows))
 
     def step(number):
-        run.forward(x[number % 8])
-        loss(network.objective.targets(labels[number % 1000]), None)
-        run.backward()
-        updater.step(number + 1, 1e-3)
+        targets = network.objective.targets(labels[number % 1000])
+        stepper.differentiate((x[number % 8], targets, None))
+        stepper.update(number + 1, 1e-3)
 
     return step
 

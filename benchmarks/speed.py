@@ -15,7 +15,6 @@ from benchmarks.race.measure import Setup, hardware
 SECTIONS = {
     "short": training.short_jobs,
     "long": training.long_jobs,
-    "step": steps.shapes,
     "parts": steps.parts,
     "fashion": training.fashion,
     "startup": commands.startup,

@@ -1,30 +1,16 @@
-"""One training step, in this process, beside its bare matrix products and PyTorch's."""
+"""One training step, in this process, beside PyTorch's."""
 
-import itertools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from benchmarks.race.jobs import SHAPES, Job
+from benchmarks.race.jobs import Job
 from benchmarks.race.measure import Setup, heading, race_calls, row
-from nncli.base import machine
 from nncli.config.loading import config_from
 from nncli.experiment.experiment import Experiment
 from nncli.experiment.loading import load_experiment
 from nncli.training.ensemble import new_trainer
-
-
-def shapes(setup: Setup) -> None:
-    columns = ("shape", "products", "nncli", "PyTorch", "nncli / products", "PyTorch / nncli")
-    heading("A step with Adam, µs", *columns)
-    for name, job in setup.chosen(SHAPES).items():
-        experiment = load_experiment(config_from(_endless(job, setup)))
-        calls = {f"products on {n}": _products(job, n) for n in (1, machine.threads())}
-        calls |= {"nncli": _epoch(experiment), "torch": _torch_epoch(job)}
-        *floors, ours, torch = (1e6 * s / job.batches for s in race_calls(calls, setup).values())
-        bare = min(floors)
-        row(name, bare, ours, torch, ours / bare, torch / ours)
 
 
 def parts(setup: Setup) -> None:
@@ -95,29 +81,7 @@ def _epoch(experiment: Experiment) -> Callable[[], None]:
     return epoch
 
 
-def _products(job: Job, threads: int) -> Callable[[], None]:
-    """Three products a layer, less the first's input gradient."""
-
-    def random(*shape: int) -> Any:
-        return np.random.default_rng(0).standard_normal(shape, np.float32)
-
-    products = []
-    for index, (n_in, n_out) in enumerate(itertools.pairwise(job.widths)):
-        x, weights, grad = random(job.batch, n_in), random(n_out, n_in), random(job.batch, n_out)
-        factors = [(x, weights.T), (grad.T, x), (grad, weights)][: 3 if index else 2]
-        products += [(left, right, left @ right) for left, right in factors]
-    multiply = np.dot if max(job.widths) <= 64 else np.matmul
-
-    def epoch() -> None:
-        with machine.blas_threads(threads):
-            for _ in range(job.batches):
-                for left, right, out in products:
-                    multiply(left, right, out)
-
-    return epoch
-
-
-def _torch_epoch(job: Job, after: Any = None, make_optimizer: Any = None) -> Callable[[], None]:
+def _torch_epoch(job: Job, after: Any, make_optimizer: Any) -> Callable[[], None]:
     import torch
 
     from benchmarks.race.peers.with_torch import adam, network, train_epoch
