@@ -49,7 +49,7 @@ def train(
         with ExitStack() as stack:
             request.jobs = jobs
             if scheduler is not None:
-                from nncli.training.executors import open_executor
+                from nncli.executors import open_executor
 
                 request.cluster = stack.enter_context(open_executor(jobs, scheduler))
             report = workflow.train(request)

@@ -27,8 +27,9 @@ from nncli.nn.schedules import AutoSchedule
 
 
 def resolve(
-    written: Config, dataset: Dataset | None, pretrained: Pretrained | None = None
+    written: Config, dataset: Dataset | None, pretrained: Pretrained | None = None, alike: int = 1
 ) -> Experiment:
+    """`alike` is about how many such trainings will share what is compiled."""
     config, encoding = written, dataset.encoding if dataset else None
     if dataset:
         config = config.replace(data=dataset.config)
@@ -49,7 +50,9 @@ def resolve(
         training = training.replace(watch=watch_interval(training, nodes, rows, model.ensemble))
     steps = int(training.epochs) * training.steps_per_epoch(rows)
     if training.compile == "auto":
-        gains = gains_by_compiling(nodes, training.rows_per_step(rows), steps, config.networks)
+        gains = gains_by_compiling(
+            nodes, training.rows_per_step(rows), steps, alike * config.networks
+        )
         training = training.replace(compile=gains)
     config = resolve_auto(config.replace(model=model, training=training), layout, steps)
     if dataset:

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from time import perf_counter
 from typing import Any
 
+from nncli.executors import Executor
 from nncli.experiment.experiment import Experiment
 from nncli.runs.checkpoints import Checkpoint
 from nncli.training.ensemble import watched_trainer
-from nncli.training.executors import Executor
 from nncli.training.trainer import PAUSE_SECONDS, Trainer
 
 Experiments = Mapping[Any, Experiment]

@@ -5,13 +5,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from nncli.base import machine
+from nncli.executors import Executor
 from nncli.experiment.experiment import Experiment
 from nncli.experiment.resources import jobs_that_fit, step_nanoseconds, training_bytes
 from nncli.nn.network import count_values
 from nncli.runs.checkpoints import Checkpoint
 from nncli.training.ahead import Ahead, Experiments, Network
 from nncli.training.ensemble import Outcome, train_ensemble
-from nncli.training.executors import Executor
 from nncli.training.listener import Callback
 from nncli.training.trainer import Trainer
 
@@ -54,7 +54,7 @@ def working_ahead(
         if cluster and ahead.waiting():
             ahead.start(cluster, experiments)
         elif workers > 0:
-            from nncli.training.executors.processes import Processes
+            from nncli.executors.processes import Processes
 
             with suppress(OSError):  # no more processes or files are allowed
                 executor = stack.enter_context(Processes(workers, preload=Ahead))

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from time import perf_counter
 
 from nncli.errors import Interrupted
+from nncli.executors import Executor
 from nncli.experiment.experiment import Experiment
 from nncli.runs.checkpoints import Progress, save_checkpoint
 from nncli.runs.events import EventFile
 from nncli.runs.folder import RunFolder, Stage
 from nncli.training.ahead import Ahead, Experiments
-from nncli.training.executors import Executor
 from nncli.training.parallel import working_ahead
 from nncli.training.signals import deferred_signals
 from nncli.training.trainer import Trainer

@@ -37,7 +37,7 @@ from nncli.workflows.requirements import Requirement
 from nncli.workflows.resuming import Resumption, find_resumption
 
 if TYPE_CHECKING:
-    from nncli.training.executors import Executor
+    from nncli.executors import Executor
 
 
 @dataclass

@@ -9,15 +9,16 @@ import time
 
 import numpy as np
 import pytest
+from clusters import dask_cluster
 
 from nncli.base import machine
 from nncli.config.sections import Config
 from nncli.errors import DivergedError, Interrupted
+from nncli.executors import open_executor, processes
+from nncli.executors.base import InProcess
 from nncli.experiment.loading import load_experiment
 from nncli.runs.folder import RunFolder
 from nncli.training import ahead, parallel, session
-from nncli.training.executors import processes
-from nncli.training.executors.base import InProcess
 from nncli.training.parallel import train_side_by_side
 from nncli.workflows.train import TrainRequest, train
 
@@ -202,3 +203,12 @@ def test_a_daemon_script_with_its_own_component_and_no_guard_gets_workers(tmp_pa
     environment = os.environ | {"PYTHONPATH": str(configs.parent)}
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, env=environment)
     assert (done.stdout.splitlines(), done.stderr) == (["ran", "[1, 1, 1] None"], "")
+
+
+def test_a_cluster_does_all_of_the_training(tmp_path, monkeypatch):
+    train(TrainRequest(config(), out=tmp_path / "a", jobs=1))
+    with dask_cluster(tmp_path, 1) as cluster, open_executor(None, cluster.address) as executor:
+        monkeypatch.delattr("nncli.training.trainer.Trainer.train_epoch")
+        train(TrainRequest(config(), out=tmp_path / "b", cluster=executor))
+    here, there = ((tmp_path / name / "model.safetensors").read_bytes() for name in "ab")
+    assert here == there

@@ -6,13 +6,14 @@ import math
 import statistics
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nncli.base import machine
 from nncli.base.arrays import Array
 from nncli.data.concurrency import in_parallel
 from nncli.data.failures import reading
@@ -34,6 +35,8 @@ _SAMPLE = 64
 _BLOCK_CELLS = 1 << 20
 _THREADED_BYTES = 4000
 """A smaller file costs mostly Python's own time, for which threads would only queue."""
+_WORTH_PROCESSES, _MOST_PROCESSES = 8000, 8
+"""So many small files repay starting processes for them."""
 
 
 class UnexpectedColour(Exception):
@@ -76,17 +79,45 @@ def _sample(files: Sequence[str]) -> Sequence[str]:
 
 def decoded(files: Sequence[str], grid: Grid, insists_on_grey: bool = False) -> Iterator[Array]:
     """Blocks of raw rows, one for each file."""
-    for span in spans(len(files), 1, max(32, _BLOCK_CELLS // grid.size)):
-        names = files[span]
-        block = np.empty((len(names), *grid.raw_shape), np.uint8)
-        images = block if grid.channels_last else block.transpose(0, 2, 3, 1)
-        with reading(names[0]):
-            is_large = Path(names[0]).stat().st_size > _THREADED_BYTES
-        read = partial(_pixels, grid=grid, insists_on_grey=insists_on_grey)
-        with _quiet_pillow():
-            for at, pixels in enumerate(in_parallel(read, names) if is_large else map(read, names)):
-                images[at] = pixels
-        yield block.reshape(len(names), -1)
+    groups = [files[span] for span in spans(len(files), 1, max(32, _BLOCK_CELLS // grid.size))]
+    done = 0
+    if len(files) >= _WORTH_PROCESSES and machine.threads() > 1 and not _is_large(files[0]):
+        for block in _from_workers(groups, (grid, insists_on_grey)):
+            yield block
+            done += 1
+    for names in groups[done:]:
+        yield _block((grid, insists_on_grey), names)
+
+
+def _from_workers(groups: list[Sequence[str]], how: tuple[Grid, bool]) -> Iterator[Array]:
+    """In order, until anything fails. The caller does the rest, and so meets the first bad file."""
+    from nncli.executors.processes import Processes
+
+    ready, due = {}, 0
+    with suppress(Exception), Processes(min(machine.threads(), _MOST_PROCESSES)) as executor:
+        executor.share(how)
+        for index, block in executor.map(_block, groups):
+            ready[index] = block
+            while due in ready:
+                yield ready.pop(due)
+                due += 1
+
+
+def _block(how: tuple[Grid, bool], names: Sequence[str]) -> Array:
+    grid, insists_on_grey = how
+    block = np.empty((len(names), *grid.raw_shape), np.uint8)
+    images = block if grid.channels_last else block.transpose(0, 2, 3, 1)
+    read = partial(_pixels, grid=grid, insists_on_grey=insists_on_grey)
+    with _quiet_pillow():
+        each = in_parallel(read, names) if _is_large(names[0]) else map(read, names)
+        for at, pixels in enumerate(each):
+            images[at] = pixels
+    return block.reshape(len(names), -1)
+
+
+def _is_large(file: str) -> bool:
+    with reading(file):
+        return Path(file).stat().st_size > _THREADED_BYTES
 
 
 @contextmanager

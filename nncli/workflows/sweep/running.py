@@ -9,10 +9,10 @@ from pathlib import Path
 
 from nncli.base import machine
 from nncli.errors import InputError
+from nncli.executors import Executor, open_executor
 from nncli.experiment.loading import input_files
 from nncli.experiment.resources import jobs_that_fit
 from nncli.runs.folder import RunFolder
-from nncli.training.executors import Executor, open_executor
 from nncli.workflows.sweep import worker
 from nncli.workflows.sweep.criterion import Criterion, choose_criterion
 from nncli.workflows.sweep.folder import SweepFolder

@@ -25,6 +25,9 @@ from nncli.runs.events import check_tensorboard
 from nncli.workflows.sweep.space import Space, Variant, refused
 from nncli.workflows.sweep.values import Values, spelled
 
+USUAL_TRIALS = 8
+"""Not the true count, or a trial would change when its sweep is given more."""
+
 
 @dataclass(eq=False)
 class Setting:
@@ -95,7 +98,9 @@ def resolve_settings(
                 datasets[key] = len(datasets), prepare_data(config, pretrained, source)
             index, dataset = datasets[key]
             scored_only = config.replace(training=config.training.replace(refit=False))
-            experiment = replace(resolve(scored_only, dataset, pretrained), written=config)
+            experiment = replace(
+                resolve(scored_only, dataset, pretrained, USUAL_TRIALS), written=config
+            )
             settings.append(Setting(values, experiment, index))
         except ConfigError as error:
             raise refused(values, str(error)) from None

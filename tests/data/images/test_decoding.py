@@ -6,7 +6,9 @@ import pytest
 from pictures import save
 from PIL import Image
 
+from nncli.base import machine
 from nncli.data.grid import Grid
+from nncli.data.images import decoding
 from nncli.data.images.decoding import decoded, usual_shape
 from nncli.errors import DataError
 
@@ -80,3 +82,21 @@ def test_an_enormous_image_is_refused_by_its_header(tmp_path, side):
     path.write_bytes(raw[:12] + header + struct.pack(">I", zlib.crc32(header)) + raw[33:])
     with pytest.raises(DataError, match=r"huge\.png is over the limit"):
         read(path)
+
+
+def test_many_small_files_are_decoded_by_processes_in_order(tmp_path, monkeypatch):
+    for name, value in {"_WORTH_PROCESSES": 1, "_BLOCK_CELLS": 1}.items():
+        monkeypatch.setattr(decoding, name, value)
+    monkeypatch.setattr(machine, "threads", lambda: 2)
+    files = [str(tmp_path / f"{level}.png") for level in range(200)]
+    for level, file in enumerate(files):
+        Image.new("L", (2, 2), level).save(file)
+    grid, opened = Grid(shape=(1, 2, 2)), []
+    with monkeypatch.context() as patch:
+        patch.setattr(decoding, "_opened", opened.append)
+        assert np.vstack([*decoding.decoded(files, grid)])[:, 0].tolist() == [*range(200)]
+    assert not opened
+    for level in (70, 150):
+        (tmp_path / f"{level}.png").write_text("no image")
+    with pytest.raises(DataError, match=r"70\.png"):
+        list(decoding.decoded(files, grid))

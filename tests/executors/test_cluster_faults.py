@@ -11,7 +11,7 @@ import pytest
 from clusters import dask_cluster, wait_until
 
 from nncli.errors import InputError, NncliError
-from nncli.training.executors import open_executor
+from nncli.executors import open_executor
 
 dask = pytest.importorskip("dask")
 

@@ -11,7 +11,7 @@ import pytest
 from clusters import dask_cluster, wait_until
 
 from nncli.errors import ConfigError, InputError, NncliError
-from nncli.training.executors import open_executor
+from nncli.executors import open_executor
 
 
 def is_gone(pid):
@@ -65,7 +65,7 @@ def test_a_worker_ignores_ctrl_c_and_a_killed_one_is_replaced_once(tmp_path):
 def test_workers_die_with_a_killed_parent(tmp_path):
     mark = tmp_path / "mark"
     script = (
-        "import jobs, pathlib; from nncli.training.executors import open_executor\n"
+        "import jobs, pathlib; from nncli.executors import open_executor\n"
         f"list(open_executor(2).map(jobs.sign_and_sleep, [pathlib.Path({str(mark)!r})]))"
     )
     with subprocess.Popen([sys.executable, "-c", script], cwd=Path(jobs.__file__).parent) as parent:
@@ -102,7 +102,7 @@ def test_workers_run_neither_the_script_nor_files_in_the_working_folder(tmp_path
     for name in ("random", "signal", "loky"):
         (tmp_path / "work" / f"{name}.py").write_text("raise SystemExit('imported')")
     (tmp_path / "script.py").write_text(
-        "import operator; from nncli.training.executors import open_executor\n"
+        "import operator; from nncli.executors import open_executor\n"
         "with open_executor(2) as executor:\n"
         "    executor.share(2); print(*executor.map(operator.mul, [3]))"
     )
@@ -113,7 +113,7 @@ def test_workers_run_neither_the_script_nor_files_in_the_working_folder(tmp_path
 
 def test_an_unreachable_scheduler_is_bad_input(monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("nncli.training.executors.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("nncli.executors.cluster.CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         port = deaf.getsockname()[1]

@@ -19,9 +19,9 @@ from loky.backend.process import LokyProcess
 
 from nncli.base import machine
 from nncli.errors import NncliError
-from nncli.training.executors.base import Executor, Job, Result
-from nncli.training.executors.store import Store
-from nncli.training.executors.worker import serve
+from nncli.executors.base import Executor, Job, Result
+from nncli.executors.store import Store
+from nncli.executors.worker import serve
 
 MOST_ON_WINDOWS = 61
 """It cannot wait on more pipes at once."""

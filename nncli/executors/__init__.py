@@ -1,6 +1,6 @@
 """Running many tasks over the same data: in this process, in local ones, or on a Dask cluster."""
 
-from nncli.training.executors.base import Executor, InProcess
+from nncli.executors.base import Executor, InProcess
 
 __all__ = ["Executor", "open_executor"]
 
@@ -14,11 +14,11 @@ def open_executor(
     `preload` is a function or class that the tasks need: local workers import it as they start.
     """
     if scheduler is not None:
-        from nncli.training.executors.cluster import Cluster
+        from nncli.executors.cluster import Cluster
 
         return Cluster(scheduler, jobs)
     if jobs is None or jobs == 1:
         return InProcess()
-    from nncli.training.executors.processes import Processes
+    from nncli.executors.processes import Processes
 
     return Processes(jobs, preload)

@@ -17,7 +17,7 @@ from typing import Any
 from nncli import __version__
 from nncli.base import machine
 from nncli.errors import InputError, NncliError, import_extra
-from nncli.training.executors.base import Executor, Job, Result
+from nncli.executors.base import Executor, Job, Result
 
 CONNECT_SECONDS = 4
 LOOK_SECONDS = 1.0

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from nncli.training.executors.store import Spans, load
+from nncli.executors.store import Spans, load
 
 
 def serve(line: Any, lifeline: Any, store: int, preload: bytes) -> None:
