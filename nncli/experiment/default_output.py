@@ -2,14 +2,21 @@
 
 from typing import Any
 
-from nncli.data.encoding.schema import Encoding
+from nncli.data.dataset import Dataset
 from nncli.nn.architecture import Architecture
 
 
-def default_output(encoding: Encoding, written: Architecture) -> dict[str, Any]:
-    if not any(encoding.never_negative):
+def default_output(dataset: Dataset, written: Architecture) -> dict[str, Any]:
+    if not any(dataset.encoding.never_negative):
         return {}
     model: dict[str, Any] = {"output": {"bounded": True}}
-    if encoding.is_skewed and not (written.loss or written.output.activation):
+    if _is_skewed(dataset) and not (written.loss or written.output.activation):
         model["loss"] = "poisson"
     return {"model": model}
+
+
+def _is_skewed(dataset: Dataset) -> bool:
+    """The scaling has decided that: it leaves skewed amounts uncentred, to keep them positive."""
+    encoding = dataset.encoding
+    is_uncentred = dataset.config.preprocess != "none" and not any(encoding.target_center)
+    return is_uncentred and all(encoding.never_negative) and min(encoding.target_max) > 0

@@ -175,3 +175,13 @@ def test_a_loss_for_numbers_refuses_classes(train):
     table = features(60)[0].with_columns(y=pl.col("a") > 0)
     result = train(table, data={"task": "classification"}, model={"loss": "quantile"})
     assert (result.status, "predicts numbers" in result.err) == (2, True)
+
+
+def test_a_network_takes_these_losses_and_is_saved_as_it_predicts(tmp_path):
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    network = nncli.Network([nncli.InputLayer(2), nncli.OutputLayer(1, lossfn="poisson")])
+    network.fit(x, np.exp(x[:, 0]), epochs=100, lr=0.05)
+    np.testing.assert_allclose(network.predict([[9, 0]]).ravel(), np.exp(9), rtol=0.05)
+    network.save(tmp_path / "model.safetensors")
+    saved = nncli.load(tmp_path / "model.safetensors").predict([[9, 0]])
+    np.testing.assert_allclose(saved.ravel(), network.predict([[9, 0]]).ravel(), rtol=1e-5)

@@ -107,12 +107,6 @@ class Encoding(Options):
         return None if self.positive is None else self.classes[self.positive]
 
     @property
-    def is_skewed(self) -> bool:
-        """Whether the targets are amounts that were divided by their size, and not centred."""
-        is_scaled = set(self.target_scale) != {1.0} and not any(self.target_center)
-        return is_scaled and all(self.never_negative)
-
-    @property
     def has_threshold(self) -> bool:
         """Whether every answer is a yes or a no."""
         return self.positive is not None or self.task == "multilabel"
