@@ -17,7 +17,7 @@ from nncli.data.encoding.encoder import Encoder
 from nncli.data.encoding.schema import Encoding
 from nncli.data.fingerprint import check_readable
 from nncli.data.images.folders import holds_images, is_image_name
-from nncli.data.matrix import spans
+from nncli.data.matrix import Matrix, spans
 from nncli.data.parts import class_indices
 from nncli.data.source import TargetSchema
 from nncli.data.split.trained_rows import RawRows
@@ -70,6 +70,7 @@ def read_inputs(
             origin, source = str(source), read_arrays(source, test=True, on_disk=True)
     elif not isinstance(source, Arrays) and (array := _as_numbers(source, encoding)) is not None:
         source = as_arrays(array, None, origin)
+    parts: Iterator[tuple[Any, ...]]
     if isinstance(source, Arrays):
         parts = _array_chunks(encoding, source, origin, labelled, keep, warn)
     else:
@@ -111,10 +112,14 @@ def _encoded(
     codes: Array | None,
     y: Array | None,
     carried: dict[str, pl.Series],
+    texts: Matrix | None = None,
+    digests: Matrix | None = None,
 ) -> Chunk:
+    x = encoder.x(numbers, codes, None if texts is None else encoder.measures(texts[:]))
     if y is None:
-        return Chunk(encoder.x(numbers, codes), None, carried, RawRows(numbers, codes, numbers))
-    return Chunk(encoder.x(numbers, codes), encoder.y(y), carried, RawRows(numbers, codes, y))
+        return Chunk(x, None, carried, RawRows(numbers, codes, numbers))
+    raw = RawRows(numbers, codes, y, None if digests is None else digests[:])
+    return Chunk(x, encoder.y(y), carried, raw)
 
 
 def _unmasked(array: Any) -> Any:

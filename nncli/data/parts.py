@@ -21,6 +21,7 @@ from nncli.errors import DataError
 
 _BLOCK_CELLS = 1 << 19
 _DISK_BLOCK_CELLS = 1 << 20
+_TEXT_CELLS = 1 << 13
 _LARGEST_EXPANDED_BYTES = 1 << 22
 """More bytes than this stay bytes, at a quarter of the memory, and are scaled per block."""
 
@@ -51,6 +52,13 @@ class RawStore:
         self._classes = class_indices(source.target.labels, encoding)
         cells = _DISK_BLOCK_CELLS if source.on_disk else _BLOCK_CELLS
         self.block_rows = max(1, cells // max(records.width, 8))
+        self._measures = None
+        if (texts := records.texts) is not None:  # once, rather than in every epoch
+            self.block_rows = max(1, cells // max(encoding.layout.columns, 8))
+            blocks = (texts[span] for span in spans(records.rows, texts.shape[1], _TEXT_CELLS))
+            measures = map(self._encoder.measures, blocks)
+            self._measures = stacked(measures, source.on_disk, records.rows)
+            self._records = records._replace(texts=None)
 
     def take(self, index: Array | slice) -> Block:
         return self._encode(self._raw(index), index)
@@ -86,13 +94,15 @@ class RawStore:
         numbers = records.numbers[index]
         y = numbers if records.y is None else records.y[index]
         y = self._classes[y] if len(self._classes) else y
-        return RawRows(numbers, records.recoded(index, self._levels), y)
+        digests = None if records.digests is None else records.digests[index]
+        return RawRows(numbers, records.recoded(index, self._levels), y, digests)
 
     def _encode(self, raw: RawRows, index: Array | slice) -> Block:
         encoder, weight = self._encoder, None
         if self._records.weight is not None:
             weight = (self._records.weight[index] / self._mean_weight).astype(encoder.dtype)
-        return Block(encoder.x(raw.numbers, raw.codes), encoder.y(raw.y), weight)
+        measures = None if self._measures is None else self._measures[index]
+        return Block(encoder.x(raw.numbers, raw.codes, measures), encoder.y(raw.y), weight)
 
     def _room(self, in_place: bool) -> list[Array]:
         """Unfilled arrays for the parts of one `Block` of all rows."""

@@ -33,6 +33,10 @@ class Records(NamedTuple):
     weight: Matrix | None = None
     keys: Matrix | None = None
     """(rows, `Source.keys`): what the split goes by, NaN where missing."""
+    texts: Matrix | None = None
+    """(rows, columns with a `text`): their cells, as strings."""
+    digests: Matrix | None = None
+    """(rows,): a hash of the free text, which tells rows apart where their codes cannot."""
 
     @property
     def rows(self) -> int:

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 from nncli.base.arrays import Array
 from nncli.data.encoding.schema import Encoding
 from nncli.data.matrix import spans
+from nncli.data.text.schema import TextEncoder
 
 LARGEST_NUMBER = 1e150
 """Beyond this a number counts as infinite, since its square would be."""
@@ -36,10 +37,19 @@ class Encoder:
         self._target_scale = np.array(encoding.target_scale)
         grid = encoding.grid
         self._order = grid.order() if grid and grid.channels_last else None
+        texts = enumerate(column.text for column in encoding.columns if column.text)
+        self._texts = {at: TextEncoder(text) for at, text in texts if text.width}
 
-    def x(self, numbers: Array, codes: Array | None = None) -> Array:
+    def measures(self, texts: Array) -> Array:
+        """Step 6, from the cells of the columns with a `text`. `x` takes the result."""
+        parts = [encode(texts[:, at]) for at, encode in self._texts.items()]
+        return np.hstack([np.empty((len(texts), 0), np.float32), *parts])
+
+    def x(self, numbers: Array, codes: Array | None = None, measures: Array | None = None) -> Array:
         """The network's input, from raw numbers and the categories' positions in their levels."""
         x = self._in_raw_order(numbers, codes)
+        if measures is not None:
+            x[:, self.layout.numbers + len(self._flagged) :][:, : measures.shape[1]] = measures
         if self._order is not None:
             x[:, : len(self._order)] = x.take(self._order, axis=1)
         return x
@@ -52,7 +62,7 @@ class Encoder:
         for span in spans(len(numbers), count):
             values = with_cycles(numbers[span], self._cycles)
             missing = np.isnan(values)
-            out[span, count : count + flags] = missing[:, self._flagged]
+            out[span, count : count + len(self._flagged)] = missing[:, self._flagged]
             if missing.any():
                 np.copyto(values, self._fill, where=missing)
             values -= self._center

@@ -9,9 +9,10 @@ The input `x` is built in this order, in float64 until the last step:
 3. Replace a missing value by `fill`, then take (value − center) / scale.
 4. With `clip`, take x / √(1 + (x / clip)²).
 5. For each index in `flagged`, append 1 where that number was missing, else 0.
-6. For each category and boolean column, in order, append the value's position in `levels`, or
-   len(levels) if it has none. A missing value is the level "".
-7. If the `grid` has its channels last, put its numbers in the order of channels first.
+6. For each column with a `text`, append the numbers that `data/text/schema.py` describes.
+7. For each category, boolean and text column, in order, append the value's position in `levels`,
+   or len(levels) if it has none. A missing value is the level "", the only one of a text.
+8. If the `grid` has its channels last, put its numbers in the order of channels first.
 """
 
 import math
@@ -26,6 +27,7 @@ from nncli.data.config import DateOrder, DecimalMark, Dialect
 from nncli.data.grid import Grid
 from nncli.data.rows import Task
 from nncli.data.tasks import TARGET_TYPES
+from nncli.data.text.schema import TextEncoding
 
 ANY_CURRENCY = "*"
 DAY = 86_400.0
@@ -37,9 +39,11 @@ class Column(Options):
     """A column of a table, and how its cells are read."""
 
     name: str
-    type: Literal["number", "category", "boolean", "date"]
+    type: Literal["number", "category", "boolean", "date", "text"]
     levels: tuple[str, ...] = ()
     """The values of a category or boolean, commonest first."""
+    text: TextEncoding | None = None
+    """How the words of a text, or the spelling of a category of names, become numbers."""
     decimal: DecimalMark | None = None
     """The decimal mark of a number."""
     unit: str | None = None
@@ -60,7 +64,7 @@ class Column(Options):
 
     @property
     def is_coded(self) -> bool:
-        return self.type in ("category", "boolean")
+        return self.type in ("category", "boolean", "text")
 
 
 class Scaling(Options):
@@ -114,7 +118,8 @@ class Encoding(Options):
     @property
     def layout(self) -> Layout:
         levels = tuple(len(column.levels) for column in self.columns if column.is_coded)
-        return Layout(len(self.scaling.center), len(self.scaling.flagged), levels)
+        flags = len(self.scaling.flagged) + sum(c.text.width for c in self.columns if c.text)
+        return Layout(len(self.scaling.center), flags, levels)
 
     @property
     def raw_numbers(self) -> int:
@@ -135,7 +140,8 @@ class Encoding(Options):
         raw = sorted(set(range(len(self.features))) - set(coded))
         numbers = self.grid.order().tolist() if self.grid and self.grid.channels_last else raw
         waves = [raw[index] for index, _ in self.scaling.cycles for _ in range(2)]
-        return (*numbers, *waves, *(raw[index] for index in self.scaling.flagged), *coded)
+        texts = [at for at, c in enumerate(self.columns) if c.text for _ in range(c.text.width)]
+        return (*numbers, *waves, *(raw[index] for index in self.scaling.flagged), *texts, *coded)
 
     def with_features_of(self, other: "Encoding") -> Self:
         parts = ("columns", "shape", "grid", "scaling")

@@ -40,12 +40,14 @@ def row_hashes(block: Array) -> Array:
 
 def feature_hashes(records: Records, rows: slice) -> Array:
     hashes = row_hashes(records.numbers[rows])
+    if records.digests is not None:
+        hashes ^= records.digests[rows]
     return hashes if records.codes is None else mixed(hashes) ^ row_hashes(records.codes[rows])
 
 
 def repeats_by_chance(records: Records) -> bool:
     """Whether the features allow so few different rows that repeats are no copies."""
-    if records.width > math.log2(records.rows + 1) + 8:
+    if records.digests is not None or records.width > math.log2(records.rows + 1) + 8:
         return False
     features = records.features(np.arange(0, records.rows, 1 + records.rows // 5000))
     counts = [len(distinct(column)) for column in features.T]

@@ -38,6 +38,8 @@ class RawRows(NamedTuple):
     """Each category's position among the model's levels."""
     y: Array
     """Class indices or raw targets; for a reconstruction, `numbers` again."""
+    digests: Array | None = None
+    """As `Records.digests`."""
 
 
 class Generation(NamedTuple):
@@ -117,6 +119,7 @@ class Hasher:
         codes = target = np.zeros(1, np.uint64)
         if rows.codes is not None:
             codes = row_hashes(rows.codes.astype(np.int32))
+            codes ^= np.uint64(0) if rows.digests is None else rows.digests
             features = mixed(features) ^ codes
         hashes = [features, features]
         if not self._reconstructs:
@@ -131,7 +134,7 @@ class Hasher:
     def collisions(self, sample: RawRows) -> tuple[float, float]:
         """`Generation.collisions`, from how often each column repeats itself."""
         codes = () if sample.codes is None else sample.codes.T
-        features = 1.0
+        features = 1.0 if sample.digests is None else _collision(sample.digests)
         for column in (*sample.numbers.T[:1000], *codes):
             features *= _collision(column)
             if features < 1e-15:

@@ -32,8 +32,8 @@ def table_chunks(
     labelled: bool,
     keep: Sequence[str],
     warn: Callable[[str], None],
-) -> Iterator[tuple[Array, Array | None, Array | None, dict[str, pl.Series]]]:
-    """Raw numbers, positions among the model's levels, raw targets, and the carried columns."""
+) -> Iterator[tuple[Any, ...]]:
+    """Raw numbers, positions among the levels, raw targets, carried columns, texts and digests."""
     dialect = encoding.dialect or Dialect()
     features, targets = encoding.columns, encoding.target_columns
     if not features:
@@ -62,7 +62,8 @@ def table_chunks(
             y = numbers if records.y is None else records.y[:]
             _refuse_new_classes(encoding, y, batch, reader)
         unseen.count(numbers, codes, batch)
-        yield numbers, codes, y, {name: as_text(batch.cells[name]) for name in carried}
+        kept = {name: as_text(batch.cells[name]) for name in carried}
+        yield numbers, codes, y, kept, records.texts, records.digests
     if numbers is None:
         nothing = {name: pl.Series(dtype=pl.String) for name in carried}
         yield np.empty((0, len(reader.numbers))), np.empty((0, len(levels))), None, nothing
@@ -142,7 +143,9 @@ class _UnseenValues:
             self._gaps += (~(np.abs(numbers) < LARGEST_NUMBER)).sum(axis=0) * self._never_missing
         columns = () if codes is None else codes.T
         for name, size, column in zip(self._reader.coded, self._sizes, columns, strict=True):
-            if len(rows := np.flatnonzero(column == size)):
+            is_spelt = (text := self._reader.schema.readings[name][0].text) and text.width
+            is_read = is_spelt or name in self._reader.free_texts
+            if not is_read and len(rows := np.flatnonzero(column == size)):
                 self._unknown[name] += len(rows)
                 self._examples.setdefault(name, as_text(batch.cells[name])[int(rows[0])] or "")
 

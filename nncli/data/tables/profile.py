@@ -8,14 +8,15 @@ from nncli.data.encoding.schema import Column
 from nncli.data.matrix import Matrix, spans
 from nncli.data.source import ColumnProfile, Records
 from nncli.data.spelling import TRUTH
-from nncli.data.tables.cells.ids import counts_rows, unlearnable
+from nncli.data.tables.cells.ids import counts_rows, kind_of_values
 from nncli.data.tables.cells.labels import BLANK, LearningCoder
+from nncli.data.tables.cells.texts import BlankCoder
 from nncli.data.tables.columns.roles import Roles
 from nncli.data.tables.reader import RecordReader
 from nncli.errors import DataError
 
 _YEAR_SECONDS = 365.2425 * 86_400
-_REASONS = {"id": "an id", "text": "free text", "empty": "empty"}
+_REASONS = {"id": "an id", "text": "not a number", "empty": "empty"}
 
 
 class TableProfile:
@@ -32,8 +33,10 @@ class TableProfile:
         if reader.schema.task != "classification" and records.y is not None:
             self._numbers(reader.schema.targets, records.y, "target")
         for name, coder in reader.coders.items():
-            assert isinstance(coder, LearningCoder)
-            self._category(name, coder)
+            if isinstance(coder, BlankCoder):
+                self._text(name, coder.blanks, records)
+            elif isinstance(coder, LearningCoder):
+                self._category(name, coder)
         self._judge_first_column(records)
         self._list_the_rest()
 
@@ -45,12 +48,7 @@ class TableProfile:
         names = self._reader.schema.features
         if kept := self.kept_among(names):
             return [names[at] for at in kept]
-        cure = "To keep a column, make it a number or a category under data.types."
-        if any(found.type == "text" for found in self.profiles.values()):
-            cure = (
-                "The type `text` leaves a column out, since nncli does not learn from free text. "
-                "Add columns of numbers or categories."
-            )
+        cure = "To keep a column, make it a number, a category or text under data.types."
         fault = f"{self._reader.table.origin} has no column left to learn from."
         raise DataError(" ".join([fault, *self.notes, cure]))
 
@@ -95,13 +93,20 @@ class TableProfile:
             self._leave_out(name, "empty")
         elif len(values) == 2 and not missing:
             self._leave_out(name, "constant")
-        elif kind := unlearnable(name, values[1:], counts[1:], self._rows - missing):
+        elif kind := kind_of_values(name, values[1:], counts[1:], self._rows - missing):
             self._leave_out(name, _REASONS[kind], kind * (kind != "empty"))
         if self._reader.schema.task == "reconstruction":
             self._leave_out(name, "not a number", forced=True)
         if self.profiles[name].role != "left out" and (merged := coder.merged()):
             more = f", and likewise for {counted(len(merged) - 1, 'other')}" * (len(merged) > 1)
             self.notes.append(f"{quoted(name)}: read {listed(merged[0])} as one value{more}.")
+
+    def _text(self, name: str, missing: int, records: Records) -> None:
+        assert records.texts is not None
+        self.columns[name], self.values[name] = self._reader.schema.readings[name][0], [""]
+        cells = filter(None, records.texts[:1000][:, self._reader.texts.index(name)])
+        detail = f"such as {quoted(next(cells, ''))}"
+        self.profiles[name] = ColumnProfile(name, "text", "feature", missing, detail)
 
     def _judge_first_column(self, records: Records) -> None:
         reader, first = self._reader, self._reader.table.names[0]

@@ -15,16 +15,19 @@ from nncli.data.encoding.schema import ANY_CURRENCY
 from nncli.data.matrix import Spool
 from nncli.data.source import Records
 from nncli.data.spelling import match_name
+from nncli.data.split.groups import row_hashes
 from nncli.data.tables.body import Body
 from nncli.data.tables.cells.dates import years_of
 from nncli.data.tables.cells.labels import BLANK, OTHER, Coder, KnownCoder, key_numbers
 from nncli.data.tables.cells.parsed import as_text
+from nncli.data.tables.cells.texts import BlankCoder, read_text
 from nncli.data.tables.columns.guess import read
 from nncli.data.tables.columns.inference import TableSchema
 from nncli.data.tables.columns.sample import ColumnSample
 from nncli.data.tables.formats.table import Batch
 from nncli.data.tables.totals import SUMMARY_LABEL, TOTAL_LABEL
 from nncli.data.tasks import MOST_CLASSES
+from nncli.data.text.spool import TextSpool
 from nncli.errors import DataError
 
 _MISFITS_KEPT = 50
@@ -47,6 +50,8 @@ class RecordReader:
         self._forgives = dialect.unreadable == "missing"
         self.numbers = [name for name in schema.features if name not in coders]
         self.coded = [name for name in schema.features if name in coders]
+        self.texts = [name for name in self.coded if schema.readings[name][0].text]
+        self.free_texts = [name for name in self.texts if schema.readings[name][0].type == "text"]
         self.misfits: dict[str, ColumnSample] = {}
         self.unread: Counter[str] = Counter()
         """The number of misfits, by column."""
@@ -56,7 +61,8 @@ class RecordReader:
         """The number of rows, by what they lack."""
 
     def whole(self) -> Records:
-        spools = [Spool(self._on_disk, self.table.estimated_rows) for _ in Records._fields]
+        kinds = (TextSpool if field == "texts" else Spool for field in Records._fields)
+        spools = [kind(self._on_disk, self.table.estimated_rows) for kind in kinds]
         for batch in one_ahead(self.body.batches(self.schema.plain)):
             records, _ = self.records(batch)
             for spool, block in zip(spools, records, strict=True):
@@ -136,7 +142,14 @@ class RecordReader:
         codes = [self.coders[name].codes(batch.cells[name]) for name in self.coded]
         numbers = self._numbers(batch, self.numbers)
         weight = self._weights(batch, schema.weight) if schema.weight else None
-        return Records(numbers, np.array(codes).T if codes else None, y, weight, keys), batch
+        records = Records(numbers, np.array(codes).T if codes else None, y, weight, keys)
+        return self._with_texts(records, batch, codes) if self.texts else records, batch
+
+    def _with_texts(self, records: Records, batch: Batch, codes: list[Array]) -> Records:
+        texts = {n: read_text(batch.cells[n], codes[self.coded.index(n)]) for n in self.texts}
+        free = [key_numbers(batch.cells[name], self._missing, True) for name in self.free_texts]
+        digests = row_hashes(np.nan_to_num(np.column_stack(free))) if free else None
+        return records._replace(texts=np.column_stack(list(texts.values())), digests=digests)
 
     def _numbers(self, batch: Batch, names: list[str]) -> Array:
         if not names or not len(batch.lines):
@@ -199,8 +212,12 @@ def known_reader(
 ) -> RecordReader:
     """A reader for a later file. It codes by each category's `values`, and adds to the classes."""
     coded = [name for name in schema.features if schema.readings[name][0].is_coded]
-    pairs = zip(coded, values, strict=True)
-    coders = {name: KnownCoder(known, dialect.missing) for name, known in pairs}
+    coders = {
+        name: BlankCoder(dialect.missing)
+        if schema.readings[name][0].type == "text"
+        else KnownCoder(known, dialect.missing)
+        for name, known in zip(coded, values, strict=True)
+    }
     if classes:
         coders[schema.targets[0]] = KnownCoder(["", *classes], dialect.missing, grows=True)
     return RecordReader(body, schema, coders, dialect, on_disk, strict=False)

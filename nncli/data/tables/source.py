@@ -19,8 +19,9 @@ from nncli.data.matrix import Matrix, distinct, exceeds_memory, picked
 from nncli.data.source import Cells, FeatureSchema, FileContent, Records, Source, TargetSchema
 from nncli.data.spelling import numeric
 from nncli.data.tables.body import Body
-from nncli.data.tables.cells.ids import is_named_like_id
-from nncli.data.tables.cells.labels import LearningCoder
+from nncli.data.tables.cells.ids import is_named_like_id, kind_of_values
+from nncli.data.tables.cells.labels import BLANK, LearningCoder
+from nncli.data.tables.cells.texts import BlankCoder
 from nncli.data.tables.columns.guess import TypeGuesser
 from nncli.data.tables.columns.inference import (
     FEWEST_DATES,
@@ -57,6 +58,7 @@ def table_source(config: DataConfig, encoding: Encoding | None) -> Source:
     kept = records._replace(
         numbers=picked(records.numbers, profile.kept_among(reader.numbers)),
         codes=_picked(records.codes, profile.kept_among(reader.coded)),
+        texts=_picked(records.texts, profile.kept_among(reader.texts)),
         keys=_picked(records.keys, list(keys.values())),
     )
     feature_schema = FeatureSchema(
@@ -112,16 +114,22 @@ def _read(
     del first
     finds_time = config.time == "auto" and not (config.group or config.folds)
     guesser = TypeGuesser(body.table, config, samples)
-    schema = SchemaInference(guesser, roles).schema(finds_time)
+    schema, texts = SchemaInference(guesser, roles).schema(finds_time), set[str]()
     while True:
         coded = [name for name in schema.features if schema.readings[name][0].is_coded]
+        blanks = {
+            n: BlankCoder(config.missing) for n in coded if schema.readings[n][0].type == "text"
+        }
         coded += schema.targets if schema.task == "classification" else ()
         coders = {
             name: LearningCoder(samples[name].cells, config.missing, name in roles.caseless)
             for name in coded
+            if name not in blanks
         }
-        reader = RecordReader(body, schema, coders, config, on_disk, strict=not roles.encoding)
+        reader = RecordReader(body, schema, coders | blanks, config, on_disk, not roles.encoding)
         records = reader.whole()
+        untyped = set(reader.coded) - {*blanks, *roles.types}
+        texts |= (found := {name for name in untyped if _is_text(name, coders[name], records.rows)})
         news = [
             *_late_values(coders, samples, roles),
             *reader.misfits.items(),
@@ -131,9 +139,11 @@ def _read(
             samples[name] = samples[name].plus(*new)
         is_off = schema.time and not roles.time and not _bears_out_series(reader, records)
         finds_time &= not is_off
-        if news or is_off:
+        if news or is_off or found:
             guesser = TypeGuesser(body.table, config, samples)
-            if (schema := SchemaInference(guesser, roles).schema(finds_time)) != reader.schema:
+            if (
+                schema := SchemaInference(guesser, roles, texts).schema(finds_time)
+            ) != reader.schema:
                 del records
                 continue
         reader.refuse_misfits(training=True)
@@ -141,6 +151,11 @@ def _read(
             if len(readings) > 1:
                 raise guesser.ambiguity(readings, training=True)
         return reader, records
+
+
+def _is_text(name: str, coder: LearningCoder, rows: int) -> bool:
+    counts = coder.counts()
+    return kind_of_values(name, coder.values()[1:], counts[1:], rows - counts[BLANK]) == "text"
 
 
 def _bears_out_series(reader: RecordReader, records: Records) -> bool:

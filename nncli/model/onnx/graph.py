@@ -13,6 +13,8 @@ from nncli import __version__
 
 OPSETS = {"": 20, "ai.onnx.ml": 4}
 """The oldest with Gelu, the string operations and a LabelEncoder for float64."""
+RUNTIME = "com.microsoft"
+"""The domain of ONNX Runtime's own operators."""
 
 Value = str
 """The name of a tensor in the graph."""
@@ -69,14 +71,23 @@ class Graph:
     def side_by_side(self, values: Sequence[Value]) -> Value:
         return values[0] if len(values) == 1 else self.op("Concat", *values, axis=1)
 
+    def look_up(self, values: Value, keys: Sequence[int] | Sequence[str]) -> Value:
+        """Each value's position among `keys`, or -1."""
+        table = {"keys_strings" if isinstance(keys[0], str) else "keys_int64s": keys}
+        table["values_int64s"] = range(len(keys))
+        return self.op("LabelEncoder", values, domain="ai.onnx.ml", default_int64=-1, **table)
+
     def model(self, metadata: dict[str, str]) -> onnx.ModelProto:
         opsets = [helper.make_opsetid(*entry) for entry in OPSETS.items()]
         used = {name for node in self._nodes for name in node.input}
         constants = [each for each in self._constants if each.name in used]  # or runtimes warn
+        oldest = helper.find_min_ir_version_for(opsets)
+        if any(node.domain == RUNTIME for node in self._nodes):
+            opsets.append(helper.make_opsetid(RUNTIME, 1))
         model = helper.make_model(
             helper.make_graph(self._nodes, "nncli", self.inputs, self.outputs, constants),
             opset_imports=opsets,
-            ir_version=helper.find_min_ir_version_for(opsets),
+            ir_version=oldest,
             producer_name="nncli",
             producer_version=__version__,
         )

@@ -11,6 +11,7 @@ from nncli.data.encoding.schema import Encoding, Scaling
 from nncli.data.spelling import numeric
 from nncli.model.onnx.categories import codes
 from nncli.model.onnx.graph import Graph, Value
+from nncli.model.onnx.text import is_filled, measures
 
 
 class EncodedInputs(NamedTuple):
@@ -29,19 +30,25 @@ def encode(graph: Graph, encoding: Encoding, names: Sequence[str]) -> EncodedInp
             x = graph.columns(x, [*grid.order(), *range(grid.size, encoding.layout.columns)])
         return EncodedInputs(x, [])
     missing = encoding.dialect.missing if encoding.dialect else ()
-    numbers, coded = [], []
+    numbers, coded, texts = [], [], []
     for name, column in zip(names, encoding.columns, strict=True):
         cells = graph.input(name, object if column.is_coded else np.float64)
         if column.is_coded:
-            coded.append(codes(graph, cells, column.levels, missing))
+            if column.type == "text":
+                coded.append(graph.cast(is_filled(graph, cells, missing), np.int64))
+            else:
+                coded.append(codes(graph, cells, column.levels, missing))
+            if column.text and column.text.width:
+                cells = graph.op("Where", is_filled(graph, cells, missing), cells, graph.text(" "))
+                texts.append(measures(graph, cells, column.text))
             continue
         for marker in map(numeric, missing if column.type == "number" else ()):
             if marker is not None:
                 is_marker = graph.op("Equal", cells, graph.doubles(marker))
                 cells = graph.op("Where", is_marker, graph.doubles(math.nan), cells)
         numbers.append(graph.as_column(cells))
-    plain = _scaled(graph, graph.side_by_side(numbers), encoding.scaling) if numbers else None
-    return EncodedInputs(plain, coded)
+    plain = [_scaled(graph, graph.side_by_side(numbers), encoding.scaling)] if numbers else []
+    return EncodedInputs(graph.side_by_side(plain + texts) if plain or texts else None, coded)
 
 
 def _scaled(graph: Graph, raw: Value, scaling: Scaling) -> Value:

@@ -135,9 +135,11 @@ def test_na_beside_sodium_is_missing_and_careless_case_merges(load, reread):
     assert dataset.encoding.columns[0].levels[int(reread(dataset, table)[0][2, 0])] == ""
 
 
-def test_text_as_the_only_feature_is_named_as_the_cause(load):
-    with pytest.raises(DataError, match="does not learn from free text"):
-        load(column([f"some words on {n}" for n in range(30)]), types={"a": "text"})
+@pytest.mark.parametrize(
+    "cells", [[f"some words on {n}" for n in range(30)], [*"abcdef"], [""] * 9]
+)
+def test_any_column_can_be_text(load, cells):
+    assert load(column(cells), types={"a": "text"}).encoding.columns[0].type == "text"
 
 
 @pytest.mark.parametrize("saved_as", ["utf-8", "utf-16", "cp1251"])

@@ -35,6 +35,8 @@ _INDEX_NAME = re.compile(
     r"|row|#|no\.?|nr\.?|s\.? ?no\.?",
     re.I,
 )
+_CODE = re.compile(r"[!-~]*[0-9@/_][!-~]*|[A-Z-]+|[a-f-]+")
+"""A key, a hash, an e-mail address or a URL, unlike a name or a sentence without spaces."""
 _REMARK_NAME = re.compile(r"(^|[^a-z])(comments?|notes?|remarks?|description)$", re.I)
 
 
@@ -86,7 +88,7 @@ def counts_rows(values: Array) -> bool:
     return len(values) >= 10 and values[0] in (0, 1) and bool((values[1:] - values[:-1] == 1).all())
 
 
-def unlearnable(name: str, values: list[str], counts: Array, filled: int) -> str | None:
+def kind_of_values(name: str, values: list[str], counts: Array, filled: int) -> str | None:
     """`id` or `text` for a column whose values hardly repeat, or `empty`; None for a category.
 
     `counts` are the cells per value, which leave some of the `filled` out if there were too many.
@@ -96,6 +98,9 @@ def unlearnable(name: str, values: list[str], counts: Array, filled: int) -> str
     once = filled - int(counts[counts > 1].sum())
     words = sum(len(value.split()) for value in values[:1000]) / max(1, len(values[:1000]))
     if 2 * once > filled and (len(values) > 12 or (once == filled > 4)):
-        return "id" if words == 1 and once > 0.95 * filled else "text"
+        are_codes = 2 * sum(bool(_CODE.fullmatch(value)) for value in values[:1000]) > len(
+            values[:1000]
+        )
+        return "id" if are_codes and once > 0.95 * filled else "text"
     is_prose = words >= 4 and (words >= 8 or _REMARK_NAME.search(name))
     return "text" if is_prose and 2 * once >= len(values) else None

@@ -1,7 +1,7 @@
 """Deciding what each column of a training table is for, and how to read it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -14,9 +14,11 @@ from nncli.data.rows import Task
 from nncli.data.spelling import TRUTH_VALUES
 from nncli.data.tables.cells.ids import holds_codes, is_id
 from nncli.data.tables.cells.parsed import trimmed
+from nncli.data.tables.cells.texts import are_names, is_prose
 from nncli.data.tables.columns.guess import TypeGuesser
 from nncli.data.tables.columns.roles import Roles
 from nncli.data.tasks import TARGET_TYPES, task_of_numbers
+from nncli.data.text.schema import TextEncoding
 from nncli.errors import DataError
 
 FEWEST_DATES = 20
@@ -43,14 +45,18 @@ class TableSchema:
 
 
 class SchemaInference:
-    def __init__(self, guesser: TypeGuesser, roles: Roles) -> None:
-        self._guesser, self._roles = guesser, roles
+    def __init__(self, guesser: TypeGuesser, roles: Roles, texts: Collection[str] = ()) -> None:
+        """`texts` are the columns that turned out to be text when they were read as categories."""
+        self._guesser, self._roles, self._texts = guesser, roles, texts
 
     def schema(self, finds_time: bool) -> TableSchema:
         roles, guesser, task = self._roles, self._guesser, self._task()
         ids, time = list(filter(self._is_id, guesser.samples)), roles.time
-        features = [n for n in roles.features if n not in ids and roles.types.get(n) != "text"]
+        features = [n for n in roles.features if n not in ids]
         readings = {name: self._readings(name, roles.types.get(name)) for name in features}
+        coded = [name for name, found in readings.items() if found[0].is_coded]
+        if task != "reconstruction":
+            readings |= {name: [self._with_text(readings[name][0])] for name in coded}
         dates = [found for found in readings.values() if found[0].is_clock is False]
         readings |= {name: self._readings(name, TARGET_TYPES[task]) for name in roles.targets}
         if roles.weight:
@@ -100,6 +106,17 @@ class SchemaInference:
             if not found and guesser.may_be_dates(name) and (found := guesser.dates(name)):
                 return found
         return [Column(name=name, type="boolean" if kind == "boolean" else "category")]
+
+    def _with_text(self, column: Column) -> Column:
+        """A category as free text, or as one whose spelling counts too, or else as it is."""
+        name, roles = column.name, self._roles
+        kind, cells = roles.types.get(name), self._guesser.samples[name].cells
+        if kind == "text" or name in self._texts or (not kind and is_prose(cells)):
+            return Column(name=name, type="text", levels=("",), text=TextEncoding())
+        is_spelt = (
+            roles.trained[name].text if name in roles.trained else not kind and are_names(cells)
+        )
+        return column.replace(text=TextEncoding()) if is_spelt else column
 
     def _task(self) -> Task:
         roles = self._roles

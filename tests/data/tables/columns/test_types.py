@@ -158,7 +158,7 @@ def test_what_each_column_is(write):
         "": (n, "id", "left out"),
         "OrderID": (n * 7, "id", "left out"),
         "code": ([f"c{k}" for k in n], "id", "left out"),
-        "about": ([f"some words on row {k}" for k in n], "text", "left out"),
+        "about": ([f"some words on row {k}" for k in n], "text", "feature"),
         "same": (["x"] * 100, "category", "left out"),
         "blank": ([""] * 100, "number", "left out"),
         "shop_id": (n % 4, "category", "feature"),

@@ -95,7 +95,7 @@ def test_rare_types_are_read_or_left_out(load, reread, parquet):
     path = parquet(table)
     assert cells_of(path)["band"][:2] == ["(0.5, 1.0]", "(1.0, 2.5]"]
     dataset = load(path)
-    assert dataset.encoding.features == ("a", "band")
+    assert dataset.encoding.features == ("a", "band", "json", "list", "record")
     assert_array_equal(reread(dataset, pl.DataFrame(table))[0], reread(dataset, path)[0])
 
 

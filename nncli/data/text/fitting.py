@@ -1,0 +1,175 @@
+"""Fitting each column's `TextEncoding`, on the training rows only."""
+
+import math
+from collections import Counter
+from itertools import chain
+
+import numpy as np
+
+from nncli.base import machine
+from nncli.base.arrays import Array, stream
+from nncli.base.text import listed
+from nncli.data.encoding.schema import Column
+from nncli.data.matrix import spans
+from nncli.data.source import Source
+from nncli.data.split.selection import Selection
+from nncli.data.text.bags import Bags, TfIdf
+from nncli.data.text.directions import components, cross_fit
+from nncli.data.text.schema import (
+    TextArrays,
+    TextEncoding,
+    bucket_positions,
+    folds_of,
+    packed,
+)
+from nncli.data.text.target import as_outputs, sums_by, unexplained
+from nncli.data.text.tokens import BUCKETS, Tokenizer, folded
+
+FEWEST_TEXTS = 2
+"""A token or a character is kept only if so many different texts have it."""
+MOST_TOKENS = 40_000
+_MOST_WEIGHTS = 6_000_000
+"""Of all columns together."""
+_SAMPLE_ROWS, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 100_000, 30_000_000, 10_000_000
+_SHORT, _MOST_SUBWORD_CHARACTERS = 200, 5_000_000
+"""Runs of characters forgive typos. Long or many texts need them less, and pay more for them."""
+_COMPONENTS = 32
+_EVIDENCE = 3.0
+"""In standard errors."""
+
+
+def with_texts(
+    columns: tuple[Column, ...], source: Source, train: Selection
+) -> tuple[tuple[Column, ...], list[str]]:
+    """The columns with their text fitted, and notes."""
+    records, coded = source.main, [column for column in columns if column.is_coded]
+    if records.texts is None or records.codes is None or records.y is None:
+        return columns, []
+    index = _sample(source, train)
+    texts, numbers, codes = records.texts[index], records.numbers[index], records.codes[index]
+    y = as_outputs(records.y[index], source.target.task)
+    fitted: dict[str, TextEncoding] = {}
+    for column, cells in zip([each for each in coded if each.text], texts.T, strict=True):
+        others = codes if column.type == "text" else np.delete(codes, coded.index(column), axis=1)
+        insists = len(columns) == 1 or source.config.types.get(column.name) == "text"
+        with machine.blas_threads(1):  # for the same bits on any number of cores
+            rest = unexplained(y, numbers, others)
+            fitted[column.name] = _fit(cells, rest, insists, column.type != "text", texts.shape[1])
+    columns = tuple(c.replace(text=fitted[c.name]) if c.text else c for c in columns)
+    return columns, _notes(columns)
+
+
+def _sample(source: Source, train: Selection) -> Array:
+    """As many training rows as are worth their time."""
+    records, rng = source.main, stream(0, "text")
+    assert records.texts is not None
+    some = records.texts[np.sort(train.sample(1000, rng))]
+    length = sum(map(len, some.ravel())) / len(some)
+    count = min(_SAMPLE_ROWS, _SAMPLE_CHARACTERS / (length + 1), _SAMPLE_CELLS / records.width)
+    index = np.sort(train.sample(int(count), rng))
+    counts = np.ones(len(index), bool) if records.weight is None else records.weight[index] > 0
+    return index[counts] if counts.any() else index
+
+
+def _fit(cells: Array, y: Array, insists: bool, has_levels: bool, columns: int) -> TextEncoding:
+    variance = np.square(y).sum() / len(y)
+    texts, y, repeats = _distinct(cells, y)
+    # Where the levels matter, a misspelt one should at least lie near the right one.
+    explained = repeats @ np.square(y).sum(axis=1) - variance * len(y)
+    has_effects = has_levels and explained > _EVIDENCE * variance * np.sqrt(2 * len(y))
+    characters = sum(map(len, texts))
+    subwords = characters <= min(_SHORT * len(texts), _MOST_SUBWORD_CHARACTERS)
+    seen = Counter(chain.from_iterable(map(set, texts[:20_000])))
+    alphabet = "".join(sorted(each for each, count in seen.items() if count >= FEWEST_TEXTS))
+    folds = int(np.clip(40 // y.shape[1], 4, 10))
+    most = _MOST_WEIGHTS // (columns * (_COMPONENTS + folds * y.shape[1]))
+    bags = Bags.of(Tokenizer(alphabet, subwords)(texts))
+    del texts
+    buckets, idf = _vocabulary(bags, min(MOST_TOKENS, most))
+    if not len(buckets):
+        return TextEncoding()
+    bags = bags.renumbered(bucket_positions(buckets))
+    # A text's copies tell less than as many different texts would.
+    weight, fold = np.sqrt(repeats).astype(np.float32), folds_of(bags, folds)
+    y = (y - weight @ y / weight.sum()).astype(np.float32)
+    weights, scores = cross_fit(TfIdf(bags, idf), y, weight, fold, folds)
+    agreement = weight * (scores * y).sum(axis=1)
+    is_telling = agreement.sum() > _EVIDENCE * np.linalg.norm(agreement)
+    if not (insists or is_telling):
+        if not has_effects:
+            return TextEncoding()
+        weights, folds = weights[:, :0], 1
+    topics = components(bags, idf, int(np.clip(len(cells) // 100, 8, _COMPONENTS)))
+    text = TextEncoding(alphabet=alphabet, subwords=subwords)
+    return _standardised(text, bags, buckets, idf, topics, weights, folds)
+
+
+def _distinct(cells: Array, y: Array) -> tuple[list[str], Array, Array]:
+    """The different folded texts in a random order, their mean targets, and their counts."""
+    positions: dict[str, int] = {}
+    order = stream(0, "texts").permutation(len(cells))
+    folds = {cell: folded(cell).strip() for cell in set(cells)}
+    index = np.array([positions.setdefault(folds[cell], len(positions)) for cell in cells[order]])
+    repeats = np.bincount(index)
+    return list(positions), sums_by(index, y[order]) / repeats[:, None], repeats
+
+
+def _vocabulary(bags: Bags, most: int) -> tuple[Array, Array]:
+    """The commonest buckets, and their inverse document frequencies."""
+    parts = spans(len(bags.columns), 1, 4 * BUCKETS)
+    zeros = np.zeros(BUCKETS, np.int64)
+    counts = sum((np.bincount(bags.columns[part], minlength=BUCKETS) for part in parts), zeros)
+    common = np.flatnonzero(counts >= FEWEST_TEXTS)
+    buckets = np.sort(common[np.argsort(-counts[common], kind="stable")[:most]])
+    idf = 1 + np.log(len(bags.starts) / (1 + counts[buckets]))
+    return buckets, idf.astype(np.float16).astype(np.float32)
+
+
+def _standardised(
+    text: TextEncoding,
+    bags: Bags,
+    buckets: Array,
+    idf: Array,
+    topics: Array,
+    weights: Array,
+    folds: int,
+) -> TextEncoding:
+    """The encoding that measures along these directions, centred and at a size like a number's."""
+    sample = bags.head(2000)
+    x = TfIdf(sample, idf)
+    parts, centers = [], []
+    for directions, size in ((topics, 0.5), (weights, 1.0)):
+        values = x.times(directions)
+        factor = size / max(math.sqrt(values.var(axis=0).sum() / max(1, values.shape[1])), 1e-6)
+        parts.append(directions * idf[:, None] * factor)
+        centers.append(values.mean(axis=0) * factor)
+    lengths = np.log1p(sample.sizes)
+    length_factor = 0.5 / max(float(lengths.std()), 0.25)
+    by_fold = [
+        [*centers[0], *scores, lengths.mean() * length_factor]
+        for scores in np.split(centers[1], folds)
+    ]
+    return text.replace(
+        components=topics.shape[1],
+        scores=weights.shape[1] // folds,
+        folds=folds,
+        length_factor=length_factor,
+        packed=packed(
+            TextArrays(buckets, idf, np.hstack(parts).clip(-6e4, 6e4), np.array(by_fold))
+        ),
+    )
+
+
+def _notes(columns: tuple[Column, ...]) -> list[str]:
+    def named(kind: str, is_used: bool) -> list[str]:
+        return [c.name for c in columns if c.text and (c.type, c.text.width > 0) == (kind, is_used)]
+
+    sentences = {
+        "Learning from the text of {}.": named("text", True),
+        "Learning from the spelling of {} too, so that a new value counts.": named(
+            "category", True
+        ),
+        "The text of {} tells nothing about the target, so only whether it is blank counts. To use "
+        "it all the same, make it `text` under data.types.": named("text", False),
+    }
+    return [sentence.format(listed(names, 10)) for sentence, names in sentences.items() if names]

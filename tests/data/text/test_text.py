@@ -1,0 +1,168 @@
+"""Columns of text and of names, from the file to a prediction."""
+
+import uuid
+
+import numpy as np
+import polars as pl
+import pytest
+
+import nncli
+from nncli.data.config import DataConfig
+from nncli.data.dataset import load_dataset, read_source
+from nncli.data.inputs import read_inputs
+from nncli.data.text.tokens import LONGEST_CELL
+from nncli.model.file import load_model
+from nncli.model.onnx.model import to_onnx
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+SCRIPTS = {
+    "latin": ("abcdefghéöß", " "),
+    "arabic": ("ابتثجحخدذرز", " "),
+    "chinese": ("".join(map(chr, range(0x4E00, 0x4F00))), ""),
+    "thai": ("".join(map(chr, range(0xE01, 0xE2F))), ""),
+    "emoji": ("".join(map(chr, range(0x1F600, 0x1F640))), ""),
+}
+SMALL = {"model": {"layers": [{"units": 8}]}, "training": {"epochs": 30, "batch_size": 32}}
+
+
+def reviews(rows=600, script="latin", length=10, seed=0):
+    """One word of each text tells its class."""
+    (letters, space), rng = SCRIPTS[script], np.random.default_rng(0)
+    words = np.array(["".join(rng.choice(list(letters), 5 if space else 3)) for _ in range(300)])
+    rng = np.random.default_rng(seed)
+    y, chosen = rng.integers(2, size=rows), rng.integers(8, 300, (rows, length))
+    chosen[np.arange(rows), rng.integers(length, size=rows)] = 4 * y + rng.integers(4, size=rows)
+    return pl.DataFrame({"body": [space.join(row) for row in words[chosen]], "y": y})
+
+
+def config(folder, frame, name="a.csv", **keys):
+    frame.write_csv(folder / name)
+    return {"path": str(folder / name), "target": "y"} | keys
+
+
+def load(folder, frame, **keys):
+    return load_dataset(DataConfig.model_validate(config(folder, frame, **keys)), 0)
+
+
+def linear_fit(data):
+    """The validation R² of least squares on the encoded rows."""
+    (x, y, _), (new_x, new_y, _) = (next(part.blocks()) for part in (data.train, data.validation))
+    weights = np.linalg.lstsq(np.c_[x, np.ones(len(x))], y.astype(float))[0]
+    return 1 - np.square(np.c_[new_x, np.ones(len(new_x))] @ weights - new_y).mean() / new_y.var()
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_any_script_is_learnt(tmp_path, script):
+    assert linear_fit(load(tmp_path, reviews(script=script))) > 0.7
+
+
+def test_one_word_counts_among_a_hundred(tmp_path):
+    assert linear_fit(load(tmp_path, reviews(800, length=100))) > 0.7
+
+
+def test_text_is_found_beside_a_far_stronger_number(tmp_path):
+    frame = reviews().with_columns(x=np.random.default_rng(1).integers(10, size=600))
+    data = load(tmp_path, frame.with_columns(y=pl.col("y") + 1.5 * pl.col("x")))
+    assert linear_fit(data) > 0.994  # the number alone gives 0.987
+
+
+def test_useless_text_gives_no_numbers_and_leaks_nothing_if_insisted_on(tmp_path):
+    frame = reviews().with_columns(pl.col("y").shuffle(0), x=np.arange(600) % 7)
+    data = load(tmp_path, frame)
+    assert data.encoding.layout.flags == 0 and "tells nothing" in data.notes[-1]
+    x, y, _ = next(load(tmp_path, frame, types={"body": "text"}).train.blocks())
+    assert x.shape[1] > 10
+    assert max(abs(np.corrcoef(column, y)[0, 1]) for column in x.T[:-1]) < 0.2
+
+
+def test_held_out_rows_shape_nothing(tmp_path):
+    def columns(seed):
+        held_out = config(tmp_path, reviews(100, seed=seed), "b.csv")["path"]
+        return load(tmp_path, reviews(), validation=held_out).encoding.columns
+
+    assert columns(1) == columns(2)
+
+
+def test_keys_and_addresses_are_ids_and_names_are_text(tmp_path):
+    keys = [uuid.UUID(bytes=np.random.default_rng(n).bytes(16)) for n in range(200)]
+    frame = reviews(200).with_columns(
+        a=pl.Series([str(key) for key in keys]),
+        b=pl.Series([f"{key.hex[:6]}@mail.example" for key in keys]),
+        c=pl.Series([f"https://shop.example/item/{key.hex}{key.hex}" for key in keys]),
+        d=pl.col("body").str.replace_all(" ", "").str.head(12),
+    )
+    source = read_source(DataConfig.model_validate(config(tmp_path, frame)))
+    types = {profile.name: profile.type for profile in source.profiles}
+    assert [types[name] for name in "abcd"] == ["id", "id", "id", "text"]
+
+
+def test_streamed_rows_and_later_rows_are_encoded_alike(tmp_path):
+    frame = reviews(300)
+    data = load(tmp_path, frame, stream=True, validation=0)
+    (chunk,) = read_inputs(data.encoding, frame, labelled=False, warn=print)
+    assert np.array_equal(np.vstack([block.x for block in data.train.blocks()]), chunk.x)
+    assert data.encoding.origins == (0,) * chunk.x.shape[1]
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("text")
+    frame = pl.concat([reviews(200, script) for script in SCRIPTS])
+    frame = frame.with_columns(
+        pl.when(pl.int_range(1000) % 50 > 0).then(pl.col("body")),
+        long=reviews(1000, length=60)["body"] + " " + frame["body"],
+        name=frame["y"].cast(str)
+        + "shop "
+        + reviews(1000, length=1)["body"]
+        + " "
+        + frame["body"].str.head(1),
+    )
+    frame[1, "body"] = "call zebediah on 5550199"
+    nncli.train({"data": config(folder, frame, types={"long": "text"}), **SMALL}, folder / "run")
+    return folder / "run", frame
+
+
+def test_onnx_runtime_agrees(run):
+    onnx, ort = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
+    model, frame = load_model(run[0] / "model.safetensors"), run[1][::9].drop("y").fill_null("")
+    assert all(column.text.width for column in model.encoding.columns)
+    odd = [
+        "",
+        " \t",
+        "N/A",
+        "?!",
+        "\u0301",
+        "ﷺ ½ 한국어",
+        "a\nb\xa0c\u200bd",
+        frame["body"][1].upper(),
+    ]
+    odd.append("ab " * (LONGEST_CELL // 3) + frame["long"][0])
+    frame = pl.concat([frame, pl.DataFrame(dict.fromkeys(frame.columns, odd))])
+    onnx.checker.check_model(exported := to_onnx(model), full_check=True)
+    session = ort.InferenceSession(exported.SerializeToString())
+    for rows in (frame, frame[-9:-8], frame[:0]):
+        (found,) = session.run(["probabilities"], {c.name: c.to_numpy() for c in rows})
+        np.testing.assert_allclose(found, nncli.load(run[0]).probabilities(rows), atol=1e-5)
+
+
+def test_the_model_holds_no_words(run):
+    stored = (run[0] / "model.safetensors").read_bytes()
+    assert not any(word in stored for word in (b"zebediah", b"5550199", run[1]["body"][2].encode()))
+    assert "z" not in load_model(run[0] / "model.safetensors").encoding.columns[0].text.alphabet
+
+
+def test_trained_rows_are_known_by_their_text(tmp_path):
+    frame = reviews(300)
+    nncli.train({"data": config(tmp_path, frame, validation=0), **SMALL}, tmp_path / "run")
+    both = config(tmp_path, pl.concat([frame[:100], reviews(50, seed=5)]), "b.csv")["path"]
+    data = config(tmp_path, frame, validation=both)
+    (said,) = load_dataset(DataConfig.model_validate(data), 0).left_out
+    assert "Left out 100 of the 150" in said
+    tuned = {"data": {"path": both, "validation": 0}, "training": {"epochs": 1}}
+    nncli.train(tuned | {"model": {"weights_from": str(tmp_path / "run")}}, tmp_path / "tuned")
+    new = reviews(100, seed=6)
+    assert (
+        np.mean(nncli.load(tmp_path / "tuned").predict(new).astype(int) == new["y"].to_numpy())
+        > 0.85
+    )
