@@ -8,7 +8,8 @@ depends on who ran a task.
 import ctypes
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, partial
 from time import perf_counter, thread_time
 
@@ -17,7 +18,7 @@ import numpy as np
 from nncli.base.arrays import aligned_zeros
 from nncli.base.threads import Call
 from nncli.nn.compiler.ir import INT, POINTER, VOID, WORD, Code, Type, Value, Variable
-from nncli.nn.compiler.native import address_of
+from nncli.nn.compiler.native import address_of, features
 from nncli.nn.compiler.operations import Stage, address
 from nncli.nn.compiler.products import SPARE_BYTES
 
@@ -99,8 +100,23 @@ def _give_way() -> int:
 @cache
 def _function(write: Callable[[Code], None]) -> Callable[..., None]:
     """Python's lock is released while it runs."""
-    write(code := Code())
+    with _without_denormals(code := Code()):
+        write(code)
     return ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)(address_of(code))
+
+
+@contextmanager
+def _without_denormals(code: Code) -> Iterator[None]:
+    """Some x86 processors take a hundred times as long over them, so they count as 0."""
+    if "+sse2" not in features():
+        yield
+        return
+    before, during = code.reserve(Type("i32")), code.reserve(Type("i32"))
+    code.call(VOID, "@llvm.x86.sse.stmxcsr", before)
+    during.store(before.load(Type("i32")).apply("or", 0x8040))
+    code.call(VOID, "@llvm.x86.sse.ldmxcsr", during)
+    yield
+    code.call(VOID, "@llvm.x86.sse.ldmxcsr", before)
 
 
 def _lead(code: Code) -> None:
