@@ -38,7 +38,8 @@ def dask_cluster(folder, workers):
         command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1"]
         command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         command += ["--scheduler-file", contact]
-        environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "TMPDIR": str(home)}
+        code = os.pathsep.join(map(str, Path(__file__).parents[:2]))
+        environment = os.environ | {"PYTHONPATH": code, "TMPDIR": str(home)}
         processes.append(
             subprocess.Popen(command, cwd=home, env=environment, stderr=subprocess.DEVNULL)
         )

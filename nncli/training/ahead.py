@@ -91,7 +91,7 @@ class Ahead:
         started = perf_counter()
         while not self._take(network):
             idle()
-        later, progress = network.checkpoint, trainer.progress
+        later, progress, network.checkpoint = network.checkpoint, trainer.progress, None
         if later is None or later.progress.step <= progress.step:
             return
         if trainer.listener and not trainer.listener.follows(trainer, later):

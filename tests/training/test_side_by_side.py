@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from copy import copy
 
 import numpy as np
 import pytest
@@ -53,11 +54,12 @@ def head_start(monkeypatch):
     start, seen = ahead.Ahead.start, []
 
     def start_and_wait(self, *arguments):
-        seen.extend(self.waiting()[1:])
-        self.waiting()[0].is_open = False
+        first, *later = self.waiting()
+        first.is_open = False
         start(self, *arguments)
-        while any(each.needs_worker for each in seen) and not self._failure:
+        while any(each.needs_worker for each in later) and not self._failure:
             time.sleep(0.01)
+        seen.extend(map(copy, later))
 
     monkeypatch.setattr(ahead.Ahead, "start", start_and_wait)
     return seen
