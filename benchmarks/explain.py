@@ -3,7 +3,7 @@
 FOLDER is as for benchmarks.tables, and only its training files are read. Seconds are CPU seconds
 on one thread for 10,000 rows: nncli's include reading them, and CatBoost's are its SHAP values
 alone. The error is the root mean square of the difference from the Shapley values of nncli's own
-model, over that of those values. They are sampled, which accounts for an error of about 0.05.
+model, over that of those values. They are sampled, which adds a little to the error.
 """
 
 import argparse
@@ -45,7 +45,8 @@ def ours(case: Case, rows: pl.DataFrame, checked: int, scratch: Path) -> tuple[f
     lines = run.contributions(path)
     seconds = time.process_time() - start
     model = open_run(run.path).model
-    x = np.vstack([c.x for c in read_inputs(model.encoding, path, labelled=False, warn=print)])
+    chunks = read_inputs(model.encoding, path, labelled=False, warn=lambda _: None)
+    x = np.vstack([chunk.x for chunk in chunks])
     outputs = explained_values(model, model.answer(model.logits(x[:checked]))).argmax(axis=1)
     exact = np.array([shapley(model, x[at], x[-256:], o) for at, o in enumerate(outputs)])
     found = lines[:checked].select("^contribution_.*$").to_numpy()

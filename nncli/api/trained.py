@@ -128,7 +128,7 @@ class TrainedModel:
 
         from nncli.workflows.explain import Explanation
 
-        return pl.concat(Explanation(self._stored, target, warn).contributions(rows))
+        return pl.concat([*Explanation(self._stored, target, warn).contributions(rows)])
 
     def drift(self, rows: Any) -> dict[str, Any]:
         """What `nncli drift --json` prints: how `rows` differ from the training data."""

@@ -47,8 +47,8 @@ class Explainer:
         stage = model.members[0].nodes[0].spec
         assert isinstance(stage, InputStage)
         origins = np.array(model.encoding.origins)[stage.origins()]
-        self._order = np.argsort(origins, stable=True)
-        self._features, self._starts = np.unique(origins[self._order], return_index=True)
+        self._cells = origins[:, None] * _batch(model) + np.arange(_batch(model))
+        """Where each of a batch's shares goes, in a (features, batch) array."""
 
     @classmethod
     def fit(cls, model: Model, x: Array) -> "Explainer":
@@ -106,13 +106,14 @@ class Explainer:
             if outputs is not None:
                 wanted[:count] = chosen[span]
             own, columns = every[np.arange(len(every)), wanted], range(self._rows, len(logits))
-            total = np.zeros((len(self._order), len(logits)), self.model.members[0].values.dtype)
+            total = np.zeros(self._cells.shape, self.model.members[0].values.dtype)
             for column in columns:
                 weights = self._secant(logits, logits[column], wanted, own - every[column, wanted])
                 for run in self._passes:
                     run.add_shares(weights.T, column, total)
-            by_feature = np.add.reduceat(total[self._order, :count], self._starts)
-            shares[span, self._features] = by_feature.T / (len(columns) * len(self._passes))
+            total /= len(columns) * len(self._passes)
+            summed = np.bincount(self._cells.ravel(), total.ravel(), shares.shape[1] * len(logits))
+            shares[span] = summed.reshape(-1, len(logits)).T[:count]
             chosen[span], values[span] = wanted[:count], own[:count]
         return Lines(chosen, values, shares)
 

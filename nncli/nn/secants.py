@@ -10,9 +10,9 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.nn.activations import IDENTITY, SCRATCH_ARRAYS, Activation
-from nncli.nn.layers.base import Step, walk
-from nncli.nn.layers.buffers import Signal
-from nncli.nn.network import NeuralNetwork
+from nncli.nn.layers.base import Step, bind_all, walk
+from nncli.nn.layers.buffers import Signal, Workspace
+from nncli.nn.network import NeuralNetwork, Pass
 
 TINY = 1e-30
 """Makes a secant between equal points 0, where its value does not matter."""
@@ -31,29 +31,36 @@ class SecantPass:
             if (activation := node.spec.own_activation()) and activation != IDENTITY:
                 activations[node] = activation
                 node.spec = node.spec.model_copy(update={"activation": IDENTITY})
-        self._run, self._references = linear.bind(size, input_grad=True), references
+        space = Workspace(size, network.values.dtype, input_grad=True)
+        # The input stage's own output may lie row by row, which is slow to work on.
+        self._entry, self._start = (
+            Pass(linear.nodes[:1], space),
+            space.signal(linear.nodes[0].out_shape),
+        )
+        self._start.value[:, -len(references) :] = references.T
+        steps = bind_all(linear.nodes[1:], self._start, space)
+        self._logits = steps[-1].output
         self._parts: list[Part] = []
-        for step in self._run.steps[1:]:
+        for step in steps:
             self._parts.append(_averaged(step) if step.node.spec.normalises else _linear(step))
             if step.node in activations and step.output is not step.input:
                 self._parts.append(_activation(step.output, activations[step.node]))
 
     def forward(self, x: Array) -> Array:
         """(units, size) logits: first those of `x`, and last those of the references."""
-        entry = self._run.steps[0]
-        self._run.batch[: len(x)] = x
-        entry.forward()
-        entry.output.value[:, -len(self._references) :] = self._references.T
+        self._entry.batch[: len(x)] = x
+        self._entry.propagate()
+        self._start.value[:, : len(x)] = self._entry.logits.value[:, : len(x)]
         for forward, _ in self._parts:
             forward()
-        return self._run.logits.value
+        return self._logits.value
 
     def add_shares(self, weights: Array, column: int, out: Array) -> None:
         """Share out the sum of `weights` times the logits' differences from that column's."""
-        self._run.logits.grad[...] = weights
+        self._logits.grad[...] = weights
         for _, backward in reversed(self._parts):
             backward(column)
-        start = self._run.steps[0].output
+        start = self._start
         out += np.multiply(start.grad, start.value - start.value[:, [column]], start.grad)
 
 

@@ -27,7 +27,8 @@ def plot_effects(
         return
     order, x = np.argsort(-importance.mean, stable=True), x[:ROWS]
     columns = encoding.columns or array_columns(encoding.task, encoding.features, ())[0]
-    main = [at for at in order if columns[at].levels or not columns[at].is_coded][:PANELS]
+    main = [at for at in order if columns[at].levels or not columns[at].is_coded]
+    main = main[:PANELS] if len(x) else []
     effects = _effects(explainer, x, output)
     across = min(3, -(-len(main) // 2))
     with sheet(path, (5 + 3.4 * across, 7)) as figure:
@@ -67,6 +68,7 @@ def _draw_ranking(axes: Any, encoding: Encoding, importance: Importance, order: 
     axes.set_yticks(places, [_short(encoding.features[at]) for at in order])
     axes.set_ylim(max(len(order), 6) - 0.5, -0.5)
     axes.set_xlabel(f"importance on {importance.rows:,} rows")
+    axes.set_xlim(left=0)
     axes.locator_params("x", nbins=5)
 
 
@@ -111,6 +113,7 @@ def _level_groups(axes: Any, column: Column, codes: Array, effect: Array) -> Arr
     is_tight = sum(map(len, names)) > 22
     turned = {"rotation": 50, "ha": "right", "rotation_mode": "anchor", "size": 9}
     axes.set_xticks(range(len(names)), names, **turned if is_tight else {})
+    axes.set_xlim(-0.5, len(names) - 0.5)
     return np.asarray(places[codes], np.float64)
 
 

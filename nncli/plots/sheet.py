@@ -1,5 +1,6 @@
 """A figure that ends up in a file, and the look that all share."""
 
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,7 +41,8 @@ def sheet(path: Path, inches: tuple[float, float]) -> Iterator[Any]:
             for axis in (axes.xaxis, axes.yaxis):
                 if axis.get_scale() == "log" and not _has_own_ticks(axis):
                     _label_plainly(axis)
-        with replacing(path) as partial:
+        with replacing(path) as partial, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph")  # the font shows a box for such a letter
             figure.savefig(
                 partial, format=path.suffix[1:].lower(), dpi=125, metadata={"Creator": "nncli"}
             )

@@ -47,8 +47,8 @@ def held_out_importance(
     """Where the members validate on different rows, each explains `count` of its own."""
     model, (part, last) = explainer.model, [*data.parts().items()][-1]
     sources: list[tuple[Explainer, Rows | None]] = [(explainer, last)]
-    if part == "validation" and validated_by(model, data) != "model":
-        x, members = background_rows(data, count), range(len(model.members))
+    if validated_by(model, data) != "model":
+        part, x, members = "validation", background_rows(data, count), range(len(model.members))
         sources = [(explainer.of_member(m, x), data.rotation(m)[1]) for m in members]
     count = rows_per_output(count, len(model.encoding.targets) if output is None else 1)
     samples = []

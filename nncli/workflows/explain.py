@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +34,10 @@ MOST_ROWS, MOST_IMAGES, MOST_CELLS = 10_000, 500, 2_000_000
 """Importance is a mean, which more rows than these would hardly change."""
 BACKGROUND_ROWS = 1000
 LINE_CELLS = 1 << 19
+UNCHECKED = (
+    "None of these rows is new to the model and has a target, so importance also counts what it "
+    "learnt from noise."
+)
 
 
 class Explanation:
@@ -42,6 +45,7 @@ class Explanation:
 
     def __init__(self, run: StoredRun, target: str | None, warn: Warn) -> None:
         self._run, self._model, self._warn = run, run.model, warn
+        self._datasets: dict[int, Dataset] = {}
         encoding = run.model.encoding
         if encoding.task == "reconstruction":
             raise InputError("A reconstruction predicts no target, so there is none to explain.")
@@ -54,28 +58,24 @@ class Explanation:
             )
         self._output = None if target is None else self._names.index(target)
         self._output = 0 if len(self._names) == 1 else self._output
-        most = min(
-            MOST_IMAGES if encoding.grid else MOST_ROWS, MOST_CELLS // encoding.layout.columns
-        )
+        most = MOST_IMAGES if encoding.grid else MOST_ROWS
+        most = min(most, MOST_CELLS // encoding.layout.columns)
         self._most = rows_per_output(most, len(encoding.targets) if target is None else 1)
 
     def importance(self, rows: Any, plot: Path | None = None) -> dict[str, Any]:
         """What `explain --json` prints. The training file stands for its held-out rows."""
-        model, output = self._run.scored_model if rows is None else self._model, self._output
+        model, output, x = self._model, self._output, None
         found = model.importance if output is None or len(self._names) == 1 else None
-        is_own = rows is None or (found and role_in_training(model, rows) == "path")
-        if is_own and found and not plot:
-            return found.report(model.encoding, output)
         with prediction_threads(model), np.errstate(all="ignore"):
-            if rows is None:
-                x = [*self._dataset.parts().values()][-1].sample(self._most, stream(0, "plot")).x
-                explainer, count = self._explainer(model), min(self._most, BACKGROUND_ROWS)
-                found = found or held_out_importance(explainer, self._dataset, count, output)
-            else:
+            if rows is not None and not (found and role_in_training(model, rows) == "path"):
                 x, truth = self._sample(rows)
-                explainer = self._explainer(model, x)
-                if not (is_own and found):
-                    found = importance([(explainer, x, truth)], "data", output)
+                found = importance([(self._explainer(model, x), x, truth)], "data", output)
+                if not found.checked:
+                    self._warn(UNCHECKED)
+            elif found is None:
+                scored, count = self._run.scored_model, min(self._most, BACKGROUND_ROWS)
+                dataset = self._dataset(scored)
+                found = held_out_importance(self._explainer(scored), dataset, count, output)
             if not np.isfinite(found.mean + found.spread).all():
                 raise DataError(
                     "Some rows overflow the model. Check them for values far beyond those of the "
@@ -84,12 +84,8 @@ class Explanation:
             if plot:
                 from nncli.plots.effects import plot_effects
 
-                plot_effects(explainer, found, x, output, plot)
-        if rows is not None and not found.checked:
-            self._warn(
-                "No row is both new to the model and has a target, so what it learnt from noise "
-                "counts too."
-            )
+                x = self._rows_to_draw(rows) if x is None else x
+                plot_effects(self._explainer(model, x), found, x, output, plot)
         return found.report(model.encoding, output)
 
     def contributions(self, rows: Any, keep: Sequence[str] = ()) -> Iterator[pl.DataFrame]:
@@ -124,9 +120,8 @@ class Explanation:
         if model.background:
             return Explainer(model, model.background)
         with suppress(InputError):
-            is_scored = model is self._run.scored_model
-            data = self._dataset if is_scored else own_rows(self._run, None, model.encoding)[1]
-            return Explainer.fit(model, background_rows(data, min(self._most, BACKGROUND_ROWS)))
+            count = min(self._most, BACKGROUND_ROWS)
+            return Explainer.fit(model, background_rows(self._dataset(model), count))
         if given is None:
             raise InputError(
                 "This model stores nothing to compare a row with, and its training data is not at "
@@ -135,9 +130,19 @@ class Explanation:
             )
         return Explainer.fit(model, given[:BACKGROUND_ROWS])
 
-    @cached_property
-    def _dataset(self) -> Dataset:
-        return own_rows(self._run)[1]
+    def _dataset(self, model: Model) -> Dataset:
+        """The run's data as this model takes it: one that was refitted encodes it anew."""
+        if id(model) not in self._datasets:
+            self._datasets[id(model)] = own_rows(self._run, None, model.encoding)[1]
+        return self._datasets[id(model)]
+
+    def _rows_to_draw(self, rows: Any) -> Array:
+        if rows is not None:
+            return self._draw(rows, labelled=False)[0]
+        with suppress(InputError):
+            return background_rows(self._dataset(self._model), self._most)
+        self._warn("The run's data is not at hand, so only the ranking is drawn. Name some rows.")
+        return np.empty((0, self._model.encoding.layout.columns))
 
     def _sample(self, rows: Any) -> tuple[Array, Array]:
         """Some rows in random order, and the true values of those that are new to the model."""
@@ -150,10 +155,8 @@ class Explanation:
     def _draw(self, rows: Any, labelled: bool) -> tuple[Array, Array]:
         encoding, rng = self._model.encoding, stream(0, "importance")
         trained = self._run.trained_rows() if labelled else TrainedRows()
-        recogniser, hasher = (
-            Recogniser(trained.generations, encoding),
-            Hasher(encoding, trained.as_bytes),
-        )
+        recogniser = Recogniser(trained.generations, encoding)
+        hasher = Hasher(encoding, trained.as_bytes)
         kept: list[Array] = []
         for x, y, _, raw, *_ in read_inputs(encoding, rows, labelled=labelled, warn=self._warn):
             truth, is_trained = np.full((len(x), len(self._names)), np.nan), np.zeros(len(x), bool)

@@ -94,6 +94,8 @@ def test_a_row_is_explained_alike_in_any_company_and_by_the_model_file_alone(run
     whole, one = run.contributions(new).drop("id"), alone.contributions(new[400]).drop("id")
     np.testing.assert_allclose(one.to_numpy(), whole[400].to_numpy(), atol=1e-4)
     assert alone.explain() == run.explain() == run.report["explanation"]
+    with pytest.warns(UserWarning, match="only the ranking"):
+        alone.explain(plot=tmp_path / "ranking.png")
 
 
 def test_the_stored_background_is_no_training_row(run):
@@ -183,6 +185,15 @@ def test_a_plot_has_the_columns_own_units_and_level_names(cli, tmp_path):
     assert cli("explain", run.path, "--plot", "effects.svg").status == 0
     drawn = Path("effects.svg").read_text(encoding="utf-8")
     assert all(f"<!-- {text} -->" in drawn for text in ("=blue", "missing", "150", "2020"))
+
+
+def test_after_a_refit_the_rows_are_the_final_models_and_importance_is_still_checked(tmp_path):
+    frame = table(400).select("left", "right", "shop", a="left", b="right")
+    config = {"model": {"layers": [16]}, "training": {"epochs": 15, "refit": True}}
+    run = trained(tmp_path, frame, ["a", "b"], config)
+    np.testing.assert_allclose(totals(run.contributions(frame)), run.predict(frame).ravel())
+    report = run.explain(target="b")
+    assert (report["importance"][0]["column"], report["checked"]) == ("right", 80)
 
 
 def test_images_get_a_map_from_their_runs_data(cli, tmp_path):
