@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from nncli.base.arrays import Array, stream
-from nncli.data.summary.fitting import distribution
+from nncli.data.summary.distribution import distribution
 from nncli.data.summary.schema import Outputs, Summary
 from nncli.model.model import Model
 

@@ -2,25 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from nncli.base.arrays import Array, stream
+from nncli.base.arrays import Array
 from nncli.base.text import quoted
-from nncli.data.inputs import Chunk, read_inputs
-from nncli.data.spelling import match_name
-from nncli.data.summary.changes import Change, below_edges, level_changes, number_changes, percent
-from nncli.data.summary.schema import Summary, summarised_values
+from nncli.data.inputs import read_inputs
+from nncli.data.summary.changes import Change, level_changes, number_changes, percent
+from nncli.data.summary.distribution import below_edges
+from nncli.data.summary.schema import Summary
+from nncli.data.summary.words import word_changes
 from nncli.errors import DataError, InputError
 from nncli.model.model import Model
-from nncli.model.reference import output_names, outputs
+from nncli.model.reference import output_names
+from nncli.workflows.drift_sample import Sample
 from nncli.workflows.predict import prediction_threads
 
 FALSE_ALARMS = 0.05
 """About the most for a whole file, shared evenly between the columns and the predictions."""
-_MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000
-"""More rows would show no change that is large enough to count."""
 
 
 def drift(model: Model, rows: Any) -> dict[str, Any]:
@@ -31,7 +32,7 @@ def drift(model: Model, rows: Any) -> dict[str, Any]:
             "`Network` saved it. Train it again with `nncli train`."
         )
     notes: list[str] = []
-    sample, encoding = _Sample(model, summary), model.encoding
+    sample, encoding = Sample(model, summary), model.encoding
     keep = [column.name for column in sample.coded]
     with prediction_threads(model):
         for chunk in read_inputs(encoding, rows, labelled=False, keep=keep, warn=notes.append):
@@ -47,8 +48,11 @@ def drift(model: Model, rows: Any) -> dict[str, Any]:
         changes = number_changes(column, stored, summary.rows, values, chance)
         found[column.name] = {"type": column.type, **_entry(changes)}
     for column, levels, values in zip(sample.coded, summary.levels, codes, strict=True):
-        unknown = [value for value, _ in sample.unknown[column.name].most_common(3)]
-        changes = level_changes(column, levels, values.astype(np.intp), unknown, chance)
+        cells, share = sample.unlisted(column.name), chance / 2 if levels.words else chance
+        unknown = [value for value, _ in Counter(sorted(cells)).most_common(3)]
+        changes = level_changes(column, levels, values.astype(np.intp), unknown, share)
+        if levels.words:
+            changes = chain(changes, word_changes(levels.words, cells, levels.repeats, share))
         found[column.name] = {"type": column.type, **_entry(changes)}
     order = {name: at for at, name in enumerate(encoding.features)}
     names = sorted(found, key=lambda name: (-found[name]["size"], order.get(name)))
@@ -95,55 +99,3 @@ def _predictions(
             text = f"{subject} is {how}: its mean was {old}, and is now {new}."
             changes.append(Change(kind, np.abs(sizes).max(), text))
     return _entry(sorted(changes, key=lambda change: -change.size)[:3]) | {"compared": True}
-
-
-class _Sample:
-    """A fair sample of any number of rows: those that drew the lowest lots."""
-
-    def __init__(self, model: Model, summary: Summary) -> None:
-        self._model, self._summary, self._rng = model, summary, stream(0, "drift")
-        self.coded = [column for column in model.encoding.columns if column.is_coded]
-        self.unknown = {column.name: Counter[str]() for column in self.coded}
-        self.rows, self._highest_lot = 0, 1.0
-        self._width = len(summary.numbers) + len(self.coded)
-        self._size = min(_MOST_ROWS, max(1000, _MOST_CELLS // self._width))
-        self._blocks: list[Array] = []
-        """Their columns are the lot, the numbers, the codes and the predictions."""
-
-    def add(self, chunk: Chunk) -> None:
-        assert chunk.raw
-        self.rows += len(chunk.x)
-        lots = self._rng.random(len(chunk.x))
-        if not len(chosen := np.flatnonzero(lots < self._highest_lot)):
-            return
-        parts = [
-            lots[chosen],
-            summarised_values(chunk.raw.numbers[chosen], self._summary.is_pooled),
-        ]
-        if chunk.raw.codes is not None:
-            parts.append(chunk.raw.codes[chosen])
-            self._note_unknown(chunk, chosen, parts[-1])
-        if stored := self._summary.outputs:
-            predicted = np.empty((len(chosen), len(stored.columns)))
-            members = self._rng.integers(stored.members, size=len(chosen))
-            for member in set(members.tolist()):
-                rows = members == member
-                predicted[rows] = outputs(self._model, member, chunk.x[chosen[rows]])
-            parts.append(predicted)
-        self._blocks.append(np.column_stack(parts))
-        if sum(map(len, self._blocks)) > 2 * self._size:
-            whole = np.vstack(self._blocks)
-            self._highest_lot = np.partition(whole[:, 0], self._size)[self._size]
-            self._blocks = [whole[whole[:, 0] < self._highest_lot]]
-
-    def _note_unknown(self, chunk: Chunk, chosen: Array, codes: Array) -> None:
-        for column, found in zip(self.coded, codes.T, strict=True):
-            rows = chosen[found == len(column.levels)]
-            if len(rows) and len(self.unknown[column.name]) < 1000:
-                cells = chunk.carried[match_name(column.name, list(chunk.carried)) or ""]
-                self.unknown[column.name].update(cells.gather(rows[:1000]).fill_null(""))
-
-    def parts(self) -> list[Array]:
-        """The numbers, the codes and the predictions, each as (columns, rows)."""
-        columns = np.vstack(self._blocks).T[1:]
-        return np.split(columns, [len(self._summary.numbers), self._width])

@@ -168,3 +168,27 @@ def test_an_image_counts_as_its_mean(tmp_path):
     run = nncli.train({"data": {"path": tmp_path / "x.npz"}} | QUICK, tmp_path / "run")
     assert not run.drift(x[200:])["drifted"]
     assert list(moved(run.drift(x[200:] + 100))) == ["mean value"]
+
+
+def test_text_is_compared_by_its_words_length_and_blanks(tmp_path):
+    def reviews(rows, seed):
+        rng = np.random.default_rng(seed)
+        texts = [" ".join(f"w{n}" for n in rng.zipf(1.3, rng.integers(8, 30))) for _ in range(rows)]
+        return pl.DataFrame({"review": texts, "stars": rng.normal(size=rows)})
+
+    run, review = trained(tmp_path, reviews(400, 0), "stars"), pl.col("review")
+    assert not any(run.drift(reviews(rows, rows))["drifted"] for rows in (1, 200, 201, 5000))
+    is_odd = pl.int_range(pl.len()) % 2 == 1
+    for words, cells in {
+        "Shorter": review.str.head(20),
+        "'refund' is in 50% of texts, and was rare": pl.when(is_odd)
+        .then(review + " Refund")
+        .otherwise(review),
+        "'w1' is in 0% of texts": review.str.replace_all("w1 ", "").str.strip_suffix("w1"),
+        "Missing in 50% of rows": pl.when(is_odd).then(review),
+        "Missing in 100% of rows": pl.lit(None, pl.String),
+    }.items():
+        assert (
+            words
+            in moved(run.drift(reviews(200, 1).with_columns(review=cells)))["review"]["message"]
+        )

@@ -12,9 +12,9 @@ import numpy as np
 from nncli.base.arrays import Array
 from nncli.base.text import listed, quoted
 from nncli.data.encoding.schema import Column
-from nncli.data.summary.fitting import typical
+from nncli.data.summary.distribution import below_edges, typical
 from nncli.data.summary.ranges import far_chance, shown
-from nncli.data.summary.schema import Distribution, Levels, Numbers
+from nncli.data.summary.schema import Levels, Numbers
 from nncli.data.summary.shares import SMALLEST_EFFECT, Shares
 
 
@@ -32,7 +32,7 @@ def number_changes(
     present, (low, high) = np.sort(values[~np.isnan(values)]), stored.fences
     gaps = Shares.of(stored.missing, rows, len(values) - len(present), len(values), stored.repeats)
     if size := gaps.changes(chance / 4)[0]:
-        yield Change("missing", abs(size), f"Missing in {_now_and_before(gaps, 0, 'rows')}.")
+        yield Change("missing", abs(size), f"Missing in {now_and_before(gaps, 0, 'rows')}.")
     shares = below_edges(stored, present, stored.repeats)
     sizes = shares.changes(chance / 2)
     if (sizes := sizes.clip(min=0) if stored.rises else sizes).any():
@@ -45,11 +45,6 @@ def number_changes(
     if far_chance(stored, rows - stored.missing, count, furthest, len(present)) < chance / 8:
         ends = " to ".join(shown(end, column) for end in stored.ends)
         yield Change("range", size, f"{percent(far.now[0])} lie far outside the range of {ends}.")
-
-
-def below_edges(stored: Distribution, ordered: Array, repeats: float) -> Shares:
-    now = np.searchsorted(ordered, stored.edges)
-    return Shares.of(stored.below, stored.rows, now, len(ordered), repeats)
 
 
 def _shift(column: Column, stored: Numbers, ordered: Array, shares: Shares, sizes: Array) -> Change:
@@ -70,7 +65,7 @@ def _shift(column: Column, stored: Numbers, ordered: Array, shares: Shares, size
             if kind == up:
                 shares = shares._replace(before=1 - shares.before, now=1 - shares.now)
             where = f"{sides[kind == up]} {shown(stored.edges[at], column)}"
-            text = _now_and_before(shares, at, f"values are {where}")
+            text = now_and_before(shares, at, f"values are {where}")
     if factor := not is_date and _factor(stored.typical, now):
         text = f"the median went from {shown(stored.typical[1], column)} to "
         text += f"{shown(now[1], column)}, and values are about {factor:g} times what they were"
@@ -96,7 +91,7 @@ def level_changes(
     # Had it come later, a row of a level that only just made the list would be unknown too.
     expected = before[-1] + before[:-1][before[:-1] <= (2 if before[-1] else 1)].sum()
     new = Shares.of(expected, rows, now[-1], len(codes), stored.repeats)
-    if (size := new.changes(chance / 3)[0]) > 0:
+    if column.type != "text" and (size := new.changes(chance / 3)[0]) > 0:
         if not any(unknown):
             yield Change(
                 "missing", size, f"Missing in {percent(new.now[0])} of rows, and never before."
@@ -109,10 +104,10 @@ def level_changes(
     for at in np.argsort(-sizes, kind="stable")[: min(2, np.count_nonzero(sizes))]:
         level = column.levels[at]
         kind, subject = ("share", f"{quoted(level)} is") if level else ("missing", "Missing")
-        yield Change(kind, sizes[at], f"{subject} in {_now_and_before(shares, at, 'rows')}.")
+        yield Change(kind, sizes[at], f"{subject} in {now_and_before(shares, at, 'rows')}.")
 
 
-def _now_and_before(shares: Shares, at: int, what: str) -> str:
+def now_and_before(shares: Shares, at: int, what: str) -> str:
     return f"{percent(shares.now[at])} of {what}, against {percent(shares.before[at])} in training"
 
 

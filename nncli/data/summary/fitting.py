@@ -13,9 +13,9 @@ from nncli.data.matrix import CACHE_CELLS, spans
 from nncli.data.source import Source
 from nncli.data.spelling import Lookup
 from nncli.data.split.selection import Selection
-from nncli.data.summary.schema import Distribution, Levels, Numbers, Summary, summarised_values
+from nncli.data.summary.distribution import distribution
+from nncli.data.summary.schema import TEXT_ROWS, Levels, Numbers, Summary, summarised_values
 
-_SHARES = np.array([0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99])
 _TAIL_ROWS = 20
 _WIDEST_ARRAY = 2000
 """A wider row is an image or the like, whose single numbers mean little."""
@@ -44,36 +44,13 @@ def summarise(source: Source, train: Selection, encoding: Encoding) -> Summary:
     return Summary(rows=rows, numbers=tuple(numbers), levels=levels, is_pooled=is_pooled)
 
 
-def distribution(ordered: Array, resolution: float = 1e-12) -> Distribution:
-    """Edges lie in gaps of over `resolution` times the values, so that rounding crosses none."""
-    if not len(ordered):
-        return Distribution(rows=0, edges=(), below=(), typical=(0, 0, 0))
-    counts = np.flatnonzero(np.diff(ordered) > resolution * np.abs(ordered[1:]) + 1e-300) + 1
-    nearest = np.searchsorted((counts[1:] + counts[:-1]) / 2, _SHARES * len(ordered))
-    below = sorted(set(counts[nearest].tolist())) if len(counts) else []
-    edges = tuple(_between(*ordered[at - 1 : at + 1].tolist()) for at in below)
-    return Distribution(
-        rows=len(ordered), edges=edges, below=tuple(below), typical=typical(ordered)
-    )
-
-
-def typical(ordered: Array) -> tuple[float, float, float]:
-    low, median, high = (float(ordered[len(ordered) * tenths // 10]) for tenths in (1, 5, 9))
-    return low, median, high
-
-
-def _between(low: float, high: float) -> float:
-    """A short number near the middle."""
-    return round((low + high) / 2, -math.floor(math.log10((high - low) / 2)))
-
-
 def _numbers(
     cells: Array, ends: list[float], missing: int, rows: int, groups: Array | None
 ) -> Numbers:
     found = distribution(values := np.sort(cells[~np.isnan(cells)]))
     (low, high), median = ends, found.typical[1]
     repeats = _repeats(cells > median, groups)
-    steps = max(1, np.count_nonzero(values[1:] != values[:-1]))
+    steps = max(1, int(np.count_nonzero(values[1:] != values[:-1])))
     # Two steps more, since a count that was 0 or 1 may well be 3.
     margin = (high - low) * (0.5 + 2 / steps) + 1e-6 * abs(high) * (low == high)
     distances = np.sort(np.abs(values[values != median] - median))
@@ -105,13 +82,23 @@ def _levels(
     if (codes := source.main.codes) is None:
         return
     sample = codes[index]
-    known = [column.levels for column in encoding.columns if column.is_coded]
+    coded = [column for column in encoding.columns if column.is_coded]
     counts = code_counts(codes, train, [len(values) for values in source.features.values])
-    for at, (values, levels) in enumerate(zip(source.features.values, known, strict=True)):
+    for at, (values, column) in enumerate(zip(source.features.values, coded, strict=True)):
+        levels = column.levels
         by_level = np.bincount([*map(Lookup(levels), values)], counts[at], len(levels) + 1)
         by_level[-1] += len(train) - by_level.sum()  # values too many to list
         repeats = _repeats(sample[:, at] == counts[at].argmax(), groups)
-        yield Levels(counts=by_level.tolist(), repeats=repeats)
+        words = None
+        if column.type == "text" and (texts := source.main.texts) is not None:
+            from nncli.data.summary.words import summarise_words
+
+            step, among = -(-len(index) // TEXT_ROWS), [each.name for each in coded if each.text]
+            cells = texts[index[::step]][:, among.index(column.name)]
+            words = summarise_words(cells)
+            is_long = np.array([*map(len, cells)]) > words.lengths.typical[1]
+            repeats = max(repeats, _repeats(is_long, None if groups is None else groups[::step]))
+        yield Levels(counts=by_level.tolist(), repeats=repeats, words=words)
 
 
 def _time_and_groups(source: Source, index: Array) -> tuple[Array | None, Array | None]:

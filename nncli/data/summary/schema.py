@@ -10,6 +10,7 @@ from nncli.base.options import Count, NonNegative, Options
 from nncli.data.encoding.encoder import with_cycles
 from nncli.data.encoding.schema import Column, Encoding
 
+TEXT_ROWS = 2000
 Repeats = Annotated[float, Field(ge=1)]
 """How many rows say as much as one independent row. It is more where a group's rows are alike."""
 
@@ -50,12 +51,23 @@ class Numbers(Distribution):
         return self.ends[0] - self.margin, np.inf if self.rises else self.ends[1] + self.margin
 
 
+class Words(Options):
+    """A sample of free text, without its blanks."""
+
+    lengths: Distribution
+    common: dict[str, Count]
+    """How many texts hold each of the commonest words."""
+    rarer: NonNegativeInt
+    """The most that hold any other word."""
+
+
 class Levels(Options):
-    """A category."""
+    """A category, or a text, whose only level is the missing one."""
 
     counts: tuple[NonNegativeInt, ...]
     """The rows of each of the model's levels, and last those of any other value."""
     repeats: Repeats = 1.0
+    words: Words | None = None
 
 
 class Outputs(Options):
