@@ -32,7 +32,7 @@ def importance(samples: Sequence[Sample], part: str, output: int | None = None) 
         found = [explainer.lines(x, each) for explainer, x, _ in samples]
         lines = Lines(*map(np.concatenate, zip(*found, strict=True)))
         sizes, share, doubt = np.abs(lines.contributions) / scale, np.ones(1), np.zeros(1)
-        if is_new.any():
+        if is_new.any() and np.isfinite(sizes).all():
             new = Lines(*(array[is_new] for array in lines))
             y = truth[np.flatnonzero(is_new), new.outputs]
             share, doubt = _share_that_holds(new, y, model.encoding.task != "regression")
@@ -69,7 +69,7 @@ def _share_that_holds(lines: Lines, y: Array, is_log_odds: bool) -> tuple[Array,
         fitted += np.linalg.lstsq(design.T * weights @ design, design.T @ (y - mean))[0]
     parts = np.column_stack([lines.values, lines.contributions])
     parts -= np.average(parts, axis=0, weights=weights)
-    pulls, curvature = parts * (y - mean)[:, None], weights @ np.square(parts) + TINY
+    pulls, curvature = parts * (y - mean)[:, None], weights @ np.square(parts) + TINY * unit**2
     steps = pulls.sum(axis=0) / curvature
     steps[0] = fitted[1] / unit - 1
     # A step counts for less, the less the rows say about it.

@@ -48,7 +48,9 @@ def held_out_importance(
     model, (part, last) = explainer.model, [*data.parts().items()][-1]
     sources: list[tuple[Explainer, Rows | None]] = [(explainer, last)]
     if validated_by(model, data) != "model":
-        part, x, members = "validation", background_rows(data, count), range(len(model.members))
+        part, x = "validation", background_rows(data, count)
+        windows = 1 + round(len(data.train) / len(data.parts()[part]))  # later ones repeat rows
+        members = range(min(windows, len(model.members)))
         sources = [(explainer.of_member(m, x), data.rotation(m)[1]) for m in members]
     count = rows_per_output(count, len(model.encoding.targets) if output is None else 1)
     samples = []

@@ -70,7 +70,7 @@ class Explanation:
             if rows is not None and not (found and role_in_training(model, rows) == "path"):
                 x, truth = self._sample(rows)
                 found = importance([(self._explainer(model, x), x, truth)], "data", output)
-                if not found.checked:
+                if np.isnan(truth).all():
                     self._warn(UNCHECKED)
             elif found is None:
                 scored, count = self._run.scored_model, min(self._most, BACKGROUND_ROWS)

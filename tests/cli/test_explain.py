@@ -196,6 +196,16 @@ def test_after_a_refit_the_rows_are_the_final_models_and_importance_is_still_che
     assert (report["importance"][0]["column"], report["checked"]) == ("right", 80)
 
 
+def test_a_text_is_one_column(tmp_path):
+    frame, rng = table(300), np.random.default_rng(0)
+    words = rng.choice([f"word{n}" for n in range(40)], (300, 6))
+    notes = [" ".join([*row, "urgent" * (y > 0)]) for row, y in zip(words, frame["y"], strict=True)]
+    frame = frame.select("noise", y=pl.col("y") > 0, note=pl.Series(notes))
+    run = trained(tmp_path, frame)
+    first, second = run.explain(frame, plot=tmp_path / "text.svg")["importance"]
+    assert (first["column"], second["importance"] < first["importance"] / 5) == ("note", True)
+
+
 def test_images_get_a_map_from_their_runs_data(cli, tmp_path):
     x = np.random.default_rng(0).normal(size=(300, 1, 8, 8))
     np.savez("images.npz", x=x, y=x[:, 0, 2, 5])
