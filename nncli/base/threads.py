@@ -5,12 +5,14 @@ when another program holds a core. Here nobody waits for a thread to start: the 
 no helper has claimed. The work is cut the same way whoever does it, so the bits never vary.
 """
 
+import ctypes
 import itertools
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from contextvars import copy_context
 from functools import cache, partial
 from queue import SimpleQueue
@@ -23,6 +25,8 @@ Call = Callable[[], object]
 REVIEW_SECONDS, LONGEST_REST = 0.03, 1.0
 WORTH_HELPING = 1.2
 """The fewest cores that shared work must keep busy."""
+if sys.platform == "linux":
+    _LIBC = ctypes.PyDLL(None)
 
 
 def cut(length: int, count: int) -> list[slice]:
@@ -92,15 +96,28 @@ class _Helpers:
     def __init__(self) -> None:
         self.cores, self.rest_until = machine.threads(), 0.0
         self._inboxes: list[SimpleQueue[Call]] = []
+        self._ids: list[int] = []
+        self._avoided: int | None = None
         self._seconds = self._spent = 0.0
         self._rest = REVIEW_SECONDS
 
     def inboxes(self, count: int) -> list[SimpleQueue[Call]]:
         while len(self._inboxes) < count:
             inbox: SimpleQueue[Call] = SimpleQueue()
-            threading.Thread(target=_serve, args=(inbox,), daemon=True).start()
+            (thread := threading.Thread(target=_serve, args=(inbox,), daemon=True)).start()
             self._inboxes.append(inbox)
+            self._ids.append(thread.native_id or 0)
+            self._avoided = None
+        self._keep_apart()
         return self._inboxes[:count]
+
+    def _keep_apart(self) -> None:
+        """In a virtual machine, Linux wakes a thread on its waker's core while others are idle."""
+        if sys.platform == "linux" and (core := _LIBC.sched_getcpu()) != self._avoided:
+            self._avoided, others = core, sorted(os.sched_getaffinity(0) - {core})
+            for at, helper in enumerate(self._ids):
+                with suppress(OSError):  # no core is left for it
+                    os.sched_setaffinity(helper, others[at :: len(self._ids)])
 
     def review(self, seconds: float, spent: float) -> None:
         """Helpers that get no core of their own only interrupt, so they rest, longer each time."""
