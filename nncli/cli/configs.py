@@ -34,9 +34,12 @@ def validate(
 
                 Space(path, (), settings or ())
             if not no_data:
+                from nncli.data.text.fitting import text_notes
                 from nncli.workflows.train import prepare
 
-                prepare(config)
+                dataset = prepare(config)[0].dataset
+                for note in text_notes(dataset.encoding.columns) if dataset else ():
+                    output.note(f"{path}: {note}")
         except InputError as error:
             problems.append(f"{path}: {error}")
             continue

@@ -14,6 +14,7 @@ WATCHING = ("watch", "tensorboard")
 """The keys of `training` that change none of its numbers."""
 _ONLY_IN_USE = (
     ("data", "time", False),
+    ("data", "text", False),
     ("data", "wild_targets", "keep"),
     ("training", "refit", False),
 )

@@ -140,6 +140,8 @@ class DataConfig(Dialect):
     """Columns to leave out."""
     types: dict[Name, AnyCase[ColumnType]] = Field(default_factory=dict)
     """A type per column, in place of the one found: number, category, boolean, date, id, text."""
+    text: bool | Auto = "auto"
+    """Learn from free text and from the spelling of names. `false` leaves text columns out."""
     image_size: ImageSize | None = None
     """The side, or `[height, width]`, that image files are resized to. By default their usual
     size, shrunk to about 64 × 64 if it is more."""
@@ -208,7 +210,7 @@ class DataConfig(Dialect):
         """Where a run's config leaves a choice open, its training did not take it up."""
         keeps = self.task == "regression" and self.wild_targets == "auto"
         wild = {"wild_targets": "keep"} if keeps else {}
-        return self.replace(time=self.time_column or False, **wild)
+        return self.replace(time=self.time_column or False, text=self.text is True, **wild)
 
     def refuse_keys_not_for(self, kind: Literal["a table", "arrays", "images"]) -> None:
         """Refuse the keys that mean nothing for this kind of data."""
@@ -236,6 +238,7 @@ class DataConfig(Dialect):
 
     def plain(self) -> Any:
         written = super().plain()
-        if self.wild_targets == "auto":
-            del written["wild_targets"]
+        for key in ("wild_targets", "text"):
+            if written[key] == "auto":
+                del written[key]
         return {key: written[key] for key in sorted(written, key=Dialect.model_fields.__contains__)}

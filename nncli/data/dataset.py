@@ -181,6 +181,7 @@ def load_dataset(
     encoding = with_target_range(encoding, source, train, is_amount)
     config = _resolved(source, config.split_seed, preprocess, encoding)
     config = config.replace(wild_targets="drop") if wild.note else config.as_stored()
+    config = config.replace(text=any(each.text for each in encoding.columns) or source.config.text)
     if not (inherited and inherited.generations):
         as_bytes = source.main.numbers.dtype == np.uint8
         inherited = (inherited or TrainedRows())._replace(as_bytes=as_bytes)

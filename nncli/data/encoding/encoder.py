@@ -1,6 +1,6 @@
 """Applying an `Encoding` to raw rows. Its docstring lists the steps."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -9,6 +9,7 @@ from nncli.base.arrays import Array
 from nncli.data.encoding.schema import Encoding
 from nncli.data.matrix import spans
 from nncli.data.text.schema import TextEncoder
+from nncli.data.text.slips import Slips
 
 LARGEST_NUMBER = 1e150
 """Beyond this a number counts as infinite, since its square would be."""
@@ -26,6 +27,12 @@ def with_cycles(numbers: Array, cycles: Sequence[tuple[int, float]]) -> Array:
     return np.column_stack([values, *waves]) if waves else values
 
 
+def _once_each(measure: Callable[[list[str]], Array], cells: Array) -> Array:
+    distinct: dict[str, int] = {}
+    index = [distinct.setdefault(cell, len(distinct)) for cell in cells]
+    return measure(list(distinct))[index]
+
+
 class Encoder:
     def __init__(self, encoding: Encoding, dtype: DTypeLike = np.float32) -> None:
         scaling = encoding.scaling
@@ -37,19 +44,36 @@ class Encoder:
         self._target_scale = np.array(encoding.target_scale)
         grid = encoding.grid
         self._order = grid.order() if grid and grid.channels_last else None
-        texts = enumerate(column.text for column in encoding.columns if column.text)
-        self._texts = {at: TextEncoder(text) for at, text in texts if text.width}
+        spelt = [column for column in encoding.columns if column.text]
+        coded = [column.name for column in encoding.columns if column.is_coded]
+        self._texts: dict[int, TextEncoder] = {}
+        self._slips: dict[int, Slips] = {}
+        for at, column in enumerate(spelt):
+            if column.text and column.text.width:
+                self._texts[at] = TextEncoder(column.text)
+                if column.type == "category":
+                    self._slips[at] = Slips(column.levels, column.text.alphabet)
+        self._mended = [coded.index(spelt[at].name) for at in self._slips]
 
     def measures(self, texts: Array) -> Array:
-        """Step 6, from the cells of the columns with a `text`. `x` takes the result."""
-        parts = [encode(texts[:, at]) for at, encode in self._texts.items()]
-        return np.hstack([np.empty((len(texts), 0), np.float32), *parts])
+        """The slow part of `x`, from the cells of the columns with a `text`.
+
+        Each row has the numbers of step 6, and then the level that each name is a slip for.
+        """
+        parts = [_once_each(measure, texts[:, at]) for at, measure in self._texts.items()]
+        parts += [_once_each(mend, texts[:, at]) for at, mend in self._slips.items()]
+        return np.column_stack([np.empty((len(texts), 0)), *parts]).astype(np.float32)
 
     def x(self, numbers: Array, codes: Array | None = None, measures: Array | None = None) -> Array:
         """The network's input, from raw numbers and the categories' positions in their levels."""
         x = self._in_raw_order(numbers, codes)
         if measures is not None:
-            x[:, self.layout.numbers + len(self._flagged) :][:, : measures.shape[1]] = measures
+            count, flags, levels = self.layout
+            vectors, meant = np.hsplit(measures, [flags - len(self._flagged)])
+            x[:, count + len(self._flagged) : count + flags] = vectors
+            for at, level in zip(self._mended, meant.T, strict=True):
+                found = x[:, count + flags + at]
+                np.copyto(found, level, where=found == levels[at])
         if self._order is not None:
             x[:, : len(self._order)] = x.take(self._order, axis=1)
         return x

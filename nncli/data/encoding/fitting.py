@@ -13,7 +13,7 @@ from nncli.data.source import Source
 from nncli.data.spelling import Lookup, in_class_order
 from nncli.data.split.selection import Selection
 from nncli.data.split.trained_rows import fit_grid
-from nncli.data.text.fitting import with_texts
+from nncli.data.text.fitting import STOCK_ROWS, text_notes, with_texts
 from nncli.errors import DataError, suggestion
 
 MOST_LEVELS = 4096
@@ -48,7 +48,7 @@ def fit_encoding(
     )
     classes, positive, class_notes = _classes(source, train)
     columns, level_notes = _with_levels(source, train)
-    columns, text_notes = with_texts(columns, source, train)
+    columns = with_texts(columns, source, train)
     center, spread = _target_scaling(source, train, numbers, preprocess != "none", scale_target)
     encoding = Encoding(
         task=source.target.task,
@@ -65,7 +65,7 @@ def fit_encoding(
         ids=source.features.ids,
         dialect=source.features.dialect,
     )
-    return encoding, class_notes + level_notes + text_notes
+    return encoding, class_notes + level_notes + text_notes(columns)
 
 
 def same_targets(encoding: Encoding, source: Source) -> bool:
@@ -161,7 +161,10 @@ def _with_levels(source: Source, train: Selection) -> tuple[tuple[Column, ...], 
     fitted, notes = {}, []
     for column, values, count in zip(coded, source.features.values, counts, strict=True):
         seen = int(np.count_nonzero(count))
-        common = np.flatnonzero(count >= (1 if seen <= _FEW_LEVELS else 2))
+        is_free = column.text and np.count_nonzero(count == 1) > 0.75 * seen
+        common = np.flatnonzero(
+            count >= (1 if seen <= _FEW_LEVELS else STOCK_ROWS if is_free else 2)
+        )
         ranked = sorted(zip((-count[common]).tolist(), (values[at] for at in common), strict=True))
         levels = column.levels if column.type == "text" else ()
         levels = levels or tuple(value for _, value in ranked[:MOST_LEVELS])

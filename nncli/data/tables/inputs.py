@@ -143,18 +143,20 @@ class _UnseenValues:
             self._gaps += (~(np.abs(numbers) < LARGEST_NUMBER)).sum(axis=0) * self._never_missing
         columns = () if codes is None else codes.T
         for name, size, column in zip(self._reader.coded, self._sizes, columns, strict=True):
-            is_spelt = (text := self._reader.schema.readings[name][0].text) and text.width
-            is_read = is_spelt or name in self._reader.free_texts
-            if not is_read and len(rows := np.flatnonzero(column == size)):
+            if name not in self._reader.free_texts and len(rows := np.flatnonzero(column == size)):
                 self._unknown[name] += len(rows)
                 self._examples.setdefault(name, as_text(batch.cells[name])[int(rows[0])] or "")
 
     def warnings(self) -> Iterator[str]:
-        if self._unknown:
-            yield (
-                f"Read {counted(self._unknown.total(), 'value')} as an unknown category, being "
-                f"unseen or rare in training: {by_column(self._unknown, self._examples)}."
-            )
+        texts = {name: self._reader.schema.readings[name][0].text for name in self._unknown}
+        spelt = Counter({n: self._unknown[n] for n, text in texts.items() if text and text.width})
+        ways = {"as an unknown category": self._unknown - spelt, "by spelling alone": spelt}
+        for way, counts in ways.items():
+            if counts:
+                yield (
+                    f"Read {counted(counts.total(), 'value')} {way}, being unseen or rare in "
+                    f"training: {by_column(counts, self._examples)}."
+                )
         if self._gaps.any():
             names = [self._reader.numbers[at] for at in np.flatnonzero(self._gaps)]
             yield (

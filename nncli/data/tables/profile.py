@@ -16,7 +16,7 @@ from nncli.data.tables.reader import RecordReader
 from nncli.errors import DataError
 
 _YEAR_SECONDS = 365.2425 * 86_400
-_REASONS = {"id": "an id", "text": "not a number", "empty": "empty"}
+_REASONS = {"id": "an id", "text": "free text", "empty": "empty"}
 
 
 class TableProfile:
@@ -93,7 +93,9 @@ class TableProfile:
             self._leave_out(name, "empty")
         elif len(values) == 2 and not missing:
             self._leave_out(name, "constant")
-        elif kind := kind_of_values(name, values[1:], counts[1:], self._rows - missing):
+        elif (kind := kind_of_values(name, values[1:], counts[1:], self._rows - missing)) and not (
+            kind == "text" and column.text
+        ):
             self._leave_out(name, _REASONS[kind], kind * (kind != "empty"))
         if self._reader.schema.task == "reconstruction":
             self._leave_out(name, "not a number", forced=True)

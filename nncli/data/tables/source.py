@@ -14,7 +14,7 @@ import polars as pl
 from nncli.base.text import listed, quoted
 from nncli.data.arrays.files import holds_arrays
 from nncli.data.config import DataConfig, Dialect
-from nncli.data.encoding.schema import Encoding
+from nncli.data.encoding.schema import Column, Encoding
 from nncli.data.matrix import Matrix, distinct, exceeds_memory, picked
 from nncli.data.source import Cells, FeatureSchema, FileContent, Records, Source, TargetSchema
 from nncli.data.spelling import numeric
@@ -37,6 +37,7 @@ from nncli.data.tables.formats.opening import open_like, open_table
 from nncli.data.tables.profile import TableProfile
 from nncli.data.tables.reader import RecordReader, known_reader
 from nncli.data.tasks import MOST_WHOLE_NUMBER_CLASSES
+from nncli.data.text.fitting import STOCK_ROWS
 from nncli.errors import DataError
 
 
@@ -128,8 +129,9 @@ def _read(
         }
         reader = RecordReader(body, schema, coders | blanks, config, on_disk, not roles.encoding)
         records = reader.whole()
-        untyped = set(reader.coded) - {*blanks, *roles.types}
-        texts |= (found := {name for name in untyped if _is_text(name, coders[name], records.rows)})
+        untyped = set(reader.coded) - {*blanks, *roles.types} if roles.reads_text else ()
+        found = {n for n in untyped if _is_text(schema.readings[n][0], coders[n], records.rows)}
+        texts |= found
         news = [
             *_late_values(coders, samples, roles),
             *reader.misfits.items(),
@@ -153,9 +155,12 @@ def _read(
         return reader, records
 
 
-def _is_text(name: str, coder: LearningCoder, rows: int) -> bool:
-    counts = coder.counts()
-    return kind_of_values(name, coder.values()[1:], counts[1:], rows - counts[BLANK]) == "text"
+def _is_text(column: Column, coder: LearningCoder, rows: int) -> bool:
+    """Text with many stock phrases stays a category, which gives those a level each."""
+    counts, filled = coder.counts()[1:], rows - coder.counts()[BLANK]
+    if column.text and counts[counts >= STOCK_ROWS].sum() > filled / 20:
+        return False
+    return kind_of_values(column.name, coder.values()[1:], counts, filled) == "text"
 
 
 def _bears_out_series(reader: RecordReader, records: Records) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -22,41 +22,46 @@ from nncli.data.text.schema import (
     folds_of,
     packed,
 )
-from nncli.data.text.target import as_outputs, sums_by, unexplained
+from nncli.data.text.target import as_outputs, binned, sums_by, unexplained
 from nncli.data.text.tokens import BUCKETS, Tokenizer, folded
 
-FEWEST_TEXTS = 2
-"""A token or a character is kept only if so many different texts have it."""
+FEWEST_TEXTS = {"text": 3, "category": 2}
+"""A token is kept only if so many different texts have it, which keeps rare names out of models."""
+STOCK_ROWS = 5
+"""A text that fills so many rows is a stock phrase, and no one person's words."""
 MOST_TOKENS = 40_000
 _MOST_WEIGHTS = 6_000_000
 """Of all columns together."""
 _SAMPLE_ROWS, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 100_000, 30_000_000, 10_000_000
 _SHORT, _MOST_SUBWORD_CHARACTERS = 200, 5_000_000
 """Runs of characters forgive typos. Long or many texts need them less, and pay more for them."""
-_COMPONENTS = 32
+_COMPONENTS = {"text": 16, "category": 32}
 _EVIDENCE = 3.0
 """In standard errors."""
 
 
-def with_texts(
+def with_texts(columns: tuple[Column, ...], source: Source, train: Selection) -> tuple[Column, ...]:
+    if source.main.texts is None:
+        return columns
+    with machine.blas_threads(1):  # for the same bits on any number of cores
+        return _with_texts(columns, source, train)
+
+
+def _with_texts(
     columns: tuple[Column, ...], source: Source, train: Selection
-) -> tuple[tuple[Column, ...], list[str]]:
-    """The columns with their text fitted, and notes."""
-    records, coded = source.main, [column for column in columns if column.is_coded]
-    if records.texts is None or records.codes is None or records.y is None:
-        return columns, []
+) -> tuple[Column, ...]:
+    records, coded = source.main, [column.name for column in columns if column.is_coded]
+    assert records.texts is not None and records.codes is not None and records.y is not None
     index = _sample(source, train)
-    texts, numbers, codes = records.texts[index], records.numbers[index], records.codes[index]
-    y = as_outputs(records.y[index], source.target.task)
-    fitted: dict[str, TextEncoding] = {}
-    for column, cells in zip([each for each in coded if each.text], texts.T, strict=True):
-        others = codes if column.type == "text" else np.delete(codes, coded.index(column), axis=1)
+    texts, bins = records.texts[index], binned(records.numbers[index])
+    codes = dict(zip(coded, records.codes[index].T + 1, strict=True))  # -1 is unlisted
+    y, fitted = as_outputs(records.y[index], source.target.task), {}
+    for column, cells in zip([each for each in columns if each.text], texts.T, strict=True):
+        others = [codes[name] for name in coded if name != column.name or column.type == "text"]
         insists = len(columns) == 1 or source.config.types.get(column.name) == "text"
-        with machine.blas_threads(1):  # for the same bits on any number of cores
-            rest = unexplained(y, numbers, others)
-            fitted[column.name] = _fit(cells, rest, insists, column.type != "text", texts.shape[1])
-    columns = tuple(c.replace(text=fitted[c.name]) if c.text else c for c in columns)
-    return columns, _notes(columns)
+        rest = unexplained(y, [*bins, *others])
+        fitted[column.name] = _fit(column, cells, rest, insists, texts.shape[1])
+    return tuple(each.replace(text=fitted[each.name]) if each.text else each for each in columns)
 
 
 def _sample(source: Source, train: Selection) -> Array:
@@ -71,24 +76,29 @@ def _sample(source: Source, train: Selection) -> Array:
     return index[counts] if counts.any() else index
 
 
-def _fit(cells: Array, y: Array, insists: bool, has_levels: bool, columns: int) -> TextEncoding:
+def _fit(column: Column, cells: Array, y: Array, insists: bool, columns: int) -> TextEncoding:
+    """`insists` keeps text that tells nothing. The `columns` share a budget of weights."""
+    has_levels, fewest = column.type == "category", FEWEST_TEXTS[column.type]
+    topics = int(np.clip(len(cells) // 100, 8, _COMPONENTS[column.type]))
     variance = np.square(y).sum() / len(y)
     texts, y, repeats = _distinct(cells, y)
-    # Where the levels matter, a misspelt one should at least lie near the right one.
+    # Where the levels matter, a misspelt one must find the right one.
     explained = repeats @ np.square(y).sum(axis=1) - variance * len(y)
     has_effects = has_levels and explained > _EVIDENCE * variance * np.sqrt(2 * len(y))
     characters = sum(map(len, texts))
     subwords = characters <= min(_SHORT * len(texts), _MOST_SUBWORD_CHARACTERS)
-    seen = Counter(chain.from_iterable(map(set, texts[:20_000])))
-    alphabet = "".join(sorted(each for each, count in seen.items() if count >= FEWEST_TEXTS))
+    stock = [] if has_levels else list(compress(texts, repeats >= STOCK_ROWS)) * (fewest - 1)
+    seen = Counter(chain.from_iterable(map(set, texts[:20_000] + stock)))
+    common = {each for each, count in seen.items() if count >= fewest}
+    alphabet = "".join(sorted(common.union(*map(folded, column.levels))))
     folds = int(np.clip(40 // y.shape[1], 4, 10))
-    most = _MOST_WEIGHTS // (columns * (_COMPONENTS + folds * y.shape[1]))
-    bags = Bags.of(Tokenizer(alphabet, subwords)(texts))
+    most = _MOST_WEIGHTS // (columns * (topics + folds * y.shape[1]))
+    bags = Bags.of(Tokenizer(alphabet, subwords)(texts + stock))
     del texts
-    buckets, idf = _vocabulary(bags, min(MOST_TOKENS, most))
+    buckets, idf = _vocabulary(bags, fewest, min(MOST_TOKENS, most))
     if not len(buckets):
         return TextEncoding()
-    bags = bags.renumbered(bucket_positions(buckets))
+    bags = bags.head(len(y)).renumbered(bucket_positions(buckets))
     # A text's copies tell less than as many different texts would.
     weight, fold = np.sqrt(repeats).astype(np.float32), folds_of(bags, folds)
     y = (y - weight @ y / weight.sum()).astype(np.float32)
@@ -99,9 +109,8 @@ def _fit(cells: Array, y: Array, insists: bool, has_levels: bool, columns: int) 
         if not has_effects:
             return TextEncoding()
         weights, folds = weights[:, :0], 1
-    topics = components(bags, idf, int(np.clip(len(cells) // 100, 8, _COMPONENTS)))
     text = TextEncoding(alphabet=alphabet, subwords=subwords)
-    return _standardised(text, bags, buckets, idf, topics, weights, folds)
+    return _standardised(text, bags, buckets, idf, components(bags, idf, topics), weights, folds)
 
 
 def _distinct(cells: Array, y: Array) -> tuple[list[str], Array, Array]:
@@ -114,12 +123,12 @@ def _distinct(cells: Array, y: Array) -> tuple[list[str], Array, Array]:
     return list(positions), sums_by(index, y[order]) / repeats[:, None], repeats
 
 
-def _vocabulary(bags: Bags, most: int) -> tuple[Array, Array]:
+def _vocabulary(bags: Bags, fewest: int, most: int) -> tuple[Array, Array]:
     """The commonest buckets, and their inverse document frequencies."""
     parts = spans(len(bags.columns), 1, 4 * BUCKETS)
     zeros = np.zeros(BUCKETS, np.int64)
     counts = sum((np.bincount(bags.columns[part], minlength=BUCKETS) for part in parts), zeros)
-    common = np.flatnonzero(counts >= FEWEST_TEXTS)
+    common = np.flatnonzero(counts >= fewest)
     buckets = np.sort(common[np.argsort(-counts[common], kind="stable")[:most]])
     idf = 1 + np.log(len(bags.starts) / (1 + counts[buckets]))
     return buckets, idf.astype(np.float16).astype(np.float32)
@@ -160,15 +169,13 @@ def _standardised(
     )
 
 
-def _notes(columns: tuple[Column, ...]) -> list[str]:
+def text_notes(columns: tuple[Column, ...]) -> list[str]:
     def named(kind: str, is_used: bool) -> list[str]:
         return [c.name for c in columns if c.text and (c.type, c.text.width > 0) == (kind, is_used)]
 
     sentences = {
         "Learning from the text of {}.": named("text", True),
-        "Learning from the spelling of {} too, so that a new value counts.": named(
-            "category", True
-        ),
+        "Learning from the spelling of {} too, so that new values count.": named("category", True),
         "The text of {} tells nothing about the target, so only whether it is blank counts. To use "
         "it all the same, make it `text` under data.types.": named("text", False),
     }

@@ -48,7 +48,7 @@ class TextEncoding(Options):
     scores: Size = 0
     folds: Count = 1
     length_factor: float = 1.0
-    packed: tuple[str, str, str, str] = Field(("", "", "", ""), repr=False)
+    packed: tuple[str, str, str, str] = Field(default=("", "", "", ""), repr=False)
     """The `arrays` in Base64, so that they go wherever an encoding does."""
 
     @property
@@ -102,19 +102,14 @@ class TextEncoder:
         self._positions = bucket_positions(self._arrays.buckets)
         # One table after another for the folds, so that a row adds up no other fold's scores.
         shared, scores = np.hsplit(self._arrays.table, [text.components])
-        self._tables = np.vstack([np.hstack([shared, s]) for s in np.hsplit(scores, text.folds)])
+        self._shared, self._scores = shared.copy(), np.vstack(np.hsplit(scores, text.folds))
 
     def __call__(self, cells: Sequence[str]) -> Array:
         """(cells, width)"""
-        distinct: dict[str, int] = {}
-        index = [distinct.setdefault(cell, len(distinct)) for cell in cells]
-        bags = Bags.of(self._tokenizer(list(map(folded, distinct))))
-        return self.vectors(bags.renumbered(self._positions))[index]
-
-    def vectors(self, bags: Bags) -> Array:
+        bags = Bags.of(self._tokenizer(list(map(folded, cells)))).renumbered(self._positions)
         (_, idf, _, centers), folds = self._arrays, folds_of(bags, self._text.folds)
         in_fold = bags.columns + np.repeat((folds * len(idf)).astype(np.int32), bags.sizes)
-        sums = bags._replace(columns=in_fold).times(self._tables) * row_scales(bags, idf)
+        sums = [bags.times(self._shared), bags._replace(columns=in_fold).times(self._scores)]
         lengths = np.log1p(bags.sizes, dtype=np.float32) * self._text.length_factor
-        vectors: Array = np.column_stack([sums, lengths]) - centers[folds]
-        return vectors
+        vectors = np.column_stack([np.hstack(sums) * row_scales(bags, idf), lengths])
+        return np.asarray(vectors - centers[folds])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nncli.base.arrays import Array
+from nncli.base.arrays import Array, stream
 
 MOST_OUTPUTS = 48
 _BINS = 12
@@ -14,20 +14,27 @@ def as_outputs(y: Array, task: str) -> Array:
     """(rows, outputs), centred. Amounts become logits of their ranks, which no skew upsets."""
     if task == "classification":
         _, y, counts = np.unique(y, return_inverse=True, return_counts=True)
-        y = np.eye(len(counts), dtype=np.float32)[:, int(len(counts) == 2) :][y]
+        y = _projection(len(counts))[:, int(len(counts) == 2) :][y]
     elif task == "regression":
         shares = np.column_stack([_shares_below(column) for column in y.T])
         y = np.log((shares + 0.02) / (1.02 - shares))
-    y = np.asarray(y - y.mean(axis=0), np.float32)
-    if y.shape[1] > MOST_OUTPUTS:
-        y = y @ np.linalg.eigh(y.T @ y)[1][:, -MOST_OUTPUTS:]
-    return y
+    return np.asarray((y - y.mean(axis=0)) @ _projection(y.shape[1]), np.float32)
 
 
-def unexplained(y: Array, numbers: Array, codes: Array) -> Array:
-    """`y` less an additive model of these columns, whose every step shrinks by its evidence."""
-    bins = [(_shares_below(column) * _BINS).astype(np.intp) for column in numbers.T[:_WIDEST]]
-    for groups in [*bins, *(codes.T[:_WIDEST] + 1)] * 2:
+def _projection(outputs: int) -> Array:
+    """Too many outputs are mixed at random into fewer, which the network can take apart again."""
+    if outputs <= MOST_OUTPUTS:
+        return np.eye(outputs)
+    return np.linalg.qr(stream(0, "outputs").standard_normal((outputs, MOST_OUTPUTS)))[0]
+
+
+def binned(numbers: Array) -> list[Array]:
+    return [(_shares_below(column) * _BINS).astype(np.intp) for column in numbers.T[:_WIDEST]]
+
+
+def unexplained(y: Array, columns: list[Array]) -> Array:
+    """`y` less an additive model of these codes, whose every step shrinks by its evidence."""
+    for groups in columns[:_WIDEST] * 2:
         counts = np.bincount(groups)
         sums = sums_by(groups, y)
         between = (np.square(sums).sum(axis=1) / np.maximum(counts, 1)).sum()

@@ -24,7 +24,7 @@ _IGNORED = re.compile(
     "[\xad\u0300-\u036f\u0591-\u05bd\u0640\u064b-\u065f\u200b-\u200f\ufe00-\ufe0f]"
 )
 """Accents, vowel points and invisible marks, which people type or leave out at will."""
-_UNSPACED = re.compile("[\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\U00020000-\U0003ffff]")
+_UNSPACED = ((0x0E00, 0x109F), (0x1780, 0x17FF), (0x2E80, 0x9FFF), (0x20000, 0x3FFFF))
 """Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words."""
 
 
@@ -50,8 +50,9 @@ def folded(cell: str) -> str:
 
 def character_code(character: str) -> int:
     """Negative for one that counts as a word by itself, such as 猫, ! or an emoji."""
-    joins = unicodedata.category(character)[0] in "LMN" and not _UNSPACED.match(character)
-    return ord(character) if joins else -ord(character) - 2
+    point, is_letter = ord(character), unicodedata.category(character)[0] in "LMN"
+    joins = is_letter and not any(first <= point <= last for first, last in _UNSPACED)
+    return point if joins else -point - 2
 
 
 class Tokenizer:
@@ -73,11 +74,14 @@ class Tokenizer:
         start = 0
         for count in np.unique(chunks, return_counts=True)[1].tolist():
             part = slice(start, start := start + count)
-            points = np.frombuffer(f" {' '.join(texts[part])}    ".encode("utf-32-le"), "<u4")
+            codes = self.codes(f" {' '.join(texts[part])}    ")
             offsets = np.repeat(np.arange(count) * BUCKETS, lengths[part])
-            keys = np.sort(self._keys(self._codes.take(points, mode="clip"), offsets))
+            keys = np.sort(self._keys(codes, offsets))
             keys = keys[np.diff(keys, prepend=-1) > 0]
             yield count, keys // BUCKETS, keys & (BUCKETS - 1)
+
+    def codes(self, text: str) -> Array:
+        return self._codes.take(np.frombuffer(text.encode("utf-32-le"), "<u4"), mode="clip")
 
     def _keys(self, padded: Array, offsets: Array) -> Array:
         """Each token's bucket plus its text's offset. `padded` has 1 space before and 3 after."""
@@ -101,5 +105,5 @@ class Tokenizer:
 
 def mix(first: Array, second: Array) -> Array:
     """A hash of two numbers below 2³¹: the middle bits of a square."""
-    both: Array = (first * FACTORS[0] + second * FACTORS[1]) & MASK
-    return (both * both >> SHIFT) & MASK
+    both = (first * FACTORS[0] + second * FACTORS[1]) & MASK
+    return np.asarray((both * both >> SHIFT) & MASK)

@@ -11,7 +11,8 @@ from nncli.data.encoding.schema import Encoding, Scaling
 from nncli.data.spelling import numeric
 from nncli.model.onnx.categories import codes
 from nncli.model.onnx.graph import Graph, Value
-from nncli.model.onnx.text import is_filled, measures
+from nncli.model.onnx.text import measures, mended
+from nncli.model.onnx.tokens import Characters, is_filled
 
 
 class EncodedInputs(NamedTuple):
@@ -40,7 +41,10 @@ def encode(graph: Graph, encoding: Encoding, names: Sequence[str]) -> EncodedInp
                 coded.append(codes(graph, cells, column.levels, missing))
             if column.text and column.text.width:
                 cells = graph.op("Where", is_filled(graph, cells, missing), cells, graph.text(" "))
-                texts.append(measures(graph, cells, column.text))
+                characters = Characters.of(graph, cells, column.text.alphabet)
+                texts.append(measures(graph, characters, column.text))
+                if column.type == "category":
+                    coded[-1] = mended(graph, characters, coded[-1], column)
             continue
         for marker in map(numeric, missing if column.type == "number" else ()):
             if marker is not None:

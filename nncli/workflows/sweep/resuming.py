@@ -38,6 +38,12 @@ def as_begun(
             # The default model follows it, and must be of one kind in all settings.
             preprocess = earlier.first.config["data"]["preprocess"]
             config = config.replace(data=config.data.replace(preprocess=preprocess))
+        if (
+            config.data
+            and config.data.text == "auto"
+            and not earlier.first.config["data"].get("text")
+        ):
+            config = config.replace(data=config.data.replace(text=False))
         variants.append(Variant(setting.values, config))
     if not changes:
         return None

@@ -105,6 +105,47 @@ def test_streamed_rows_and_later_rows_are_encoded_alike(tmp_path):
     assert data.encoding.origins == (0,) * chunk.x.shape[1]
 
 
+def test_a_misspelt_name_gets_its_level(tmp_path):
+    rng = np.random.default_rng(0)
+    names = np.array(["".join(rng.choice(list("abcdefghijklmnop"), 9)) + " 1" for _ in range(60)])
+    chosen = np.arange(600) % 60
+    y = rng.normal(size=60)[chosen] + rng.normal(0, 0.1, 600)
+    encoding = load(tmp_path, pl.DataFrame({"town": names[chosen], "y": y, "x": y % 1e-3})).encoding
+
+    def codes(change, warn=print):
+        rows = {"town": list(map(change, names)), "x": [0] * 60}
+        (chunk,) = read_inputs(encoding, rows, labelled=False, warn=warn)
+        return chunk.x[:, -1].tolist()
+
+    assert codes(str) == codes(lambda n: n[1:]) == codes(lambda n: n[:4] + "z" + n[5:].upper())
+    assert codes(str) == codes(lambda n: n[:2] + n[3] + n[2] + n[4:]) == codes(lambda n: n + "x")
+    assert set(codes(lambda n: n[:-1] + "2", (said := []).append)) == {60}
+    assert "Read 60 values by spelling alone" in said[0]
+
+
+@pytest.mark.parametrize("types", [{}, {"body": "text"}])
+def test_a_stock_phrase_counts_among_free_remarks(tmp_path, types):
+    is_stock = np.arange(600) % 4 == 0
+    remarks = np.where(is_stock, "no worry", reviews()["body"])
+    remarks[[1, 2]] = "zebediah"
+    frame = pl.DataFrame({"body": remarks.tolist(), "y": is_stock, "x": np.arange(600) / 7})
+    data = load(tmp_path, frame, types=types)
+    assert linear_fit(data) > 0.8 and "zebediah" not in data.encoding.columns[0].levels
+
+
+def test_many_classes(tmp_path):
+    y = np.arange(900) % 60
+    names = pl.Series([f"{chr(0x4E00 + n)} " for n in y])
+    data = load(tmp_path, reviews(900, length=3).select(body=names + pl.col("body"), y=names))
+    (x, y, _), (new_x, new_y, _) = (next(part.blocks()) for part in (data.train, data.validation))
+    assert np.mean((new_x @ np.linalg.lstsq(x, np.eye(60)[y])[0]).argmax(axis=1) == new_y) > 0.9
+
+
+def test_text_can_be_turned_off(tmp_path):
+    data = load(tmp_path, reviews(100).with_columns(x=np.arange(100) % 7), text=False)
+    assert data.encoding.features == ("x",) and "Left out as free text: 'body'." in data.notes
+
+
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("text")
@@ -112,11 +153,8 @@ def run(tmp_path_factory):
     frame = frame.with_columns(
         pl.when(pl.int_range(1000) % 50 > 0).then(pl.col("body")),
         long=reviews(1000, length=60)["body"] + " " + frame["body"],
-        name=frame["y"].cast(str)
-        + "shop "
-        + reviews(1000, length=1)["body"]
-        + " "
-        + frame["body"].str.head(1),
+        name=(frame["y"] * (np.arange(1000) % 3 > 0)).replace_strict({0: "Inn ", 1: "Shop 1"})
+        + reviews(1000, length=9)["body"].str.head(2),
     )
     frame[1, "body"] = "call zebediah on 5550199"
     nncli.train({"data": config(folder, frame, types={"long": "text"}), **SMALL}, folder / "run")
@@ -127,9 +165,10 @@ def test_onnx_runtime_agrees(run):
     onnx, ort = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
     model, frame = load_model(run[0] / "model.safetensors"), run[1][::9].drop("y").fill_null("")
     assert all(column.text.width for column in model.encoding.columns)
+    assert model.encoding.columns[2].type == "category"
     odd = [
         "",
-        " \t",
+        "  ",
         "N/A",
         "?!",
         "\u0301",
@@ -137,11 +176,15 @@ def test_onnx_runtime_agrees(run):
         "a\nb\xa0c\u200bd",
         frame["body"][1].upper(),
     ]
+    names = model.encoding.columns[2].levels[:6]
+    odd += [
+        name[:at] + new + name[at + 1 :] for name in names for at in (0, 3, 99) for new in ("", "z")
+    ]
     odd.append("ab " * (LONGEST_CELL // 3) + frame["long"][0])
     frame = pl.concat([frame, pl.DataFrame(dict.fromkeys(frame.columns, odd))])
     onnx.checker.check_model(exported := to_onnx(model), full_check=True)
     session = ort.InferenceSession(exported.SerializeToString())
-    for rows in (frame, frame[-9:-8], frame[:0]):
+    for rows in (frame, frame[:1].select(pl.all().str.head(0)), frame[:0]):
         (found,) = session.run(["probabilities"], {c.name: c.to_numpy() for c in rows})
         np.testing.assert_allclose(found, nncli.load(run[0]).probabilities(rows), atol=1e-5)
 

@@ -26,7 +26,7 @@ def is_prose(sample: pl.Series) -> bool:
     """Whether the cells are plainly sentences, so that listing their values would be wasted."""
     text = as_text(sample).drop_nulls()
     is_long = (text.str.len_bytes() > _PROSE_BYTES) & text.str.contains(r" .+ .+ |[^\x00-\u0dff]")
-    return text.filter(is_long).n_unique() > max(_FEWEST_NAMES, 0.9 * len(text))
+    return text.filter(is_long).n_unique() > max(_FEWEST_NAMES, 0.95 * len(text))
 
 
 def read_text(cells: pl.Series, codes: Array) -> Array:

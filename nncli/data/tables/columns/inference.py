@@ -55,7 +55,7 @@ class SchemaInference:
         features = [n for n in roles.features if n not in ids]
         readings = {name: self._readings(name, roles.types.get(name)) for name in features}
         coded = [name for name, found in readings.items() if found[0].is_coded]
-        if task != "reconstruction":
+        if roles.reads_text:
             readings |= {name: [self._with_text(readings[name][0])] for name in coded}
         dates = [found for found in readings.values() if found[0].is_clock is False]
         readings |= {name: self._readings(name, TARGET_TYPES[task]) for name in roles.targets}

@@ -37,12 +37,16 @@ class Roles:
                 raise DataError(f"The column {quoted(name)} has two roles under `data`. Keep one.")
         others = self.ignored | {*self.targets, self.weight, self.group}
         self.features = [name for name in table.names if name not in others]
+        self.reads_text = config.text is not False and self.task != "reconstruction"
+        if not self.reads_text:
+            self.features = [name for name in self.features if self.types.get(name) != "text"]
         self.encoding, self.trained = encoding, dict[str, Column]()
         self.caseless: set[str | None] = set()
         if encoding:
             stored = (*encoding.columns, *encoding.target_columns)
             self.caseless = {match_name(c.name, table.names) for c in stored if c.ignores_case}
             self.features = [table.column(name, "The model") for name in encoding.features]
+            self.reads_text = any(column.text for column in encoding.columns)
             self.trained = dict(zip(self.features, encoding.columns, strict=False))
             kinds = [column.type for column in encoding.columns] or ["number"] * len(self.features)
             self.types |= dict(zip(self.features, kinds, strict=True))
