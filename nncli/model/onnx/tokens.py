@@ -18,6 +18,7 @@ from nncli.model.onnx.graph import RUNTIME, Graph, Value
 
 _NOTHING = 1
 """Pads the codes of a character that folds to fewer than the most."""
+_PIECE = 100
 _END = 1 << 62
 
 
@@ -43,9 +44,11 @@ class Characters(NamedTuple):
 
 def _characters(graph: Graph, cells: Value, alphabet: str) -> tuple[Value, Value]:
     op, ints, known = graph.op, graph.ints, _codes(alphabet)
-    options = {"mark": 0, "mincharnum": 1, "pad_value": " ", "separators": [""]}
-    split = op("Tokenizer", cells, domain=RUNTIME, **options)
-    split = op("Slice", split, ints([0]), ints([tokens.LONGEST_CELL]), ints([1]))
+    options = {"domain": RUNTIME, "mark": 0, "mincharnum": 1, "pad_value": " "}
+    # Cut first, or one huge cell would pad all the others. One long regex exhausts RE2's memory.
+    pieces = op("Tokenizer", cells, tokenexp=f"(?s).{{1,{_PIECE}}}", **options)
+    pieces = op("Slice", pieces, ints([0]), ints([tokens.LONGEST_CELL // _PIECE]), ints([1]))
+    split = op("Tokenizer", pieces, separators=[""], **options)
     table = [*known.values(), _padded([tokens.UNKNOWN])]  # -1 takes the last
     codes = op("Flatten", op("Gather", ints(table), graph.look_up(split, list(known))), axis=1)
     codes = op("Pad", codes, ints([0, 0, 0, 1]))

@@ -90,7 +90,10 @@ def test_keys_and_addresses_are_ids_and_names_are_text(tmp_path):
         a=pl.Series([str(key) for key in keys]),
         b=pl.Series([f"{key.hex[:6]}@mail.example" for key in keys]),
         c=pl.Series([f"https://shop.example/item/{key.hex}{key.hex}" for key in keys]),
-        d=pl.col("body").str.replace_all(" ", "").str.head(12),
+        d=pl.col("body")
+        .str.replace_all(" ", "")
+        .str.replace_all("[^a-c]", "X")
+        .str.strip_chars("X"),
     )
     source = read_source(DataConfig.model_validate(config(tmp_path, frame)))
     types = {profile.name: profile.type for profile in source.profiles}
@@ -161,7 +164,7 @@ def run(tmp_path_factory):
     return folder / "run", frame
 
 
-def test_onnx_runtime_agrees(run):
+def test_onnx_runtime_agrees(run, capfd):
     onnx, ort = pytest.importorskip("onnx"), pytest.importorskip("onnxruntime")
     model, frame = load_model(run[0] / "model.safetensors"), run[1][::9].drop("y").fill_null("")
     assert all(column.text.width for column in model.encoding.columns)
@@ -187,6 +190,7 @@ def test_onnx_runtime_agrees(run):
     for rows in (frame, frame[:1].select(pl.all().str.head(0)), frame[:0]):
         (found,) = session.run(["probabilities"], {c.name: c.to_numpy() for c in rows})
         np.testing.assert_allclose(found, nncli.load(run[0]).probabilities(rows), atol=1e-5)
+    assert not capfd.readouterr().err
 
 
 def test_the_model_holds_no_words(run):

@@ -35,8 +35,6 @@ _INDEX_NAME = re.compile(
     r"|row|#|no\.?|nr\.?|s\.? ?no\.?",
     re.I,
 )
-_CODE = re.compile(r"[!-~]*[0-9@/_][!-~]*|[A-Z-]+|[a-f-]+")
-"""A key, a hash, an e-mail address or a URL, unlike a name or a sentence without spaces."""
 _REMARK_NAME = re.compile(r"(^|[^a-z])(comments?|notes?|remarks?|description)$", re.I)
 
 
@@ -98,9 +96,14 @@ def kind_of_values(name: str, values: list[str], counts: Array, filled: int) -> 
     once = filled - int(counts[counts > 1].sum())
     words = sum(len(value.split()) for value in values[:1000]) / max(1, len(values[:1000]))
     if 2 * once > filled and (len(values) > 12 or (once == filled > 4)):
-        are_codes = 2 * sum(bool(_CODE.fullmatch(value)) for value in values[:1000]) > len(
-            values[:1000]
-        )
-        return "id" if are_codes and once > 0.95 * filled else "text"
+        return "id" if once > 0.95 * filled and _are_keys(values[:1000]) else "text"
     is_prose = words >= 4 and (words >= 8 or _REMARK_NAME.search(name))
     return "text" if is_prose and 2 * once >= len(values) else None
+
+
+def _are_keys(values: list[str]) -> bool:
+    """Keys, hashes, e-mail addresses or URLs, unlike names or sentences without spaces."""
+    words = [value for value in values if re.fullmatch("[!-~]+", value)]
+    if len(set(map(len, words))) > 1:
+        words = [word for word in words if re.search("[0-9@/_]", word)]
+    return 2 * len(words) > len(values)
