@@ -146,7 +146,7 @@ def race(name, threads, turns):
 
     torch.set_num_threads(threads)
     clock = time.process_time if threads == 1 else time.perf_counter
-    with machine.blas_threads(threads):
+    with machine.using_threads(threads):
         steps, times = [ours(name), pytorch(name)], ([], [])
         for turn in range(turns):
             for step, found in zip(steps, times, strict=True):

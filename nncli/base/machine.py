@@ -59,7 +59,7 @@ def free_memory() -> int:
 
 
 @contextmanager
-def blas_threads(count: int) -> Iterator[None]:
+def using_threads(count: int) -> Iterator[None]:
     """Cut work for this many threads, each of which calls BLAS alone.
 
     BLAS's limit is the whole process's, so the last caller to leave restores the first one.

@@ -127,7 +127,7 @@ class Training(Options):
 
     def thread_limit(self) -> AbstractContextManager[None]:
         """Compute inside this, since the last bits of a product depend on the thread count."""
-        return machine.blas_threads(int(self.threads))
+        return machine.using_threads(int(self.threads))
 
 
 class Config(Options):

@@ -65,6 +65,6 @@ class InProcess(Executor):
         self, function: Callable[[Any, Job], Result], tasks: Iterable[Job]
     ) -> Iterator[tuple[int, Result]]:
         for index, task in enumerate(tasks):
-            with machine.blas_threads(1):
+            with machine.using_threads(1):
                 result = function(self._data, task)
             yield index, result

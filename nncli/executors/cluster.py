@@ -148,7 +148,7 @@ def _run(version: str, data: Any, call: bytes) -> tuple[Any, Exception | None]:
         raise ImportError(f"a worker has nncli {__version__}")
     function, task = pickle.loads(call)
     try:
-        with machine.blas_threads(1):
+        with machine.using_threads(1):
             return function(data, task), None
     except Exception as error:
         return None, error

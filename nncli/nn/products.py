@@ -10,8 +10,8 @@ from nncli.base.arrays import Array
 from nncli.base.threads import Call, cut, in_turn, run_together
 
 SMALL_PRODUCT = 16_384
-WORTH_A_THREAD = 2_000_000
-"""The fewest multiply-adds that repay waking another thread."""
+WORTH_A_THREAD = 4_000_000
+"""The fewest multiply-adds that repay waking another thread, and sending it the numbers."""
 
 Product = tuple[Array, Array, Array]
 """The left and the right matrix, and the one that their product is written to."""

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
+from nncli.base import machine
 from nncli.base.arrays import Array, stream
 from nncli.data.rows import PARTS
 from nncli.errors import DivergedError
@@ -93,6 +94,7 @@ def watched_trainer(
     return trainer
 
 
+@machine.using_threads(1)  # but where the config asks for more
 def train_ensemble(
     experiment: Experiment,
     run: Callable[[Trainer], None] = Trainer.run,

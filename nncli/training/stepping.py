@@ -62,7 +62,7 @@ class CompiledStepper(Stepper):
         self._move()
         self.updater.flush(number)
 
-    @machine.blas_threads(1)  # so that the layers leave it to the compiler to cut up their work
+    @machine.using_threads(1)  # so that the layers leave it to the compiler to cut up their work
     def _bind(self, x: Array, targets: Array, weights: Array | None) -> Differentiate:
         run = self.network.bind(len(x), self.rng)
         batch_loss = self.network.objective.bind(run.logits.value, run.logits.grad)

@@ -52,7 +52,7 @@ class Trainer:
         """What is validated and saved. Without averaging, it is the network itself."""
         self.best = network.values.copy()
         # The compiler has threads of its own.
-        with machine.blas_threads(1) if settings.compile is True else settings.thread_limit():
+        with machine.using_threads(1) if settings.compile is True else settings.thread_limit():
             self.updater = Updater(
                 settings.optimizer,
                 network.parameters,

@@ -91,4 +91,4 @@ def prediction_threads(model: Model) -> AbstractContextManager[Any]:
     """A small model is quicker than its reader, and leaves the other cores to that."""
     first = model.members[0]
     is_small = first.values.size * len(model.members) < SMALL_MODEL
-    return machine.blas_threads(1 if is_small else useful_threads(first.nodes, PREDICT_ROWS))
+    return machine.using_threads(1 if is_small else useful_threads(first.nodes, PREDICT_ROWS))

@@ -58,7 +58,7 @@ class TrainRequest:
         folder.check(self.resume, self.force, input_files(self.config, self.config_path))
 
 
-@machine.blas_threads(1)  # but where the config asks for more
+@machine.using_threads(1)  # but where the config asks for more
 def train(request: TrainRequest) -> dict[str, Any]:
     """Train, save the run, and return what `train --json` prints. Bad input writes nothing."""
     config, out, cluster = request.config, request.out, request.cluster
@@ -176,7 +176,8 @@ def _train(
             if source:
                 scores = scores.replace(cross_validation=cross_validate(sent or folds, session))
         learning = judge_outcome(experiment, outcome, record.findings)
-        outcome = outcome._replace(model=with_background(outcome.model, experiment))
+        if learning.learnt:  # or it has no main columns to name
+            outcome = outcome._replace(model=with_background(outcome.model, experiment))
         refitted = refit(experiment, outcome, partial(_train_again, request, session))
     except (DivergedError, KeyboardInterrupt) as error:
         record = record.replace(status=getattr(error, "kind", "interrupted"), message=str(error))

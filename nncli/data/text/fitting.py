@@ -43,7 +43,7 @@ _EVIDENCE = 3.0
 def with_texts(columns: tuple[Column, ...], source: Source, train: Selection) -> tuple[Column, ...]:
     if source.main.texts is None:
         return columns
-    with machine.blas_threads(1):  # for the same bits on any number of cores
+    with machine.using_threads(1):  # for the same bits on any number of cores
         return _with_texts(columns, source, train)
 
 

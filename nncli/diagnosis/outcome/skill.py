@@ -99,7 +99,7 @@ def sound_skills(
         return []
     known, skills = _SOUND.setdefault(data, {}), []
     earlier = known.get((width, quantile), [])  # a sweep asks again for each trial
-    with suppress(ConfigError), np.errstate(all="ignore"), machine.blas_threads(1):
+    with suppress(ConfigError), np.errstate(all="ignore"), machine.using_threads(1):
         later = islice(_train_sound(data, width, quantile), len(earlier), None)
         for skill in islice(chain(earlier, later), len(LOOKS)):
             skills.append(skill)

@@ -34,10 +34,8 @@ class Dense(WeightedLayer, _Width):
     def bind_linear(self, node: Node, x: Signal, y: Signal, space: Workspace) -> Step:
         matrix, inputs = node.values["matrix"], x.padded if self.has_biases else x.value
         forward = bind_products((matrix.T, inputs, y.value))
-        learn, pass_back = (
-            (inputs, y.grad.T, node.grads["matrix"]),
-            (matrix[: node.n_in], y.grad, x.grad),
-        )
+        learn = inputs, y.grad.T, node.grads["matrix"]
+        pass_back = matrix[: node.n_in], y.grad, x.grad
         if not space.training:
             return Step(node, x, y, forward, bind_products(pass_back))
         backward = bind_products(learn, pass_back) if x.needs_grad else bind_products(learn)
