@@ -48,7 +48,7 @@ class Origin(NamedTuple):
     def of(cls, dataset: Dataset, seed: int) -> Origin:
         x, y, _ = dataset.train.sample(64, stream(0, "origin"))
         sample = zlib.crc32(x.tobytes() + y.tobytes())
-        data = dataset.config.plain() | dict.fromkeys(dataset.config.paths(), 0.0)
+        data = dataset.config.as_stored().plain() | dict.fromkeys(dataset.config.paths(), 0.0)
         is_fine_tuned = bool(dataset.inherited.generations) or not dataset.inherited.is_complete
         return cls(
             dataset.fingerprint, dataset.rows, sample, seed, data, dataset.leaks, is_fine_tuned
