@@ -24,6 +24,7 @@ MEMBERS = 5
 SHAPES = {2000: (96, 2), 30_000: (128, 3), 100_000: (192, 3), math.inf: (256, 3)}
 """The width and number of hidden layers, up to each number of training rows."""
 EPOCHS = 30
+TEXT_EPOCHS = 10
 FEWEST_STEPS = 400
 MOST_WORK = 1.3e12
 """Weights times rows visited, over all members: a few minutes on one core."""
@@ -44,7 +45,8 @@ def default_model(dataset: Dataset, written: Config) -> Section:
     members = 1 if _reconstructs(dataset) else min(MEMBERS, max(1, passes // (EPOCHS * 2 // 3)))
     asked, usual = written.training, max(32, min(rows // 16, 512), min(rows // 256, 2048))
     batch_size, steps_per_epoch = _batches(rows, usual, asked)
-    epochs = max(min(EPOCHS, passes // members), 2, math.ceil(FEWEST_STEPS / steps_per_epoch))
+    most = TEXT_EPOCHS if _is_all_text(dataset) else EPOCHS
+    epochs = max(min(most, passes // members), 2, math.ceil(FEWEST_STEPS / steps_per_epoch))
     if asked.epochs != "auto":
         epochs = asked.epochs
     validated = dataset.validation is not None
@@ -97,7 +99,9 @@ def _predictor(dataset: Dataset) -> tuple[Section, int]:
     """The network's shape, and about how many weights it has."""
     rows, layout = len(dataset.train), dataset.encoding.layout
     is_image = dataset.config.preprocess in ("pixels", "channels")
-    width, depth = next(shape for most, shape in SHAPES.items() if rows <= most)
+    width, depth = next(
+        shape for most, shape in SHAPES.items() if rows <= most or _is_all_text(dataset)
+    )
     numbers: Any = {"bins": 48, "units": 4} if layout.numbers <= 100 else {"bins": 16, "units": 1}
     embeddings = {
         "numbers": not is_image and layout.numbers <= 400 and numbers,
@@ -119,6 +123,11 @@ def _autoencoder(dataset: Dataset) -> tuple[Section, int]:
     outer = {"units": width, "activation": "silu"}
     layers = [outer, {"units": middle, "activation": "none"}, outer]
     return {"layers": layers}, 2 * width * (features + middle)
+
+
+def _is_all_text(dataset: Dataset) -> bool:
+    """Then the text's own scores have done most of the work, and the smallest network suffices."""
+    return {column.type for column in dataset.encoding.columns} == {"text"}
 
 
 def _reconstructs(dataset: Dataset) -> bool:
