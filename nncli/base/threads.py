@@ -16,7 +16,7 @@ from contextlib import AbstractContextManager, suppress
 from contextvars import copy_context
 from functools import cache, partial
 from queue import SimpleQueue
-from time import perf_counter, process_time
+from time import perf_counter, thread_time
 
 from nncli.base import machine
 
@@ -52,24 +52,28 @@ def run_together(calls: Sequence[Call]) -> None:
     helpers = _helpers(os.getpid())
     count = min(len(calls), machine.current_threads(), helpers.cores) - 1
     if count and perf_counter() >= helpers.rest_until:
-        started, spent = perf_counter(), process_time()
-        _share(deque(calls), helpers.inboxes(count))
-        helpers.review(perf_counter() - started, process_time() - spent)
+        started = perf_counter()
+        spent = _share(deque(calls), helpers.inboxes(count))
+        helpers.review(perf_counter() - started, spent)
     else:
         for call in calls:
             call()
 
 
-def _share(waiting: deque[Call], inboxes: list[SimpleQueue[Call]]) -> None:
+def _share(waiting: deque[Call], inboxes: list[SimpleQueue[Call]]) -> float:
+    """Returns the processor time that the calls took."""
     errors: list[Exception] = []
+    spent: list[float] = []
 
     def work() -> None:
+        before = thread_time()
         while waiting:
             try:
                 call = waiting.popleft()
             except IndexError:  # another thread was quicker
-                return
+                break
             call()
+        spent.append(thread_time() - before)
 
     def help_out(busy: AbstractContextManager[bool]) -> None:
         with busy:
@@ -90,6 +94,7 @@ def _share(waiting: deque[Call], inboxes: list[SimpleQueue[Call]]) -> None:
                 pass
     if errors:
         raise errors[0]
+    return sum(spent)
 
 
 class _Helpers:

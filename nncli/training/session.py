@@ -65,7 +65,6 @@ class Session:
     events: EventFile | None = None
     _finished: int = 0
     _due: float = field(default_factory=lambda: perf_counter() + CHECKPOINT_SECONDS)
-
     _ahead: Ahead = field(default_factory=lambda: Ahead([]))
 
     @contextmanager
@@ -112,12 +111,13 @@ class Session:
 
     def _save(self, trainer: Trainer, fold: Stage) -> None:
         start, path = perf_counter(), self.folder.checkpoint_path
-        save_checkpoint(trainer.checkpoint(), path(trainer.member, fold))
         # A callback has yet to hear of the workers' epochs, and may stop short of them.
-        if not trainer.listener:
-            for network in self._ahead.waiting():
-                if (checkpoint := network.checkpoint) and network.step > network.saved_step:
-                    save_checkpoint(checkpoint, path(network.member, network.fold))
-                    network.saved_step = checkpoint.progress.step
+        later = [] if trainer.listener else self._ahead.waiting()
+        if all((each.member, each.fold) != (trainer.member, fold) for each in later):
+            save_checkpoint(trainer.checkpoint(), path(trainer.member, fold))
+        for network in later:
+            if (checkpoint := network.checkpoint) and network.step > network.saved_step:
+                save_checkpoint(checkpoint, path(network.member, network.fold))
+                network.saved_step = checkpoint.progress.step
         end = perf_counter()
         self._due = end + max(CHECKPOINT_SECONDS, (end - start) / CHECKPOINT_SHARE)
