@@ -214,3 +214,12 @@ def test_a_cluster_does_all_of_the_training(tmp_path, monkeypatch):
         train(TrainRequest(config(), out=tmp_path / "b", cluster=executor))
     here, there = ((tmp_path / name / "model.safetensors").read_bytes() for name in "ab")
     assert here == there
+
+
+def test_a_short_ensemble_imports_nothing_for_workers(tmp_path, configs, write_config):
+    command = [sys.executable, "-X", "importtime", "-m", "nncli", "train", write_config(CONFIG)]
+    environment = os.environ | {"PYTHONPATH": str(configs.parent)}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=tmp_path)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "numpy" in imported
+    assert not imported & {"loky", "multiprocessing", "numpy.ma", "polars"}
