@@ -12,6 +12,8 @@ from typing import Any
 
 CGROUP = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
+READ_ONLY_CACHE = "NNCLI_READ_ONLY_CACHE"
+"""While this variable is set, no compiled code is written to disk."""
 # The last is for Apple's Accelerate, which heeds nothing else, and only as it loads.
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",

@@ -1,10 +1,14 @@
-"""Training a model without a run's folder."""
+"""Training a model without writing any file."""
 
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from nncli.base.machine import READ_ONLY_CACHE
 from nncli.config.sections import Config
 from nncli.data.split.trained_rows import TrainedRows
 from nncli.experiment.loading import load_experiment
@@ -22,6 +26,17 @@ class _UnsavedRun(StoredRun):
         return TrainedRows(is_complete=False)
 
 
+@contextmanager
+def _read_only_cache() -> Iterator[None]:
+    """By the environment, which worker processes inherit."""
+    with ExitStack() as undo:
+        if not os.environ.get(READ_ONLY_CACHE):
+            os.environ[READ_ONLY_CACHE] = "1"
+            undo.callback(os.environ.pop, READ_ONLY_CACHE, None)
+        yield
+
+
+@_read_only_cache()
 def train_in_memory(config: Config, jobs: int | None) -> tuple[StoredRun, dict[str, Any]]:
     """The model, and the scores and notes of `train --json`."""
     experiment = load_experiment(config.replace(training=config.training.replace(watch=False)))

@@ -15,6 +15,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
+from nncli.base.machine import READ_ONLY_CACHE
 from nncli.errors import InputError
 from nncli.nn.compiler.ir import Code
 
@@ -78,10 +79,13 @@ def _engine() -> Any:
     return llvm.create_mcjit_compiler(llvm.parse_assembly(""), _machine())
 
 
-def _folder() -> Path:
+def _path() -> Path:
     root = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
-    folder = Path(root or Path.home() / ".cache", "nncli", "kernels")
-    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return Path(root or Path.home() / ".cache", "nncli", "kernels")
+
+
+def _folder() -> Path:
+    folder = _path()
     if hasattr(os, "getuid") and folder.stat().st_uid != os.getuid():
         raise PermissionError("Another user's files must not run as code.")
     return folder
@@ -101,7 +105,10 @@ def _read(name: str) -> bytes | None:
 
 
 def _write(name: str, binary: bytes) -> None:
+    if os.environ.get(READ_ONLY_CACHE):
+        return
     with suppress(OSError, RuntimeError):
+        _path().mkdir(0o700, parents=True, exist_ok=True)
         (_folder() / name).write_bytes(_seal(name, binary) + binary)
         if len(files := list(_folder().glob("k" + "?" * 40))) > MOST_FILES:
             for file in sorted(files, key=lambda file: file.stat().st_mtime)[: MOST_FILES // 2]:
