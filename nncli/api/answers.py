@@ -3,19 +3,22 @@
 import numpy as np
 
 from nncli.base.arrays import Array
-from nncli.data.encoding.schema import Encoding
+from nncli.model.model import Model
 
 
-def like_targets(encoding: Encoding, predictions: Array) -> Array:
+def like_targets(model: Model, predictions: Array) -> Array:
     """A label or a number per row; for several targets, (rows, targets)."""
-    if encoding.task == "classification":
-        labels: Array = class_labels(encoding.classes)[predictions]
+    if model.encoding.task == "classification":
+        labels: Array = class_labels(model)[predictions]
         return labels
-    return predictions[:, 0] if len(encoding.targets) == 1 else predictions
+    return predictions[:, 0] if len(model.encoding.targets) == 1 else predictions
 
 
-def class_labels(classes: tuple[str, ...]) -> Array:
+def class_labels(model: Model) -> Array:
     """Numbers or booleans if Python would spell them so, since 1 == "1" is silently false."""
+    classes = model.encoding.classes
+    if classes == ("false", "true") and model.origin and model.origin.data.get("frame"):
+        return np.array([False, True])  # a frame's booleans are read in that spelling
     for parse in (int, float, {"False": False, "True": True}.__getitem__):
         try:
             values = np.array([parse(label) for label in classes])

@@ -6,7 +6,7 @@ import os
 import traceback
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike
 from nncli.base.arrays import Array
 from nncli.config.loading import config_from, load_config
 from nncli.config.sections import Config
-from nncli.data.frame import Frame
+from nncli.data.frame import Frame, category_types
+from nncli.data.spelling import match_name
 from nncli.errors import InputError
 
 PathLike = str | os.PathLike[str]
@@ -31,18 +32,22 @@ def as_config(
         rows = {"data.path": None, "data.builtin": None, "data.frame": True}
         found, path = as_config(config, {**(settings or {}), **rows})
         assert found.data
-        return found.replace(data=found.data.replace(frame=Frame.of(frame))), path
+        held, data = Frame.of(frame), found.data
+        features = category_types(frame, held.table.names).items()
+        types = {name: kind for name, kind in features if not match_name(name, data.target)}
+        return found.replace(data=data.replace(frame=held, types=types | data.types)), path
     if not isinstance(config, str | os.PathLike | Mapping):
         hint = " For the weights of this one, call its inspect()." * hasattr(config, "inspect")
         raise InputError(f"A config is a file's path or a dict, not a {_kind(config)}.{hint}")
     _refuse_rows(settings or {})
     changes = [f"{key}={_as_json(value)}" for key, value in (settings or {}).items()]
-    if isinstance(config, Mapping):
+    with _reworded("--set: ", ""):
+        if not isinstance(config, Mapping):
+            return load_config(Path(config), changes), Path(config)
         for name, section in config.items():
             _refuse_rows(section if isinstance(section, Mapping) else {}, f"{name}.")
         _refuse_rows(config)
         return config_from(config, changes), None
-    return load_config(Path(config), changes), Path(config)
 
 
 def as_output(path: PathLike) -> Path:
@@ -65,13 +70,17 @@ def _kind(value: Any) -> str:
     return "NumPy array" if isinstance(value, np.ndarray) else type(value).__name__
 
 
+def force_as_argument() -> AbstractContextManager[None]:
+    return _reworded("--force", "force=True")
+
+
 @contextmanager
-def force_as_argument() -> Iterator[None]:
-    """Errors name the commands' flag, which is an argument here."""
+def _reworded(flag: str, instead: str) -> Iterator[None]:
+    """Errors name the commands' flags, which Python callers do not have."""
     try:
         yield
     except InputError as error:
-        error.args = (str(error).replace("--force", "force=True"),)
+        error.args = (str(error).replace(flag, instead),)
         raise
 
 

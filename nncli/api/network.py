@@ -132,7 +132,7 @@ class Network:
         model = Model(encoding, [self._engine])
         with self._experiment.config.training.thread_limit():
             logits = model.logits(self._rows(x))
-        return like_targets(encoding, model.answer(logits).prediction)
+        return like_targets(model, model.answer(logits).prediction)
 
     def backward(self, y: ArrayLike) -> float:
         """The mean loss of the last `forward` against `y`. Fills each layer's `dW` and `dBias`."""

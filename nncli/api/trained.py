@@ -40,7 +40,7 @@ class TrainedModel:
         encoding = self._model.encoding
         self.task: str = encoding.task
         self.features, self.targets = encoding.features, encoding.targets
-        self.classes = class_labels(encoding.classes)
+        self.classes = class_labels(self._model)
         """The labels, in the order of the columns of `probabilities`."""
         self.threshold = self._model.threshold
         """The probability from which a row counts as positive, if `model.threshold` set one."""
@@ -52,7 +52,7 @@ class TrainedModel:
     def predict(self, rows: Any, *, threshold: float | None = None) -> Array:
         """A label or a number per row; for several targets, (rows, targets)."""
         chunks = predictions(self._model, rows, warn, threshold=threshold)
-        return like_targets(self._model.encoding, np.concatenate([each for _, each, _ in chunks]))
+        return like_targets(self._model, np.concatenate([each for _, each, _ in chunks]))
 
     def probabilities(self, rows: Any) -> Array:
         """(rows, classes) for a classifier, or (rows, targets) for a multilabel model."""
@@ -63,8 +63,7 @@ class TrainedModel:
     def interval(self, rows: Any, level: float = 0.9) -> tuple[Array, Array]:
         """A regression's lower and upper bounds, between which this share of true values lies."""
         both = np.concatenate([b for *_, b in predictions(self._model, rows, warn, interval=level)])
-        encoding = self._model.encoding
-        return like_targets(encoding, both[:, ::2]), like_targets(encoding, both[:, 1::2])
+        return like_targets(self._model, both[:, ::2]), like_targets(self._model, both[:, 1::2])
 
     def held_out(
         self,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -64,3 +65,12 @@ class Frame:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Frame, ()
+
+
+def category_types(rows: Any, names: Sequence[str]) -> dict[str, str]:
+    """`data.types` for pandas' unordered categories of numbers, which would be read as amounts."""
+    return {
+        name: "category"
+        for name, dtype in zip(names, rows.dtypes if hasattr(rows, "loc") else (), strict=False)
+        if dtype.name == "category" and not dtype.ordered and dtype.categories.dtype.kind in "iuf"
+    }

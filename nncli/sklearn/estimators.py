@@ -18,6 +18,7 @@ from sklearn.utils.validation import (
 from nncli.api.arguments import ConfigLike, as_config
 from nncli.api.trained import TrainedModel
 from nncli.base.arrays import Array
+from nncli.data.frame import category_types
 from nncli.data.spelling import Lookup
 from nncli.errors import InputError
 from nncli.sklearn.inputs import as_frame, checked, class_names, column_names, target_names
@@ -78,9 +79,11 @@ class _Estimator(BaseEstimator):
             settings["seed"] = seed if is_number else check_random_state(seed).randint(2**31 - 1)
         table = rows.hstack(list(map(pl.Series, names, targets)))
         config, _ = as_config({} if self.config is None else self.config, settings, table)
-        if isinstance(X, np.ndarray) and config.data:  # none is an id or a constant to leave out
-            numbers = {name: "number" for name, kind in rows.schema.items() if kind.is_float()}
-            config = config.replace(data=config.data.replace(types=numbers | config.data.types))
+        types = category_types(X, self._names)
+        if isinstance(X, np.ndarray):  # none is an id or a constant to leave out
+            types = {name: "number" for name, kind in rows.schema.items() if kind.is_float()}
+        assert config.data
+        config = config.replace(data=config.data.replace(types=types | config.data.types))
         jobs = self.n_jobs if self.n_jobs and self.n_jobs > 0 else None
         run, self.report_ = train_in_memory(config, jobs)
         self.model_ = TrainedModel(run)
@@ -114,11 +117,8 @@ class Classifier(ClassifierMixin, _Estimator):
 
     def predict(self, X: Any) -> Array:
         rows = self._rows(X)
-        known = self.model_.classes[self._order]
-        ranks = np.argsort(known)
-        labels: Array = self.classes_[
-            ranks[np.searchsorted(known[ranks], self.model_.predict(rows))]
-        ]
+        is_class = self.model_.predict(rows)[:, None] == self.model_.classes[self._order]
+        labels: Array = self.classes_[is_class.argmax(axis=1)]
         return labels
 
     def predict_proba(self, X: Any) -> Array:

@@ -95,6 +95,21 @@ def test_an_index_is_a_column_if_it_has_a_name(frame, tmp_path):
     assert "Left out the index of dates" in run.notes[0]
 
 
+@pytest.mark.parametrize("dtype", [bool, "boolean", object])
+def test_a_boolean_target_gives_booleans(frame, tmp_path, dtype):
+    nncli.train(CONFIG, tmp_path, data=frame.assign(kind=(frame["kind"] == "a").astype(dtype)))
+    model = nncli.load(tmp_path)
+    assert model.predict(frame).dtype == bool and model.classes.tolist() == [False, True]
+
+
+def test_a_category_of_numbers_is_no_amount(frame, tmp_path):
+    shop = pd.Categorical(np.random.default_rng(0).integers(100, 105, 120))
+    rows = frame.assign(shop=shop, grade=shop.as_ordered(), floor=shop, unused=shop)
+    settings = {"data.types": {"floor": "number"}, "data.ignore": ["unused"]}
+    found = nncli.train(CONFIG, tmp_path, data=rows, settings=settings).drift(rows)["columns"]
+    assert [each["type"] for each in found[-3:]] == ["category", "number", "number"]
+
+
 def test_workers_are_not_sent_the_frame(frame):
     assert len(pickle.dumps(Frame.of(frame))) < 100
 

@@ -1,3 +1,4 @@
+import os
 import pickle
 import subprocess
 import sys
@@ -49,9 +50,39 @@ def test_the_default_model_is_that_of_train_and_leaves_no_trace(rows, cli, tmp_p
     np.testing.assert_array_equal(nncli.load("model.safetensors").predict(X), predicted)
 
 
+def test_compiled_code_is_not_written_either(tmp_path):
+    code = (
+        "import os, numpy, nncli.sklearn; x = numpy.random.default_rng(0).random((40, 2));"
+        "nncli.sklearn.Regressor({'training': {'compile': True}}, layers=[2], epochs=1)"
+        ".fit(x, x[:, 0]); assert 'NNCLI_READ_ONLY_CACHE' not in os.environ"
+    )
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=environment, check=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_category_of_numbers_is_no_amount(rows):
+    X = rows[0].assign(colour=rows[0]["colour"].cat.rename_categories([7, 8]))
+    assert Regressor(**QUICK).fit(X, rows[1]).model_.drift(X)["columns"][-1]["type"] == "category"
+
+
+def test_a_bad_parameter_is_named_by_its_key(rows):
+    with pytest.raises(ValueError, match=r"^training\.epochs: should be"):
+        Regressor(epochs=-1).fit(*rows)
+
+
 @pytest.mark.parametrize(
     "labels",
-    [[True, False], [10, -2], [1.0, 2.0], ["10", "9"], ["NA", "EU"], ["ab", "AB"], ["01", "1"]],
+    [
+        [True, False],
+        [10, -2],
+        [1.0, 2.0],
+        ["10", "9"],
+        ["NA", "EU"],
+        ["ab", "AB"],
+        ["01", "1"],
+        ["true", "false"],
+    ],
 )
 def test_labels_keep_their_type_and_spelling(rows, labels):
     X, y = rows[0], np.where(rows[1] > 1.5, *labels)
