@@ -14,7 +14,7 @@ from nncli.errors import DivergedError
 from nncli.experiment.experiment import Experiment
 from nncli.model.evaluation import never_predicted, score, score_part, validated_by
 from nncli.model.model import Model, Origin
-from nncli.model.reference import with_outputs
+from nncli.model.output_summary import with_outputs
 from nncli.model.statistics import describe_initial, layer_names
 from nncli.model.units import rows_to_show, stuck_units
 from nncli.nn.metrics import OF_RANKING, Metrics

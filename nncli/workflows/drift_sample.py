@@ -8,7 +8,7 @@ from nncli.data.inputs import Chunk
 from nncli.data.spelling import match_name
 from nncli.data.summary.schema import TEXT_ROWS, Summary, summarised_values
 from nncli.model.model import Model
-from nncli.model.reference import outputs
+from nncli.model.output_summary import outputs
 
 _MOST_ROWS, _MOST_CELLS = 20_000, 2_000_000
 """More rows would show no change that is large enough to count."""

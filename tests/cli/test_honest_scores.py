@@ -158,9 +158,17 @@ def test_fine_tuning_scores_only_rows_that_no_base_trained_on(cli, train, target
 
 
 def test_a_model_file_holds_no_trace_of_the_rows_and_says_that_it_cannot_tell(cli, train):
-    train(noise(2000, 0))
-    with safe_open("run/model.safetensors", "numpy") as file:
-        assert len(file.metadata()["nncli"]) < 6000 and len(file.keys()) == 4
+    sizes = []
+    for out, table in {"few": noise(500, 0), "run": noise(2000, 0)}.items():
+        train(table, out)
+        with safe_open(f"{out}/model.safetensors", "numpy") as file:
+            header, tensors = file.metadata()["nncli"], len(file.keys())
+        numbers = []
+        json.loads(header, parse_float=lambda text, found=numbers: found.append(float(text)))
+        cells = table.select("^f.*$").to_numpy()
+        assert tensors == 4 and not np.isin(numbers, [cells, np.float32(cells)]).any()
+        sizes.append(len(header))
+    assert sizes[1] - sizes[0] < 750  # half a byte for each further row
     shutil.copy("run/model.safetensors", "bare.safetensors")
     noise(50, 1).write_csv("new.csv")
     for model in ("run", "run/model.safetensors"):

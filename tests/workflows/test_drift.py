@@ -4,9 +4,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 import nncli
+from nncli.data.summary.distribution import rough_ends
 from nncli.data.summary.shares import Shares
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -56,7 +59,7 @@ def run(tmp_path_factory):
 def test_the_chance_of_a_change_is_the_likelihood_ratio(before, of, now, among):
     table = [[before, of - before], [now, among - now]]
     g = stats.chi2_contingency(table, correction=False, lambda_="log-likelihood").statistic
-    (chance,) = Shares.of(before, of, now, among).chances
+    (chance,) = Shares.of(before, of, now, among).p_values
     assert chance == pytest.approx(np.exp(-g / 2))
 
 
@@ -71,7 +74,7 @@ def test_predict_counts_ages_sent_in_months(run, cli):
     customers(40, 1).with_columns(pl.col("age") * 12).write_csv("new.csv")
     result = cli("predict", run.path, "new.csv")
     assert (result.status, len(result.out.splitlines())) == (0, 41)
-    assert "40 in 'age'" in result.err and "18 to 89" in result.err
+    assert "40 in 'age'" in result.err and "about 18 to 9" in result.err
 
 
 def test_one_wild_value_among_many_is_enough(run):
@@ -99,6 +102,38 @@ def test_drift_names_the_column_and_the_change(run, column, cells, kind, words):
     found = moved(run.drift(customers(400, 1).with_columns(cells.alias(column))))
     assert list(found) == [column]
     assert kind in found[column]["changes"] and words in found[column]["message"]
+
+
+@pytest.mark.parametrize("factor", [100, 0.01])
+def test_a_column_that_is_nearly_always_zero_shows_its_unit(tmp_path, factor):
+    def refunds(rows, seed):
+        rng = np.random.default_rng(seed)
+        amount = (rng.random(rows) < 0.005) * rng.lognormal(4, 0.5, rows)
+        return pl.DataFrame({"refund": amount, "x": rng.normal(size=rows), "y": rng.random(rows)})
+
+    run = trained(tmp_path, refunds(8000, 0), "y", training={"epochs": 1})
+    fresh = refunds(8000, 1)
+    assert not run.drift(fresh)["drifted"]
+    message = moved(run.drift(fresh.with_columns(pl.col("refund") * factor)))["refund"]["message"]
+    assert "another unit" in message and "not counting 0" in message
+
+
+@given(st.lists(st.floats(-1e15, 1e15), min_size=1, max_size=4))
+def test_a_range_holds_all_values_and_little_more(values):
+    low, high = rough_ends(np.sort(values), min(values), max(values))
+    slack = ((max(values) - min(values)) or abs(values[0])) / 10 + 1e-299
+    rounding = 1e-15 * np.abs(values).max()
+    assert -rounding <= min(values) - low <= slack + rounding
+    assert -rounding <= high - max(values) <= slack + rounding
+
+
+def test_an_end_is_kept_only_if_several_rows_share_it():
+    ages = np.array([18.0] * 5 + [40, 71, 104])
+    assert rough_ends(ages, 18, 104) == (18, 105)
+
+
+def test_a_few_rows_are_said_to_show_little(run):
+    assert "only gross changes" in run.drift(customers(3, 1))["notes"][-1]
 
 
 def test_check_exits_by_the_verdict_and_needs_only_the_model_file(run, cli):

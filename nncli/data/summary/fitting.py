@@ -13,7 +13,7 @@ from nncli.data.matrix import CACHE_CELLS, spans
 from nncli.data.source import Source
 from nncli.data.spelling import Lookup
 from nncli.data.split.selection import Selection
-from nncli.data.summary.distribution import distribution
+from nncli.data.summary.distribution import distribution, rough_ends
 from nncli.data.summary.schema import TEXT_ROWS, Levels, Numbers, Summary, summarised_values
 
 _TAIL_ROWS = 20
@@ -48,13 +48,14 @@ def _numbers(
     cells: Array, ends: list[float], missing: int, rows: int, groups: Array | None
 ) -> Numbers:
     found = distribution(values := np.sort(cells[~np.isnan(cells)]))
-    (low, high), median = ends, found.typical[1]
-    repeats = _repeats(cells > median, groups)
+    (low, high), median = rough_ends(values, *ends), found.percentiles[1]
+    others = values[values != median]
+    design_effect = _design_effect(cells > median, groups)
     steps = max(1, int(np.count_nonzero(values[1:] != values[:-1])))
     # Two steps more, since a count that was 0 or 1 may well be 3.
     margin = (high - low) * (0.5 + 2 / steps) + 1e-6 * abs(high) * (low == high)
-    distances = np.sort(np.abs(values[values != median] - median))
-    distances = distances[:: -int(repeats)][_TAIL_ROWS::-1]
+    distances = np.sort(np.abs(others - median))
+    distances = distances[:: -int(design_effect)][_TAIL_ROWS::-1]
     tail = 0, 0.0, 0.0
     if count := max(0, len(distances) - 1):
         logs = np.log(distances)
@@ -68,12 +69,13 @@ def _numbers(
         ends=(low, high),
         margin=_short(margin),
         tail=tail,
-        repeats=repeats,
+        others=distribution(others) if 0 < len(others) < len(values) / 2 else None,
+        design_effect=design_effect,
     )
 
 
 def _short(value: float) -> float:
-    return float(f"{value:.4g}")
+    return float(f"{value:.2g}")
 
 
 def _levels(
@@ -88,7 +90,7 @@ def _levels(
         levels = column.levels
         by_level = np.bincount([*map(Lookup(levels), values)], counts[at], len(levels) + 1)
         by_level[-1] += len(train) - by_level.sum()  # values too many to list
-        repeats = _repeats(sample[:, at] == counts[at].argmax(), groups)
+        design_effect = _design_effect(sample[:, at] == counts[at].argmax(), groups)
         words = None
         if column.type == "text" and (texts := source.main.texts) is not None:
             from nncli.data.summary.words import summarise_words
@@ -96,9 +98,11 @@ def _levels(
             step, among = -(-len(index) // TEXT_ROWS), [each.name for each in coded if each.text]
             cells = texts[index[::step]][:, among.index(column.name)]
             words = summarise_words(cells)
-            is_long = np.array([*map(len, cells)]) > words.lengths.typical[1]
-            repeats = max(repeats, _repeats(is_long, None if groups is None else groups[::step]))
-        yield Levels(counts=by_level.tolist(), repeats=repeats, words=words)
+            is_long = np.array([*map(len, cells)]) > words.lengths.percentiles[1]
+            design_effect = max(
+                design_effect, _design_effect(is_long, None if groups is None else groups[::step])
+            )
+        yield Levels(counts=by_level.tolist(), design_effect=design_effect, words=words)
 
 
 def _time_and_groups(source: Source, index: Array) -> tuple[Array | None, Array | None]:
@@ -118,8 +122,8 @@ def _rises(values: Array, time: Array) -> bool:
     return bool(steps.any() and (steps >= 0).all())
 
 
-def _repeats(flags: Array, groups: Array | None) -> float:
-    """The design effect: a share's variance over groups, divided by that over independent rows."""
+def _design_effect(flags: Array, groups: Array | None) -> float:
+    """A share's variance over groups, divided by that over independent rows."""
     if groups is None:
         return 1.0
     centred = flags - flags.mean()

@@ -5,7 +5,7 @@ furthest value is too far for its tail, or if too many values are far out.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def checking_ranges(
         yield from chunks
         return
     low, high = np.array([each.fences for each in summary.numbers]).T
-    medians = np.array([each.typical[1] for each in summary.numbers])
+    medians = np.array([each.percentiles[1] for each in summary.numbers])
     rows, counts, furthest = 0, np.zeros(len(low), np.int64), medians.copy()
     for chunk in chunks:
         assert chunk.raw
@@ -50,7 +50,7 @@ def checking_ranges(
     odd = [
         at
         for at in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-        if far_chance(summary.numbers[at], summary.rows, counts[at], furthest[at], rows)
+        if far_p_value(summary.numbers[at], summary.rows, counts[at], furthest[at], rows)
         < FALSE_ALARMS / len(counts)
     ]
     columns = summary.number_columns(encoding) if odd else []
@@ -64,10 +64,10 @@ def checking_ranges(
         )
 
 
-def far_chance(column: Numbers, trained: int, count: int, furthest: float, rows: int) -> float:
-    """That fresh rows have so many far values, or one so far, after `trained` rows had none."""
-    of_count = Shares.of(0, trained, count, rows, column.repeats).chances[0]
-    (beyond, start, scale), distance = column.tail, abs(furthest - column.typical[1])
+def far_p_value(column: Numbers, trained: int, count: int, furthest: float, rows: int) -> float:
+    """Of so many far values among fresh rows, or of one so far, after `trained` rows had none."""
+    of_count = Shares.of(0, trained, count, rows, column.design_effect).p_values[0]
+    (beyond, start, scale), distance = column.tail, abs(furthest - column.percentiles[1])
     if not beyond:
         return float(of_count)
     # Exact for a Pareto tail, whose exponent is itself uncertain, and too high for a lighter one.
@@ -77,8 +77,12 @@ def far_chance(column: Numbers, trained: int, count: int, furthest: float, rows:
 
 
 def _described(column: Column, numbers: Numbers, count: int, furthest: float) -> str:
-    value, low, high = (shown(each, column) for each in (furthest, *numbers.ends))
-    return f"{count:,} in {quoted(column.name)}, such as {value} (trained on {low} to {high})"
+    value, ends = shown(furthest, column), span(numbers.ends, column)
+    return f"{count:,} in {quoted(column.name)}, such as {value} (trained on about {ends})"
+
+
+def span(values: Sequence[float], column: Column) -> str:
+    return f"{shown(values[0], column)} to {shown(values[-1], column)}"
 
 
 def shown(value: float, column: Column) -> str:

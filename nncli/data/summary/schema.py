@@ -11,7 +11,7 @@ from nncli.data.encoding.encoder import with_cycles
 from nncli.data.encoding.schema import Column, Encoding
 
 TEXT_ROWS = 2000
-Repeats = Annotated[float, Field(ge=1)]
+DesignEffect = Annotated[float, Field(ge=1)]
 """How many rows say as much as one independent row. It is more where a group's rows are alike."""
 
 
@@ -22,8 +22,8 @@ class Distribution(Options):
     edges: tuple[float, ...]
     below: tuple[NonNegativeInt, ...]
     """How many of the `rows` lie below each edge."""
-    typical: tuple[float, float, float]
-    """The 10th, 50th and 90th percentiles."""
+    percentiles: tuple[float, float, float]
+    """Roughly the 10th, 50th and 90th."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -37,14 +37,17 @@ class Numbers(Distribution):
 
     missing: NonNegativeInt
     ends: tuple[float, float]
+    """Round numbers around all values."""
     margin: NonNegative
     """A value that lies further than this beyond the `ends` is far out."""
     tail: tuple[NonNegativeInt, NonNegative, NonNegative]
     """How many of the sample lie beyond a distance from the median, that distance, and the mean
     logarithm of the factor by which they exceed it."""
+    others: Distribution | None = None
+    """If most values are one value, such as 0, the rest."""
     rises: bool = False
     """Whether it grows with the time column, so that later rows are bound to have more."""
-    repeats: Repeats = 1.0
+    design_effect: DesignEffect = 1.0
 
     @property
     def fences(self) -> tuple[float, float]:
@@ -66,7 +69,7 @@ class Levels(Options):
 
     counts: tuple[NonNegativeInt, ...]
     """The rows of each of the model's levels, and last those of any other value."""
-    repeats: Repeats = 1.0
+    design_effect: DesignEffect = 1.0
     words: Words | None = None
 
 

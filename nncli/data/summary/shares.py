@@ -19,10 +19,17 @@ class Shares(NamedTuple):
     rows_now: float
 
     @classmethod
-    def of(cls, before: object, of: int, now: object, among: int, repeats: float = 1) -> "Shares":
-        """From counts. `repeats` rows count as one."""
+    def of(
+        cls, before: object, of: int, now: object, among: int, design_effect: float = 1
+    ) -> "Shares":
+        """From counts. The design effect is how many rows count as one."""
         shares = np.array(before, float, ndmin=1), np.array(now, float, ndmin=1)
-        return cls(shares[0] / max(1, of), shares[1] / max(1, among), of / repeats, among / repeats)
+        return cls(
+            shares[0] / max(1, of),
+            shares[1] / max(1, among),
+            of / design_effect,
+            among / design_effect,
+        )
 
     @property
     def effects(self) -> Array:
@@ -31,18 +38,18 @@ class Shares(NamedTuple):
         return effects
 
     @property
-    def chances(self) -> Array:
-        """The likelihood ratio: about the most that the chance of so large a change can be."""
+    def p_values(self) -> Array:
+        """The likelihood ratio: about the most that the p-value can be."""
         before, now, m, n = self
         pooled = (m * before + n * now) / (m + n or 1)
-        surprise = (m + n) * _entropy(pooled) - m * _entropy(before) - n * _entropy(now)
-        chances: Array = np.exp(-surprise)
-        return chances
+        log_ratio = (m + n) * _entropy(pooled) - m * _entropy(before) - n * _entropy(now)
+        p_values: Array = np.exp(-log_ratio)
+        return p_values
 
-    def changes(self, chance: float) -> Array:
-        """The effects that are both large and beyond `chance`, with 0 for the others."""
+    def changes(self, alpha: float) -> Array:
+        """The effects that are both large and significant at `alpha`, with 0 for the others."""
         effects = self.effects
-        is_real = self.chances < chance / max(1, len(effects))
+        is_real = self.p_values < alpha / max(1, len(effects))
         return np.where(is_real & (np.abs(effects) >= SMALLEST_EFFECT), effects, 0.0)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from nncli.base.arrays import Array
 from nncli.base.text import quoted
 from nncli.data.summary.changes import Change, now_and_before, percent
-from nncli.data.summary.distribution import below_edges, distribution, typical
+from nncli.data.summary.distribution import below_edges, distribution, percentiles
 from nncli.data.summary.schema import Words
 from nncli.data.summary.shares import Shares
 from nncli.data.text.tokens import LONGEST_CELL
@@ -35,27 +35,27 @@ def _measured(texts: pl.Series) -> tuple[Array, list[tuple[str, int]]]:
 
 
 def word_changes(
-    stored: Words, texts: pl.Series, repeats: float, chance: float
+    stored: Words, texts: pl.Series, design_effect: float, alpha: float
 ) -> Iterator[Change]:
     """`texts` are not blank."""
     lengths, counted = _measured(texts)
-    sizes = below_edges(stored.lengths, lengths, repeats).changes(chance / 2)
-    if sizes.any():
-        kind = "shorter" if sizes[np.abs(sizes).argmax()] > 0 else "longer"
-        before, now = (
-            f"{a:.0f} to {b:.0f}" for a, _, b in (stored.lengths.typical, typical(lengths))
-        )
-        text = f"{kind.capitalize()}: most texts had {before} characters, and now have {now}."
-        yield Change(kind, np.abs(sizes).max(), text)
     counts = dict(counted)
     words = [*stored.common, *(word for word in counts if word not in stored.common)]
     had = [stored.common.get(word, stored.rarer) for word in words]
     have = [counts.get(word, 0) for word in words]
-    shares = Shares.of(had, stored.lengths.rows, have, len(texts), repeats)
-    sizes = shares.changes(chance / 2)
+    shares = Shares.of(had, stored.lengths.rows, have, len(texts), design_effect)
+    sizes = shares.changes(alpha / 2)
     sizes[len(stored.common) :].clip(min=0, out=sizes[len(stored.common) :])  # those were bounds
     for at in np.argsort(-np.abs(sizes), kind="stable")[: min(3, np.count_nonzero(sizes))]:
         how = now_and_before(shares, at, "texts")
         if words[at] not in stored.common:
             how = f"{percent(shares.now[at])} of texts, and was rare"
         yield Change("words", abs(sizes[at]), f"{quoted(words[at])} is in {how}.")
+    sizes = below_edges(stored.lengths, lengths, design_effect).changes(alpha / 2)
+    if sizes.any():
+        kind = "shorter" if sizes[np.abs(sizes).argmax()] > 0 else "longer"
+        before, now = (
+            f"{a:.0f} to {b:.0f}" for a, _, b in (stored.lengths.percentiles, percentiles(lengths))
+        )
+        text = f"{kind.capitalize()}: most texts had {before} characters, and now have {now}."
+        yield Change(kind, np.abs(sizes).max(), text)
