@@ -21,7 +21,7 @@ from nncli.data.images.folders import holds_images
 from nncli.data.parts import Part, RawStore, Store, class_indices
 from nncli.data.rows import PARTS, Rows, TargetScaling
 from nncli.data.source import Records, Source
-from nncli.data.split.leaks import find_leaks, score_caveat
+from nncli.data.split.leaks import find_leaks, find_telling_words, score_caveat
 from nncli.data.split.overlap import find_overlap
 from nncli.data.split.selection import Selection, everything
 from nncli.data.split.split import Split
@@ -29,6 +29,7 @@ from nncli.data.split.trained_rows import UNKNOWN, Generation, TrainedRows
 from nncli.data.summary.fitting import summarise
 from nncli.data.summary.schema import Summary
 from nncli.data.targets import find_wild, never_negative
+from nncli.data.text.fitting import with_text_groups
 from nncli.errors import DataError
 
 _QUANTILE_CELLS = 4_000_000
@@ -50,6 +51,8 @@ class Dataset:
     target_range: tuple[float, float]
     target_mean: Array
     leaks_by_column: dict[str, str]
+    telling_words: list[str]
+    """Sentences on leaks that may as well be what a text is there for, so `new` keeps it."""
     left_out: list[str]
     """Sentences on wild targets, and on held-out rows which the model trains on."""
     notes: list[str]
@@ -69,7 +72,7 @@ class Dataset:
 
     @property
     def leaks(self) -> list[str]:
-        return list(self.leaks_by_column.values())
+        return [*self.leaks_by_column.values(), *self.telling_words]
 
     @property
     def caveats(self) -> list[str]:
@@ -174,6 +177,7 @@ def load_dataset(
     if scale_target == "auto" and not is_amount.all():
         scale_target = "standard"
     (train, validation), notes = split.parts(), [*source.notes, *split.notes]
+    source = with_text_groups(source, train)
     if encoding is None or not same_targets(encoding, source):
         fitted, fit_notes = fit_encoding(source, train, preprocess, scale_target)
         encoding = fitted.with_features_of(encoding) if encoding else fitted
@@ -227,6 +231,7 @@ def load_dataset(
         target_range=target_range,
         target_mean=target_mean,
         leaks_by_column=leaks,
+        telling_words=find_telling_words(source, train),
         left_out=left_out,
         notes=notes,
         summary=summary,

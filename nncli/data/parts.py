@@ -55,8 +55,11 @@ class RawStore:
         self._measures = None
         if (texts := records.texts) is not None:  # once, rather than in every epoch
             self.block_rows = max(1, cells // max(encoding.layout.columns, 8))
-            blocks = (texts[span] for span in spans(records.rows, texts.shape[1], _TEXT_CELLS))
-            measures = map(self._encoder.measures, blocks)
+            groups = records.text_groups
+            measures = (
+                self._encoder.measures(texts[span], None if groups is None else groups[span])
+                for span in spans(records.rows, texts.shape[1], _TEXT_CELLS)
+            )
             self._measures = stacked(measures, source.on_disk, records.rows)
             self._records = records._replace(texts=None)
 

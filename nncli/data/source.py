@@ -37,6 +37,8 @@ class Records(NamedTuple):
     """(rows, columns with a `text`): their cells, as strings."""
     digests: Matrix | None = None
     """(rows,): a hash of the free text, which tells rows apart where their codes cannot."""
+    text_groups: Matrix | None = None
+    """(rows,): the group that gives a training row's free text its fold. -1 for other rows."""
 
     @property
     def rows(self) -> int:

@@ -20,6 +20,7 @@ _GAP = 10
 since several alike may be a rare case that can be learnt."""
 _TAIL_GAPS = 8
 """A power law leaves a gap of this many of its own log steps in about one table of a thousand."""
+_CHANCE = 0.01
 
 
 class WildRows(NamedTuple):
@@ -40,6 +41,9 @@ def find_wild(source: Source) -> WildRows:
     for _, _, y in _blocks(files):
         farthest = np.sort(np.vstack([farthest, np.abs(y - median)]), axis=0)[-most - _TAIL :]
     limits = np.array([_limit(column[::-1], most) for column in farthest.T])
+    for at in np.flatnonzero(np.isfinite(limits)):
+        if _is_rare_case(source, at, median[at], limits[at]):
+            limits[at] = np.inf
     if np.isinf(limits).all():
         return WildRows()
     by_role: dict[str, list[int]] = {}
@@ -66,6 +70,25 @@ def _limit(distances: Array, most: int) -> float:
         if logs[count - 1] - tail[0] > max(np.log(_GAP * count), _TAIL_GAPS * step):
             return float(distances[count - 1])
     return np.inf
+
+
+def _is_rare_case(source: Source, target: int, median: float, limit: float) -> bool:
+    """Whether the far values differ, unlike a code for a gap, and a column marks their rows."""
+    records = source.main
+    assert records.y is not None
+    parts = list(spans(records.rows, records.width))
+    is_far = np.concatenate([abs(records.y[part][:, target] - median) >= limit for part in parts])
+    rows = np.flatnonzero(is_far)
+    if len(np.unique(records.y[rows][:, target])) < 2:
+        return False
+    far = records.features(rows)
+    low, high = far.min(axis=0), far.max(axis=0)
+    outside = [((x < low) | (x > high)).sum(axis=0) for x in map(records.features, parts)]
+    shares = 1 - np.sum(outside, axis=0) / records.rows
+    types = [column.type for column in source.features.columns if not column.is_coded]
+    shares[[at for at, kind in enumerate(types) if kind == "date"]] = 1  # a spell of bad readings
+    # About the chance that so many random rows lie as close together in some column.
+    return bool(records.width * len(rows) * shares.min() ** (len(rows) - 1) < _CHANCE)
 
 
 def never_negative(source: Source, wild: WildRows) -> Array:

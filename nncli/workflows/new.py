@@ -50,7 +50,8 @@ def scaffold(data: Path, targets: Sequence[str], settings: Sequence[str], folder
         source = replace(source, config=source.config.replace(test=TEST_SHARE))
     dataset = load_dataset(source.config, seed=0, source=source)
     # With every column left out, there would be nothing to train on.
-    leaks = dataset.leaks_by_column if len(dataset.leaks) < len(source.features.columns) else {}
+    leaks = dataset.leaks_by_column
+    leaks = leaks if len(leaks) < len(source.features.columns) else {}
     profiles = [
         found._replace(role="ignored", detail="gives the target away")
         if found.name in leaks

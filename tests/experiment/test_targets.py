@@ -6,6 +6,7 @@ import pytest
 
 import nncli
 from nncli.data.config import DataConfig
+from nncli.data.encoding.schema import Column
 from nncli.data.source import FeatureSchema, Records, Source, TargetSchema
 from nncli.data.targets import find_wild
 
@@ -93,10 +94,12 @@ def test_a_wild_target_can_be_kept(train):
     assert sum(train(table, data={"wild_targets": "keep"}).json["rows"].values()) == 600
 
 
-def wild_rows(y):
-    records = Records(np.zeros((len(y), 1)), y=np.asarray(y, float)[:, None])
+def wild_rows(y, x=None, kind="number"):
+    x = np.zeros(len(y)) if x is None else x
+    records = Records(x[:, None], y=np.asarray(y, float)[:, None])
+    columns = FeatureSchema(columns=(Column(name="x", type=kind),))
     target = TargetSchema("regression", ("y",))
-    found = find_wild(Source(DataConfig(path="rows"), FeatureSchema(), target, records))
+    found = find_wild(Source(DataConfig(path="rows"), columns, target, records))
     return sorted(found.by_role.get("path", []))
 
 
@@ -121,6 +124,17 @@ def test_wild_values_do_not_hide_each_other():
     y = np.random.default_rng(0).normal(10, 2, 600)
     y[[3, 50, 51, 599]] = 99999, 99999, -9999, 1e30
     assert wild_rows(y) == [3, 50, 51, 599]
+
+
+def test_spikes_that_a_column_explains_are_not_wild():
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=600), rng.normal(10, 1, 600)
+    spikes = sorted(np.argsort(x)[-4:])
+    y[spikes] = rng.normal(2000, 100, 4)
+    assert wild_rows(y, x) == wild_rows(y, 1.0 * (x > 2)) == []
+    assert wild_rows(y, rng.permutation(x)) == wild_rows(y, x, "date") == spikes
+    y[spikes] = 99999
+    assert wild_rows(y, x) == spikes
 
 
 @pytest.mark.parametrize("loss", ["poisson", "tweedie"])

@@ -55,12 +55,17 @@ class Encoder:
                     self._slips[at] = Slips(column.levels, column.text.alphabet)
         self._mended = [coded.index(spelt[at].name) for at in self._slips]
 
-    def measures(self, texts: Array) -> Array:
+    def measures(self, texts: Array, groups: Array | None = None) -> Array:
         """The slow part of `x`, from the cells of the columns with a `text`.
 
         Each row has the numbers of step 6, and then the level that each name is a slip for.
         """
-        parts = [_once_each(measure, texts[:, at]) for at, measure in self._texts.items()]
+        parts = [
+            _once_each(measure, texts[:, at])
+            if groups is None or at in self._slips
+            else measure(texts[:, at].tolist(), groups)
+            for at, measure in self._texts.items()
+        ]
         parts += [_once_each(mend, texts[:, at]) for at, mend in self._slips.items()]
         return np.column_stack([np.empty((len(texts), 0)), *parts]).astype(np.float32)
 

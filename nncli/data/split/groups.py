@@ -66,7 +66,7 @@ class Groups(NamedTuple):
 
 
 def group_rows(source: Source) -> Groups:
-    """Join the rows of one group, of one id, or with the same features."""
+    """Join the rows of one group, of one id, with the same text, or with the same features."""
     records, kept, notes = source.main, [], []
     group, largest = np.arange(records.rows), max(10, _LARGEST_GROUP * records.rows)
     keys = np.empty((records.rows, 0)) if records.keys is None else records.keys[:]
@@ -81,6 +81,11 @@ def group_rows(source: Source) -> Groups:
                 f"{quoted(name)} links too many rows to keep them together. "
                 "To split by it all the same, set data.group."
             )
+    if records.digests is not None:
+        joined = _joined(group, _first_with_text(records.digests[:]))
+        if np.any(joined != group) and np.bincount(joined).max() <= largest:
+            group = joined
+            notes.append("Rows with the same text stay on one side of the split.")
     if repeats_by_chance(records):
         return Groups(group, kept, False, notes)
     # Repeats may link one id to the next until nothing is left to hold out.
@@ -117,6 +122,13 @@ def _first_alike(key: Array) -> Array:
     first = np.empty(len(key), np.intp)
     first[order] = np.minimum.reduceat(order, np.flatnonzero(is_new))[np.cumsum(is_new) - 1]
     return first
+
+
+def _first_with_text(digests: Array) -> Array:
+    """As `_first_alike`, but for blanks and phrases so common that new rows will have them too."""
+    first = _first_alike(digests)
+    is_common = np.bincount(first)[first] > max(10, len(first) // 100)
+    return np.where(is_common, np.arange(len(first)), first)
 
 
 def _joined(group: Array, other: Array) -> Array:

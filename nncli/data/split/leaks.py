@@ -4,6 +4,10 @@ Rows are sorted by one column, and each row's target is guessed from its neighbo
 reported only if that leaves next to no error, which even a strong honest feature does not manage.
 """
 
+import re
+from collections import Counter
+from itertools import chain
+
 import numpy as np
 
 from nncli.base.arrays import Array, stream
@@ -12,7 +16,7 @@ from nncli.data.matrix import distinct
 from nncli.data.source import Source
 from nncli.data.split.selection import Selection
 
-_SAMPLE_ROWS = 4000
+_SAMPLE_ROWS, _SAMPLE_TEXTS = 4000, 500
 _FEWEST_ROWS = 30
 _FEWEST_EXCEPTIONS = 8
 """With fewer rows outside the commonest class, a perfect match may be luck."""
@@ -55,6 +59,27 @@ def find_leaks(source: Source, train: Selection) -> dict[str, str]:
     return leaks
 
 
+def find_telling_words(source: Source, train: Selection) -> list[str]:
+    """A sentence for each free text in which one word marks just the rows of one class."""
+    records, columns = source.main, source.features.columns
+    is_checked = source.target.task == "classification" and len(columns) > 1
+    if records.texts is None or records.y is None or not is_checked or len(train) < _FEWEST_ROWS:
+        return []
+    index = np.sort(train.sample(_SAMPLE_TEXTS, stream(0, "leaks")))
+    target, found = _Target(records.y[index], is_amount=False), []
+    for column, cells in zip((c for c in columns if c.text), records.texts[index].T, strict=True):
+        texts = [set(re.findall(r"\w+", cell.lower())) for cell in cells if column.type == "text"]
+        counts = Counter(chain.from_iterable(texts))
+        for word in sorted(word for word, count in counts.items() if target.may_follow(count)):
+            if target.follows_blanks(np.array([word in text for text in texts])):
+                found.append(
+                    f"{quoted(column.name)} gives the target away: the word {quoted(word)} alone "
+                    f"tells {quoted(source.target.names[0])}."
+                )
+                break
+    return found
+
+
 class _Target:
     def __init__(self, y: Array, is_amount: bool) -> None:
         _, self._codes, self._counts = np.unique(y, return_inverse=True, return_counts=True)
@@ -65,6 +90,10 @@ class _Target:
         self._blind_error = 2 * self._ranks.var() if is_amount else 1 - shares @ shares
         # Even a copy of the target errs where its value changes.
         self._least_error = self._errors(np.argsort(self._codes)).sum()
+
+    def may_follow(self, rows: int) -> bool:
+        """Whether so many rows are about as many as one target value has."""
+        return rows >= _FEWEST_EXCEPTIONS and abs(self._counts - rows).min() <= _CLASS_ERROR * rows
 
     def follows_blanks(self, blank: Array) -> bool:
         """Whether the blank cells, or the filled ones, are just the rows of one target value."""

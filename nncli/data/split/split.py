@@ -41,7 +41,8 @@ class Split:
         elif config.time_column:
             self._slots = _slots_by_time(source)
         elif source.on_disk:
-            groups = group_rows(source) if source.keys else None
+            has_groups = source.keys or source.main.digests is not None
+            groups = group_rows(source) if has_groups else None
             self._slots = _slots_by_hash(source, seed, groups)
         else:
             groups = group_rows(source)

@@ -49,6 +49,8 @@ class TableProfile:
         if kept := self.kept_among(names):
             return [names[at] for at in kept]
         cure = "To keep a column, make it a number, a category or text under data.types."
+        if self._roles.task != "reconstruction" and not self._roles.reads_text:
+            cure += " For text, remove `text: false` too."
         fault = f"{self._reader.table.origin} has no column left to learn from."
         raise DataError(" ".join([fault, *self.notes, cure]))
 

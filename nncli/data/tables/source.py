@@ -21,7 +21,7 @@ from nncli.data.spelling import numeric
 from nncli.data.tables.body import Body
 from nncli.data.tables.cells.ids import is_named_like_id, kind_of_values
 from nncli.data.tables.cells.labels import BLANK, LearningCoder
-from nncli.data.tables.cells.texts import BlankCoder
+from nncli.data.tables.cells.texts import BlankCoder, is_prose
 from nncli.data.tables.columns.guess import TypeGuesser
 from nncli.data.tables.columns.inference import (
     FEWEST_DATES,
@@ -160,7 +160,10 @@ def _is_text(column: Column, coder: LearningCoder, rows: int) -> bool:
     counts, filled = coder.counts()[1:], rows - coder.counts()[BLANK]
     if column.text and counts[counts >= STOCK_ROWS].sum() > filled / 20:
         return False
-    return kind_of_values(column.name, coder.values()[1:], counts, filled) == "text"
+    values = coder.values()[1:]
+    if column.text and is_prose(pl.Series(values[:1000])):  # as levels, they would be memorised
+        return True
+    return kind_of_values(column.name, values, counts, filled) == "text"
 
 
 def _bears_out_series(reader: RecordReader, records: Records) -> bool:

@@ -36,6 +36,12 @@ class Bags(NamedTuple):
         starts = self.starts[: rows + 1]
         return Bags(starts, self.columns[: starts[-1]])
 
+    def take(self, rows: Array) -> Bags:
+        sizes = self.sizes[rows]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        shifts = np.repeat(self.starts[rows] - starts[:-1], sizes)
+        return Bags(starts, self.columns[shifts + np.arange(starts[-1])])
+
     def renumbered(self, numbers: Array) -> Bags:
         """With column j as `numbers[j]`, or dropped if that is negative."""
         columns = numbers[self.columns]

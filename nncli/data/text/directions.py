@@ -7,7 +7,7 @@ from nncli.data.text.bags import Bags, TfIdf
 
 _SVD_TOKENS = 400_000
 _MOST_STEPS = 25
-_MOST_EVIDENCE = 30
+_MOST_CHI_SQUARED = 30
 _LEAST_GAIN = 0.002
 
 
@@ -71,8 +71,8 @@ def _prior(x: TfIdf, gradient: Array, residual: Array, folds: int) -> Array:
     """
     spread = x.by_token.times(np.square(x.scale)) * np.square(x.idf)
     noise = np.square(residual).mean(axis=0).reshape(folds, -1).sum(axis=1) + 1e-30
-    evidence = np.square(gradient).reshape(len(gradient), folds, -1).sum(axis=2) / (spread * noise)
-    return np.asarray(1 + np.minimum(evidence, _MOST_EVIDENCE), np.float32)
+    squares = np.square(gradient).reshape(len(gradient), folds, -1).sum(axis=2)
+    return np.asarray(1 + np.minimum(squares / (spread * noise), _MOST_CHI_SQUARED), np.float32)
 
 
 def _dot(first: Array, second: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 from itertools import chain, compress
 
 import numpy as np
@@ -12,6 +13,7 @@ from nncli.base.text import listed
 from nncli.data.encoding.schema import Column
 from nncli.data.matrix import spans
 from nncli.data.source import Source
+from nncli.data.split.groups import group_rows
 from nncli.data.split.selection import Selection
 from nncli.data.text.bags import Bags, TfIdf
 from nncli.data.text.directions import components, cross_fit
@@ -36,8 +38,22 @@ _SAMPLE_ROWS, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 100_000, 30_000_000, 10_000_00
 _SHORT, _MOST_SUBWORD_CHARACTERS = 200, 5_000_000
 """Runs of characters forgive typos. Long or many texts need them less, and pay more for them."""
 _COMPONENTS = {"text": 16, "category": 32}
-_EVIDENCE = 3.0
-"""In standard errors."""
+_STANDARD_ERRORS = 3.0
+_MOST_FOLDS = 10
+
+
+def with_text_groups(source: Source, train: Selection) -> Source:
+    """Numbers the training rows' groups, so that no text's score has seen its group's targets."""
+    has_text = any(column.type == "text" for column in source.features.columns)
+    if not (has_text and source.keys) or source.config.time_column:
+        return source
+    groups, index = group_rows(source), train.between(0, source.main.rows)
+    firsts, numbered = np.unique(groups.first[index], return_inverse=True)
+    if not groups.keys or len(firsts) < _MOST_FOLDS:
+        return source
+    numbers = np.full(source.main.rows, -1, np.int32)
+    numbers[index] = numbered
+    return replace(source, main=source.main._replace(text_groups=numbers))
 
 
 def with_texts(columns: tuple[Column, ...], source: Source, train: Selection) -> tuple[Column, ...]:
@@ -55,12 +71,13 @@ def _with_texts(
     index = _sample(source, train)
     texts, bins = records.texts[index], binned(records.numbers[index])
     codes = dict(zip(coded, records.codes[index].T + 1, strict=True))  # -1 is unlisted
+    groups = None if records.text_groups is None else records.text_groups[index]
     y, fitted = as_outputs(records.y[index], source.target.task), {}
     for column, cells in zip([each for each in columns if each.text], texts.T, strict=True):
         others = [codes[name] for name in coded if name != column.name or column.type == "text"]
         insists = len(columns) == 1 or source.config.types.get(column.name) == "text"
         rest = unexplained(y, [*bins, *others])
-        fitted[column.name] = _fit(column, cells, rest, insists, texts.shape[1])
+        fitted[column.name] = _fit(column, cells, rest, groups, insists, texts.shape[1])
     return tuple(each.replace(text=fitted[each.name]) if each.text else each for each in columns)
 
 
@@ -76,35 +93,43 @@ def _sample(source: Source, train: Selection) -> Array:
     return index[counts] if counts.any() else index
 
 
-def _fit(column: Column, cells: Array, y: Array, insists: bool, columns: int) -> TextEncoding:
+def _fit(
+    column: Column, cells: Array, y: Array, groups: Array | None, insists: bool, columns: int
+) -> TextEncoding:
     """`insists` keeps text that tells nothing. The `columns` share a budget of weights."""
     has_levels, fewest = column.type == "category", FEWEST_TEXTS[column.type]
     topics = int(np.clip(len(cells) // 100, 8, _COMPONENTS[column.type]))
-    variance = np.square(y).sum() / len(y)
-    texts, y, repeats = _distinct(cells, y)
+    texts, which = _distinct(cells)
     # Where the levels matter, a misspelt one must find the right one.
-    explained = repeats @ np.square(y).sum(axis=1) - variance * len(y)
-    has_effects = has_levels and explained > _EVIDENCE * variance * np.sqrt(2 * len(y))
+    has_effects = has_levels and _has_effects(which, y)
     characters = sum(map(len, texts))
     subwords = characters <= min(_SHORT * len(texts), _MOST_SUBWORD_CHARACTERS)
-    stock = [] if has_levels else list(compress(texts, repeats >= STOCK_ROWS)) * (fewest - 1)
+    is_stock = np.bincount(which) >= STOCK_ROWS
+    stock = [] if has_levels else list(compress(texts, is_stock)) * (fewest - 1)
     seen = Counter(chain.from_iterable(map(set, texts[:20_000] + stock)))
     common = {each for each, count in seen.items() if count >= fewest}
     alphabet = "".join(sorted(common.union(*map(folded, column.levels))))
-    folds = int(np.clip(40 // y.shape[1], 4, 10))
+    folds = int(np.clip(40 // y.shape[1], 4, _MOST_FOLDS))
     most = _MOST_WEIGHTS // (columns * (topics + folds * y.shape[1]))
     bags = Bags.of(Tokenizer(alphabet, subwords)(texts + stock))
     del texts
     buckets, idf = _vocabulary(bags, fewest, min(MOST_TOKENS, most))
     if not len(buckets):
         return TextEncoding()
-    bags = bags.head(len(y)).renumbered(bucket_positions(buckets))
+    bags = bags.head(len(is_stock)).renumbered(bucket_positions(buckets))
+    if groups is None or has_levels:
+        fold = folds_of(bags, folds)
+    else:  # a text counts once in each fold that has it
+        pairs, which = np.unique(which * folds + groups % folds, return_inverse=True)
+        bags, fold = bags.take(pairs // folds), pairs % folds
+    repeats = np.bincount(which)
+    y = sums_by(which, y) / repeats[:, None]
     # A text's copies tell less than as many different texts would.
-    weight, fold = np.sqrt(repeats).astype(np.float32), folds_of(bags, folds)
+    weight = np.sqrt(repeats).astype(np.float32)
     y = (y - weight @ y / weight.sum()).astype(np.float32)
     weights, scores = cross_fit(TfIdf(bags, idf), y, weight, fold, folds)
     agreement = weight * (scores * y).sum(axis=1)
-    is_telling = agreement.sum() > _EVIDENCE * np.linalg.norm(agreement)
+    is_telling = agreement.sum() > _STANDARD_ERRORS * np.linalg.norm(agreement)
     if not (insists or is_telling):
         if not has_effects:
             return TextEncoding()
@@ -113,14 +138,19 @@ def _fit(column: Column, cells: Array, y: Array, insists: bool, columns: int) ->
     return _standardised(text, bags, buckets, idf, components(bags, idf, topics), weights, folds)
 
 
-def _distinct(cells: Array, y: Array) -> tuple[list[str], Array, Array]:
-    """The different folded texts in a random order, their mean targets, and their counts."""
-    positions: dict[str, int] = {}
-    order = stream(0, "texts").permutation(len(cells))
-    folds = {cell: folded(cell).strip() for cell in set(cells)}
-    index = np.array([positions.setdefault(folds[cell], len(positions)) for cell in cells[order]])
-    repeats = np.bincount(index)
-    return list(positions), sums_by(index, y[order]) / repeats[:, None], repeats
+def _distinct(cells: Array) -> tuple[list[str], Array]:
+    """The different normalised texts in a random order, and each cell's position among them."""
+    plain = {cell: folded(cell).strip() for cell in set(cells)}
+    shuffled = cells[stream(0, "texts").permutation(len(cells))]
+    positions = {text: at for at, text in enumerate(dict.fromkeys(plain[c] for c in shuffled))}
+    return list(positions), np.array([positions[plain[cell]] for cell in cells])
+
+
+def _has_effects(levels: Array, y: Array) -> bool:
+    """Whether the levels' mean targets differ by more than chance: an analysis of variance."""
+    variance, counts = np.square(y).sum() / len(y), np.bincount(levels)
+    between = (np.square(sums_by(levels, y)).sum(axis=1) / counts).sum()
+    return bool(between > variance * (len(counts) + _STANDARD_ERRORS * np.sqrt(2 * len(counts))))
 
 
 def _vocabulary(bags: Bags, fewest: int, most: int) -> tuple[Array, Array]:
@@ -176,7 +206,7 @@ def text_notes(columns: tuple[Column, ...]) -> list[str]:
     sentences = {
         "Learning from the text of {}.": named("text", True),
         "Learning from the spelling of {} too, so that new values count.": named("category", True),
-        "The text of {} tells nothing about the target, so only whether it is blank counts. To use "
-        "it all the same, make it `text` under data.types.": named("text", False),
+        "The text of {} tells nothing about the target, so its words are not used. Drop it with "
+        "data.ignore, or insist with `text` under data.types.": named("text", False),
     }
     return [sentence.format(listed(names, 10)) for sentence, names in sentences.items() if names]

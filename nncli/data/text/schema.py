@@ -8,6 +8,7 @@
 
 A fold's scores were fitted on the other folds' texts. So no text, in training or later, ever gets
 a score that saw its own target, and the network learns how far to trust one for a new text.
+Where rows come in groups, whose texts and targets are alike, a training row's fold is its group's.
 """
 
 import base64
@@ -104,10 +105,12 @@ class TextEncoder:
         shared, scores = np.hsplit(self._arrays.table, [text.components])
         self._shared, self._scores = shared.copy(), np.vstack(np.hsplit(scores, text.folds))
 
-    def __call__(self, cells: Sequence[str]) -> Array:
-        """(cells, width)"""
+    def __call__(self, cells: Sequence[str], groups: Array | None = None) -> Array:
+        """(cells, width). `groups` are as in `Records.text_groups`."""
         bags = Bags.of(self._tokenizer(list(map(folded, cells)))).renumbered(self._positions)
         (_, idf, _, centers), folds = self._arrays, folds_of(bags, self._text.folds)
+        if groups is not None:
+            folds = np.where(groups < 0, folds, groups % self._text.folds)
         in_fold = bags.columns + np.repeat((folds * len(idf)).astype(np.int32), bags.sizes)
         sums = [bags.times(self._shared), bags._replace(columns=in_fold).times(self._scores)]
         lengths = np.log1p(bags.sizes, dtype=np.float32) * self._text.length_factor

@@ -76,6 +76,39 @@ def test_useless_text_gives_no_numbers_and_leaks_nothing_if_insisted_on(tmp_path
     assert max(abs(np.corrcoef(column, y)[0, 1]) for column in x.T[:-1]) < 0.2
 
 
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_score_has_not_seen_its_groups_targets(tmp_path, stream):
+    patient = np.arange(600) // 4
+    y = np.random.default_rng(1).normal(size=150)[patient]
+    notes = reviews(150, length=20)["body"].gather(patient) + " " + reviews(length=2)["body"]
+    frame = pl.DataFrame({"body": notes, "y": y, "patient_id": patient, "x": np.arange(600) % 7})
+    assert load(tmp_path, frame, stream=stream).encoding.layout.flags == 0
+    data = load(tmp_path, frame, types={"body": "text"}, stream=stream)
+    x, y, _ = next(data.train.blocks())
+    assert np.corrcoef(x[:, -3], y[:, 0])[0, 1] < 0.3
+    again = load_dataset(data.config, 0, encoding=data.encoding)
+    assert np.array_equal(next(again.train.blocks()).x, x)
+    # What the words really tell is still learnt.
+    assert linear_fit(load(tmp_path, reviews().with_columns(patient_id=patient // 5 + 7))) > 0.7
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_sentences_that_repeat_are_text_and_stay_together(tmp_path, stream):
+    frame = reviews(200, length=20).with_columns(pl.col("y").shuffle(0))[np.arange(600) % 200]
+    data = load(tmp_path, frame.with_columns(x=np.arange(600) / 7), stream=stream)
+    assert data.encoding.columns[0].type == "text"
+    ((trained, _),), ((held_out, _),) = (part.between(0, 600) for part in data.parts().values())
+    assert not set(trained % 200) & set(held_out % 200)
+
+
+def test_a_word_that_gives_the_target_away_is_named(cli, tmp_path):
+    frame = reviews(200).with_columns(x=np.arange(200) % 7)
+    assert not load(tmp_path, frame).leaks
+    frame = frame.with_columns(pl.col("body") + pl.col("y").replace_strict({0: "", 1: " Refunded"}))
+    (leak,) = cli("new", config(tmp_path, frame)["path"], "--target", "y", "--json").json["leaks"]
+    assert "the word 'refunded'" in leak and "ignore" not in (tmp_path / "config.yaml").read_text()
+
+
 def test_held_out_rows_shape_nothing(tmp_path):
     def columns(seed):
         held_out = config(tmp_path, reviews(100, seed=seed), "b.csv")["path"]
@@ -193,7 +226,7 @@ def test_onnx_runtime_agrees(run, capfd):
     assert not capfd.readouterr().err
 
 
-def test_the_model_holds_no_words(run):
+def test_the_model_holds_no_rare_words(run):
     stored = (run[0] / "model.safetensors").read_bytes()
     assert not any(word in stored for word in (b"zebediah", b"5550199", run[1]["body"][2].encode()))
     assert "z" not in load_model(run[0] / "model.safetensors").encoding.columns[0].text.alphabet
