@@ -54,7 +54,7 @@ class CompiledStepper(Stepper):
         from nncli.nn.compiler import Compiler
 
         self._compiler = Compiler(min(threads, machine.threads()))
-        self._scalars = (scalars := np.ones(2)).data
+        self._scalars = scalars = np.ones(2)
         self._move = self._compiler.compile(lambda: updater.move(scalars[0], scalars[1]))
 
     def update(self, number: int, lr: float) -> None:
