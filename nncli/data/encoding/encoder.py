@@ -9,7 +9,7 @@ from nncli.base.arrays import Array
 from nncli.data.encoding.schema import Encoding
 from nncli.data.matrix import spans
 from nncli.data.text.schema import TextEncoder
-from nncli.data.text.slips import Slips
+from nncli.data.text.typos import Typos
 
 LARGEST_NUMBER = 1e150
 """Beyond this a number counts as infinite, since its square would be."""
@@ -47,26 +47,26 @@ class Encoder:
         spelt = [column for column in encoding.columns if column.text]
         coded = [column.name for column in encoding.columns if column.is_coded]
         self._texts: dict[int, TextEncoder] = {}
-        self._slips: dict[int, Slips] = {}
+        self._typos: dict[int, Typos] = {}
         for at, column in enumerate(spelt):
             if column.text and column.text.width:
                 self._texts[at] = TextEncoder(column.text)
                 if column.type == "category":
-                    self._slips[at] = Slips(column.levels, column.text.alphabet)
-        self._mended = [coded.index(spelt[at].name) for at in self._slips]
+                    self._typos[at] = Typos(column.levels, column.text.alphabet)
+        self._mended = [coded.index(spelt[at].name) for at in self._typos]
 
     def measures(self, texts: Array, groups: Array | None = None) -> Array:
         """The slow part of `x`, from the cells of the columns with a `text`.
 
-        Each row has the numbers of step 6, and then the level that each name is a slip for.
+        Each row has the numbers of step 6, and then the level that each name is a typo for.
         """
         parts = [
             _once_each(measure, texts[:, at])
-            if groups is None or at in self._slips
+            if groups is None or at in self._typos
             else measure(texts[:, at].tolist(), groups)
             for at, measure in self._texts.items()
         ]
-        parts += [_once_each(mend, texts[:, at]) for at, mend in self._slips.items()]
+        parts += [_once_each(mend, texts[:, at]) for at, mend in self._typos.items()]
         return np.column_stack([np.empty((len(texts), 0)), *parts]).astype(np.float32)
 
     def x(self, numbers: Array, codes: Array | None = None, measures: Array | None = None) -> Array:

@@ -12,7 +12,7 @@ The input `x` is built in this order, in float64 until the last step:
 6. For each column with a `text`, append the numbers that `data/text/schema.py` describes.
 7. For each category, boolean and text column, in order, append the value's position in `levels`,
    or len(levels) if it has none. A missing value is the level "", the only one of a text.
-   A category with numbers from step 6 first mends a slip, as `data/text/slips.py` describes.
+   A category with numbers from step 6 first mends a typo, as `data/text/typos.py` describes.
 8. If the `grid` has its channels last, put its numbers in the order of channels first.
 """
 

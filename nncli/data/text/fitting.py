@@ -24,8 +24,15 @@ from nncli.data.text.schema import (
     folds_of,
     packed,
 )
-from nncli.data.text.target import as_outputs, binned, sums_by, unexplained
-from nncli.data.text.tokens import BUCKETS, Tokenizer, folded
+from nncli.data.text.target import (
+    as_outputs,
+    binned,
+    has_effects,
+    is_predicted,
+    sums_by,
+    unexplained,
+)
+from nncli.data.text.tokens import BUCKETS, Tokenizer, normalised
 
 FEWEST_TEXTS = {"text": 3, "category": 2}
 """A token is kept only if so many different texts have it, which keeps rare names out of models."""
@@ -38,7 +45,6 @@ _SAMPLE_ROWS, _SAMPLE_CHARACTERS, _SAMPLE_CELLS = 100_000, 30_000_000, 10_000_00
 _SHORT, _MOST_SUBWORD_CHARACTERS = 200, 5_000_000
 """Runs of characters forgive typos. Long or many texts need them less, and pay more for them."""
 _COMPONENTS = {"text": 16, "category": 32}
-_STANDARD_ERRORS = 3.0
 _MOST_FOLDS = 10
 
 
@@ -101,14 +107,14 @@ def _fit(
     topics = int(np.clip(len(cells) // 100, 8, _COMPONENTS[column.type]))
     texts, which = _distinct(cells)
     # Where the levels matter, a misspelt one must find the right one.
-    has_effects = has_levels and _has_effects(which, y)
+    levels_matter = has_levels and has_effects(which, y)
     characters = sum(map(len, texts))
     subwords = characters <= min(_SHORT * len(texts), _MOST_SUBWORD_CHARACTERS)
     is_stock = np.bincount(which) >= STOCK_ROWS
     stock = [] if has_levels else list(compress(texts, is_stock)) * (fewest - 1)
     seen = Counter(chain.from_iterable(map(set, texts[:20_000] + stock)))
     common = {each for each, count in seen.items() if count >= fewest}
-    alphabet = "".join(sorted(common.union(*map(folded, column.levels))))
+    alphabet = "".join(sorted(common.union(*map(normalised, column.levels))))
     folds = int(np.clip(40 // y.shape[1], 4, _MOST_FOLDS))
     most = _MOST_WEIGHTS // (columns * (topics + folds * y.shape[1]))
     bags = Bags.of(Tokenizer(alphabet, subwords)(texts + stock))
@@ -128,10 +134,8 @@ def _fit(
     weight = np.sqrt(repeats).astype(np.float32)
     y = (y - weight @ y / weight.sum()).astype(np.float32)
     weights, scores = cross_fit(TfIdf(bags, idf), y, weight, fold, folds)
-    agreement = weight * (scores * y).sum(axis=1)
-    is_telling = agreement.sum() > _STANDARD_ERRORS * np.linalg.norm(agreement)
-    if not (insists or is_telling):
-        if not has_effects:
+    if not (insists or is_predicted(y, scores, weight)):
+        if not levels_matter:
             return TextEncoding()
         weights, folds = weights[:, :0], 1
     text = TextEncoding(alphabet=alphabet, subwords=subwords)
@@ -140,17 +144,10 @@ def _fit(
 
 def _distinct(cells: Array) -> tuple[list[str], Array]:
     """The different normalised texts in a random order, and each cell's position among them."""
-    plain = {cell: folded(cell).strip() for cell in set(cells)}
+    plain = {cell: normalised(cell).strip() for cell in set(cells)}
     shuffled = cells[stream(0, "texts").permutation(len(cells))]
     positions = {text: at for at, text in enumerate(dict.fromkeys(plain[c] for c in shuffled))}
     return list(positions), np.array([positions[plain[cell]] for cell in cells])
-
-
-def _has_effects(levels: Array, y: Array) -> bool:
-    """Whether the levels' mean targets differ by more than chance: an analysis of variance."""
-    variance, counts = np.square(y).sum() / len(y), np.bincount(levels)
-    between = (np.square(sums_by(levels, y)).sum(axis=1) / counts).sum()
-    return bool(between > variance * (len(counts) + _STANDARD_ERRORS * np.sqrt(2 * len(counts))))
 
 
 def _vocabulary(bags: Bags, fewest: int, most: int) -> tuple[Array, Array]:

@@ -22,7 +22,7 @@ from pydantic import Field, model_validator
 from nncli.base.arrays import Array
 from nncli.base.options import Count, Options
 from nncli.data.text.bags import Bags, row_scales
-from nncli.data.text.tokens import BUCKETS, Tokenizer, folded
+from nncli.data.text.tokens import BUCKETS, Tokenizer, normalised
 
 Size = Annotated[int, Field(ge=0)]
 
@@ -107,7 +107,7 @@ class TextEncoder:
 
     def __call__(self, cells: Sequence[str], groups: Array | None = None) -> Array:
         """(cells, width). `groups` are as in `Records.text_groups`."""
-        bags = Bags.of(self._tokenizer(list(map(folded, cells)))).renumbered(self._positions)
+        bags = Bags.of(self._tokenizer(list(map(normalised, cells)))).renumbered(self._positions)
         (_, idf, _, centers), folds = self._arrays, folds_of(bags, self._text.folds)
         if groups is not None:
             folds = np.where(groups < 0, folds, groups % self._text.folds)

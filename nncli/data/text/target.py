@@ -1,4 +1,4 @@
-"""What text is asked to predict: the part of the target that the other columns leave."""
+"""The part of the target that the other columns leave, and whether a text predicts it."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ MOST_OUTPUTS = 48
 _BINS = 12
 _PRIOR_ROWS = 10
 _WIDEST = 200
+_STANDARD_ERRORS = 3.0
 
 
 def as_outputs(y: Array, task: str) -> Array:
@@ -43,6 +44,19 @@ def unexplained(y: Array, columns: list[Array]) -> Array:
             effects = (1 - by_chance / between) * sums / (counts[:, None] + _PRIOR_ROWS)
             y = y - effects[groups].astype(y.dtype)
     return np.asarray(y - y.mean(axis=0))
+
+
+def has_effects(levels: Array, y: Array) -> bool:
+    """Whether the levels' mean targets differ by more than chance: an analysis of variance."""
+    variance, counts = np.square(y).sum() / len(y), np.bincount(levels)
+    between = (np.square(sums_by(levels, y)).sum(axis=1) / counts).sum()
+    return bool(between > variance * (len(counts) + _STANDARD_ERRORS * np.sqrt(2 * len(counts))))
+
+
+def is_predicted(y: Array, scores: Array, weight: Array) -> bool:
+    """Rows share their fits, so chance passes this in about 1 table of 30, not 1 of 700."""
+    agreement = weight * (scores * y).sum(axis=1)
+    return bool(agreement.sum() > _STANDARD_ERRORS * np.linalg.norm(agreement))
 
 
 def sums_by(groups: Array, y: Array) -> Array:

@@ -15,7 +15,7 @@ from nncli.base.arrays import Array
 LONGEST_CELL = 5000
 """The characters of a cell that are read."""
 BUCKETS = 1 << 20
-LONGEST_FOLD = 3
+LONGEST_FORM = 3
 SPACE, UNKNOWN = 0, -1
 FACTORS, MASK, SHIFT = (1_103_515_245, 747_796_405), (1 << 31) - 1, 16
 _CHUNK_CHARACTERS = 1 << 16
@@ -28,24 +28,24 @@ _UNSPACED = ((0x0E00, 0x109F), (0x1780, 0x17FF), (0x2E80, 0x9FFF), (0x20000, 0x3
 """Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words."""
 
 
-def fold(character: str) -> str:
+def normal_form(character: str) -> str:
     """What is left of a character without its case, accents and width."""
     if character.isspace() or character == "\0":
         return " "
     plain = unicodedata.normalize("NFKD", character).casefold().upper().casefold()
-    return _IGNORED.sub("", plain)[:LONGEST_FOLD]
+    return _IGNORED.sub("", plain)[:LONGEST_FORM]
 
 
-class _Folds(dict[int, str]):
+class _Forms(dict[int, str]):
     def __missing__(self, point: int) -> str:
-        return self.setdefault(point, fold(chr(point)))
+        return self.setdefault(point, normal_form(chr(point)))
 
 
-_FOLDS = _Folds()
+_FORMS = _Forms()
 
 
-def folded(cell: str) -> str:
-    return cell.translate(_FOLDS)
+def normalised(cell: str) -> str:
+    return cell.translate(_FORMS)
 
 
 def character_code(character: str) -> int:
@@ -65,7 +65,7 @@ class Tokenizer:
         self._subwords = subwords
 
     def __call__(self, texts: Sequence[str]) -> Iterator[tuple[int, Array, Array]]:
-        """For a few folded texts at a time: their number, and each token's text and bucket.
+        """For a few normalised texts at a time: their number, and each token's text and bucket.
 
         Tokens are in order of both, and count once in a text.
         """

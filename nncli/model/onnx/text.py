@@ -4,8 +4,8 @@ import numpy as np
 
 from nncli.data.encoding.schema import Column
 from nncli.data.text.schema import TextEncoding
-from nncli.data.text.slips import DIGITS, Slips
 from nncli.data.text.tokens import BUCKETS
+from nncli.data.text.typos import DIGITS, Typos
 from nncli.model.onnx.graph import Graph, Value
 from nncli.model.onnx.tokens import Characters, hashed, masked, mix, shifted, sliced
 
@@ -45,10 +45,10 @@ def measures(graph: Graph, characters: Characters, text: TextEncoding) -> Value:
 
 
 def mended(graph: Graph, characters: Characters, found: Value, column: Column) -> Value:
-    """The codes `found`, with each unknown name that is one slip from a level as that level."""
+    """The codes `found`, with each unknown name that is one typo from a level as that level."""
     assert column.text
-    slips, unknown = Slips(column.levels, column.text.alphabet), graph.ints(len(column.levels))
-    if not len(slips.hashes):
+    typos, unknown = Typos(column.levels, column.text.alphabet), graph.ints(len(column.levels))
+    if not len(typos.hashes):
         return found
     op, zero, (codes, rows, count) = graph.op, graph.ints(0), characters
     codes, rows = (op("Compress", each, graph.cast(codes, bool)) for each in (codes, rows))
@@ -62,9 +62,9 @@ def mended(graph: Graph, characters: Characters, found: Value, column: Column) -
     change = op("Sub", op("Where", graph.cast(after, bool), change, zero), pairs)
     is_digit = op("Equal", op("Clip", codes, *map(graph.ints, DIGITS)), codes)
     variants = op("Add", op("Gather", wholes, rows), op("Where", is_digit, zero, change))
-    levels = graph.ints([*slips.levels, len(column.levels)])  # -1 takes the last
+    levels = graph.ints([*typos.levels, len(column.levels)])  # -1 takes the last
     by_whole, by_variant = (
-        op("Gather", levels, graph.look_up(each, slips.hashes.tolist()))
+        op("Gather", levels, graph.look_up(each, typos.hashes.tolist()))
         for each in (wholes, variants)
     )
     meant = op("ScatterElements", by_whole, rows, by_variant, reduction="min")

@@ -17,7 +17,7 @@ from nncli.data.text import tokens
 from nncli.model.onnx.graph import RUNTIME, Graph, Value
 
 _NOTHING = 1
-"""Pads the codes of a character that folds to fewer than the most."""
+"""Pads the codes of a character that becomes fewer than the most."""
 _PIECE = 100
 _END = 1 << 62
 
@@ -29,7 +29,7 @@ def is_filled(graph: Graph, cells: Value, missing: Sequence[str]) -> Value:
 
 
 class Characters(NamedTuple):
-    """The folded characters of all cells in one run, with one space after each word and cell."""
+    """All cells' normalised characters in one run, with one space after each word and cell."""
 
     codes: Value
     rows: Value
@@ -66,21 +66,21 @@ def _codes(alphabet: str) -> dict[str, Array]:
     """For each character that is not just one unknown character."""
     known = {each: tokens.character_code(each) for each in alphabet} | {" ": tokens.SPACE}
     return {
-        character: _padded([known.get(each, tokens.UNKNOWN) for each in fold])
-        for character, fold in ({each: each for each in known} | _folds()).items()
-        if len(fold) != 1 or fold in known
+        character: _padded([known.get(each, tokens.UNKNOWN) for each in form])
+        for character, form in ({each: each for each in known} | _forms()).items()
+        if len(form) != 1 or form in known
     }
 
 
 @cache
-def _folds() -> dict[str, str]:
-    """The characters that folding changes."""
+def _forms() -> dict[str, str]:
+    """The characters that normalising changes."""
     characters = map(chr, [*range(0xD800), *range(0xE000, 0x30000)])
-    return {each: fold for each in characters if (fold := tokens.fold(each)) != each}
+    return {each: form for each in characters if (form := tokens.normal_form(each)) != each}
 
 
 def _padded(codes: list[int]) -> Array:
-    return np.array(codes + [_NOTHING] * (tokens.LONGEST_FOLD - len(codes)))
+    return np.array(codes + [_NOTHING] * (tokens.LONGEST_FORM - len(codes)))
 
 
 def hashed(graph: Graph, characters: Characters, subwords: bool) -> tuple[Value, Value]:

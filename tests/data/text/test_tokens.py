@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from nncli.data.text.bags import Bags, TfIdf
 from nncli.data.text.directions import components
 from nncli.data.text.spool import TextSpool
-from nncli.data.text.tokens import Tokenizer, folded
+from nncli.data.text.tokens import Tokenizer, normalised
 
 
 def tokens(*cells, subwords=True):
-    texts = list(map(folded, cells))
+    texts = list(map(normalised, cells))
     bags = Bags.of(Tokenizer("".join(set("".join(texts))), subwords)(texts))
     return [set(part.tolist()) for part in np.split(bags.columns, bags.starts[1:-1])]
 

@@ -1,8 +1,8 @@
 """Finding the level that a misspelt name was meant to be.
 
-Two names are one slip apart if they are equal once each has lost at most one character. That
+Two names are one typo apart if they are equal once each has lost at most one character. That
 covers a letter too many or too few, a wrong one, and two that changed places. No digit may be
-lost, since Store 17 is no slip for Store 18. Names are compared by the sum of a hash of each pair
+lost, since Store 17 is no typo for Store 18. Names are compared by the sum of a hash of each pair
 of characters, from which the loss of any one follows without a loop.
 """
 
@@ -11,14 +11,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from nncli.base.arrays import Array
-from nncli.data.text.tokens import SPACE, Tokenizer, folded, mix
+from nncli.data.text.tokens import SPACE, Tokenizer, mix, normalised
 
 DIGITS = ord("0"), ord("9")
 _SHORTEST = 5
 """Shorter names are often one letter apart by design."""
 
 
-class Slips:
+class Typos:
     def __init__(self, levels: Sequence[str], alphabet: str) -> None:
         self._tokenizer, self._unknown = Tokenizer(alphabet, subwords=False), len(levels)
         owners, hashes = self._variants(levels)
@@ -29,7 +29,7 @@ class Slips:
         """The variants that only one level has, rising, and the position of that level."""
 
     def __call__(self, cells: Sequence[str]) -> Array:
-        """The position of the commonest level that is one slip away, or else len(levels)."""
+        """The position of the commonest level that is one typo away, or else len(levels)."""
         found = np.full(len(cells), self._unknown)
         if len(self.hashes):
             owners, hashes = self._variants(cells)
@@ -40,7 +40,7 @@ class Slips:
 
     def _variants(self, cells: Sequence[str]) -> tuple[Array, Array]:
         """The cell and the hash of each whole name, and of each that lacks a character."""
-        names = [folded(cell).replace(" ", "") for cell in cells]
+        names = [normalised(cell).replace(" ", "") for cell in cells]
         padded = self._tokenizer.codes(f" {' '.join(names)}  ")
         before, codes, after = padded[:-2], padded[1:-1], padded[2:]
         owners = np.cumsum(before == SPACE) - 1
