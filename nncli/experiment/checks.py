@@ -12,7 +12,7 @@ from nncli.experiment.compiling import check_compiler
 from nncli.experiment.resources import check_memory
 from nncli.model.output_layer import check_output_layer
 from nncli.nn.layers import Node, walk
-from nncli.nn.metrics import BY_TASK
+from nncli.nn.metrics import metric_names
 from nncli.nn.thresholds import Goal
 
 if TYPE_CHECKING:
@@ -54,13 +54,15 @@ def check_batches(config: Config, nodes: list[Node], batch_size: int) -> None:
 
 def check_against(dataset: Dataset, config: Config) -> None:
     training, task, classes = config.training, dataset.encoding.task, dataset.encoding.classes
-    if (watched := training.watched_metric) not in BY_TASK[task]:
+    loss = config.model.objective().loss
+    valid = metric_names(task, loss.aimed_quantile())
+    if (watched := training.watched_metric) not in valid:
         raise ConfigError(
-            f"training.early_stopping.metric: a {task} has no {watched}. "
-            f"Choose from: {', '.join(BY_TASK[task])}."
+            f"training.early_stopping.metric: this {task} has no {watched}. "
+            f"Choose from: {', '.join(valid)}."
         )
     labelled, validated = task in ("classification", "multilabel"), dataset.validation is not None
-    calibrate, fused = config.model.calibrate, config.model.objective().loss.fused_with
+    calibrate, fused = config.model.calibrate, loss.fused_with
     grid, threshold = dataset.encoding.grid, config.model.threshold
     is_yes_or_no = dataset.encoding.has_threshold
     for key, wanted, is_there, need in (

@@ -22,15 +22,17 @@ MetricName = Literal[
     "rmse",
     "mae",
     "r2",
+    "pinball",
 ]
+"""Those that can rank models. A quantile's `coverage` cannot, since neither end of it is best."""
 Metrics = dict[str, float]
 """An undefined metric is NaN."""
 
-LOWER_IS_BETTER = ("loss", "log_loss", "rmse", "mae")
+LOWER_IS_BETTER = ("loss", "log_loss", "rmse", "mae", "pinball")
 OF_RANKING = ("roc_auc", "average_precision")
 """These take a sort, so an epoch's validation leaves them out unless it watches one."""
 _OF_LABELS = ("precision", "recall", "f1", *OF_RANKING, "log_loss")
-BY_TASK = {
+_BY_TASK = {
     "classification": ("loss", "accuracy", "balanced_accuracy", *_OF_LABELS),
     "multilabel": ("loss", "accuracy", "exact_match", *_OF_LABELS),
     "regression": ("loss", "rmse", "mae", "r2"),
@@ -38,6 +40,11 @@ BY_TASK = {
 }
 SMALLEST_PROBABILITY = 1e-15
 MOST_CONFUSED_CLASSES = 1000
+
+
+def metric_names(task: str, quantile: float | None) -> tuple[str, ...]:
+    """`quantile` is the one that the loss aims at, if any."""
+    return _BY_TASK[task] + (("pinball",) if quantile else ())
 
 
 class Tally:

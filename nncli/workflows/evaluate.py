@@ -47,6 +47,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """What `evaluate --json` prints. Without `rows`, or given the training file: held-out rows."""
     asked, model = [Requirement.parse(text) for text in require], run.model
+    task, loss = model.encoding.task, model.members[0].objective.loss
     model.check_threshold(threshold)
     threshold = model.threshold if threshold is None else threshold
     role = role_in_training(run.scored_model, rows)
@@ -54,13 +55,13 @@ def evaluate(
         dataset = own_rows(run, rows)[1] if rows is None or role == "path" else None
         if dataset is None:
             part = "validation" if role == "validation" else "data"
-            requirements = [each.on(model.encoding.task, [part]) for each in asked]
+            requirements = [each.on(task, loss, [part]) for each in asked]
             given = _GivenRows(run, rows, threshold)
             dataset = _if_saved_again(run, rows, given.count)
         if dataset is None:
             report = given.report(part)
         else:
-            requirements = [each.on(model.encoding.task, dataset.parts()) for each in asked]
+            requirements = [each.on(task, loss, dataset.parts()) for each in asked]
             report = _held_out_report(run.scored_model, dataset, requirements, threshold)
             report["caveats"] += run.refit_caveats
             if rows is not None:

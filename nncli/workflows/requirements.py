@@ -10,7 +10,8 @@ from typing import Any, NamedTuple, get_args
 
 from nncli.data.rows import PARTS
 from nncli.errors import InputError, metric_hint, suggestion
-from nncli.nn.metrics import BY_TASK, LOWER_IS_BETTER, MetricName
+from nncli.nn.losses import Loss
+from nncli.nn.metrics import LOWER_IS_BETTER, MetricName, metric_names
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _COMPARISONS["=="] = operator.eq
@@ -38,7 +39,7 @@ class Requirement(NamedTuple):
         part, metric, comparison, bound = match.groups()
         for name, valid, hint in (
             (part or "test", PARTS, suggestion),
-            (metric, get_args(MetricName), metric_hint),
+            (metric, (*get_args(MetricName), "coverage"), metric_hint),
         ):
             if name not in valid:
                 raise InputError(f"--require '{text}': unknown '{name}'. {hint(name, valid)}")
@@ -49,12 +50,14 @@ class Requirement(NamedTuple):
     def __str__(self) -> str:
         return f"{f'{self.part}.' if self.part else ''}{self.metric}{self.comparison}{self.bound}"
 
-    def on(self, task: str, parts: Iterable[str]) -> Requirement:
+    def on(self, task: str, loss: Loss, parts: Iterable[str]) -> Requirement:
         """This requirement with its rows named, or a refusal if it can never be checked."""
-        if self.metric not in BY_TASK[task]:
+        quantile = loss.aimed_quantile()
+        valid = metric_names(task, quantile) + (("coverage",) if quantile else ())
+        if self.metric not in valid:
             raise InputError(
-                f"--require '{self}': a {task} has no {self.metric}. "
-                f"Choose from: {', '.join(BY_TASK[task])}."
+                f"--require '{self}': this {task} has no {self.metric}. "
+                f"Choose from: {', '.join(valid)}."
             )
         parts = set(parts)
         part = self.part or next((p for p in ("data", "test", "validation") if p in parts), None)

@@ -76,7 +76,8 @@ def train(request: TrainRequest) -> dict[str, Any]:
     data = experiment.data
     if cluster and experiment.config.networks > 1:
         cluster.check_reach(data.config.stream is True)
-    requirements = [each.on(data.encoding.task, data.parts()) for each in requirements]
+    loss = experiment.config.model.objective().loss
+    requirements = [each.on(data.encoding.task, loss, data.parts()) for each in requirements]
     name = request.config_path.stem if request.config_path else "run"
     home = RunFolder(out) if out else RunFolder.new(name)
     with home.locked():

@@ -164,6 +164,21 @@ def test_a_quantile_model_is_judged_as_one(cli, train, layers):
     assert "quantile" in cli("evaluate", "run").out
 
 
+def test_a_quantiles_scores_can_be_required_and_watched(cli, train):
+    x, rng = features()
+    table = x.with_columns(y=pl.col("a") + rng.normal(size=len(x)))
+    train(table, model={"loss": {"type": "quantile", "quantile": 0.9}})
+    watching = ("--set", "training.early_stopping.metric=pinball", "--out", "watched", "--json")
+    report = cli("train", "run/config.yaml", "--require", "coverage>0.8", *watching).json
+    assert report["requirements"][0]["passed"]
+    least = min(epoch["validation_pinball"] for epoch in nncli.load("watched").history())
+    assert report["metrics"]["validation"]["pinball"] == pytest.approx(least, rel=1e-4)
+    statuses = [cli("evaluate", "run", "--require", f"pinball<{n}").status for n in (2, 0.01)]
+    assert statuses == [0, 1]
+    train(table, out="mean")
+    assert "has no coverage" in cli("evaluate", "mean", "--require", "coverage>0.8").err
+
+
 def test_a_quantile_of_noise_is_not_learnt(train):
     x, rng = features()
     model = {"loss": {"type": "quantile", "quantile": 0.9}}

@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 
 from nncli.errors import InputError, metric_hint
 from nncli.experiment.experiment import Experiment
-from nncli.nn.metrics import BY_TASK, LOWER_IS_BETTER, MetricName
+from nncli.nn.metrics import LOWER_IS_BETTER, MetricName, metric_names
 from nncli.runs.record import StoredMetrics
 
 
@@ -59,10 +59,12 @@ def choose_criterion(wanted: str, experiments: list[Experiment]) -> Criterion:
     is_one_loss = len({_meaning_of_loss(experiment) for experiment in experiments}) == 1
     if metric == "auto":
         metric = "loss" if is_one_loss else usual
-    if metric not in (valid := BY_TASK[tasks[0]]):
+    quantiles = {each.config.model.objective().loss.aimed_quantile() for each in experiments}
+    valid = metric_names(tasks[0], quantiles.pop() if len(quantiles) == 1 else None)
+    if metric not in valid:
         is_known = metric in get_args(MetricName)
         hint = f"Choose from: {', '.join(valid)}." if is_known else metric_hint(metric, valid)
-        raise InputError(f"A {tasks[0]} has no metric '{metric}'. {hint}")
+        raise InputError(f"This {tasks[0]} has no metric '{metric}'. {hint}")
     if metric == "loss" and not is_one_loss:
         raise InputError(
             "These settings differ in their loss function or their target's scale, so their "
