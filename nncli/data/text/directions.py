@@ -17,9 +17,10 @@ def components(bags: Bags, idf: Array, count: int) -> Array:
     basis = stream(0, "components").standard_normal((len(idf), count + 8), np.float32)
     for _ in range(3):
         rows = x.times(basis)
-        basis = x.transposed_times(np.linalg.qr(rows - rows.mean(axis=0))[0])
+        rows = np.linalg.qr(rows - rows.mean(axis=0))[0]
+        basis = x.transposed_times(rows - rows.mean(axis=0))  # QR fills a low rank up at random
     squares, rotation = np.linalg.eigh(basis.T.astype(np.float64) @ basis)
-    kept = np.flatnonzero(squares > 1e-4 * squares[-1])[::-1][:count]
+    kept = np.flatnonzero(squares > 1e-4 * max(1, squares[-1]))[::-1][:count]
     return np.asarray(basis @ (rotation[:, kept] / np.sqrt(squares[kept])), np.float32)
 
 

@@ -46,6 +46,7 @@ _SHORT, _MOST_SUBWORD_CHARACTERS = 200, 5_000_000
 """Runs of characters forgive typos. Long or many texts need them less, and pay more for them."""
 _COMPONENTS = {"text": 16, "category": 32}
 _MOST_FOLDS = 10
+_LARGEST_MEASURE = 200
 
 
 def with_text_groups(source: Source, train: Selection) -> Source:
@@ -138,8 +139,10 @@ def _fit(
         if not levels_matter:
             return TextEncoding()
         weights, folds = weights[:, :0], 1
+    if not (directions := components(bags, idf, topics)).size:  # all have the same known tokens
+        return TextEncoding()
     text = TextEncoding(alphabet=alphabet, subwords=subwords)
-    return _standardised(text, bags, buckets, idf, components(bags, idf, topics), weights, folds)
+    return _standardised(text, bags, buckets, idf, directions, weights, folds)
 
 
 def _distinct(cells: Array) -> tuple[list[str], Array]:
@@ -176,7 +179,10 @@ def _standardised(
     parts, centers = [], []
     for directions, size in ((topics, 0.5), (weights, 1.0)):
         values = x.times(directions)
-        factor = size / max(math.sqrt(values.var(axis=0).sum() / max(1, values.shape[1])), 1e-6)
+        spread = math.sqrt(values.var(axis=0).sum() / max(1, values.shape[1]))
+        # A text's vector has length 1, so no text measures more than a direction's length.
+        longest = np.linalg.norm(directions, axis=0).max(initial=1e-9)
+        factor = size / max(spread, longest / _LARGEST_MEASURE)
         parts.append(directions * idf[:, None] * factor)
         centers.append(values.mean(axis=0) * factor)
     lengths = np.log1p(sample.sizes)
@@ -190,9 +196,7 @@ def _standardised(
         scores=weights.shape[1] // folds,
         folds=folds,
         length_factor=length_factor,
-        packed=packed(
-            TextArrays(buckets, idf, np.hstack(parts).clip(-6e4, 6e4), np.array(by_fold))
-        ),
+        packed=packed(TextArrays(buckets, idf, np.hstack(parts), np.array(by_fold))),
     )
 
 

@@ -169,6 +169,17 @@ def test_a_stock_phrase_counts_among_free_remarks(tmp_path, types):
     assert linear_fit(data) > 0.8 and "zebediah" not in data.encoding.columns[0].levels
 
 
+@pytest.mark.parametrize("odd", [[], ["shop"], ["kiosk 1", "kiosk 2"]])
+def test_names_that_hardly_differ_give_small_numbers(tmp_path, odd):
+    rng, names = np.random.default_rng(0), np.array([f"shop {n}" for n in range(40)] + odd)
+    chosen = np.arange(800) % len(names)
+    y = rng.normal(size=len(names))[chosen] + rng.normal(0, 0.1, 800)
+    encoding = load(tmp_path, pl.DataFrame({"name": names[chosen], "y": y})).encoding
+    rows = {"name": [*names, "", "sho", "kiosk shop"]}
+    (chunk,) = read_inputs(encoding, rows, labelled=False, warn=print)
+    assert np.abs(chunk.x[:, :-1]).max(initial=0) < 20
+
+
 def test_many_classes(tmp_path):
     y = np.arange(900) % 60
     names = pl.Series([f"{chr(0x4E00 + n)} " for n in y])
