@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from nncli.data.matrix import Matrix, spans
 from nncli.data.source import Source
 from nncli.data.split.selection import everything
 
-MOST_WILD, MOST_TARGETS = 100, 64
+_MOST_WILD, _MOST_TARGETS = 100, 64
 _TAIL, _SHORTEST_TAIL = 30, 10
 _GAP = 10
 """How many times farther out than all the others one wild value lies. k of them need k times that,
@@ -21,6 +22,8 @@ since several alike may be a rare case that can be learnt."""
 _TAIL_GAPS = 8
 """A power law leaves a gap of this many of its own log steps in about one table of a thousand."""
 _CHANCE = 0.01
+_CODES = [*(1 - 10 ** np.arange(2, 11)), *(10 ** np.arange(4, 11) - 1)]
+"""-99, -999, … and 9999, 99999, … often stand for a missing value. 99 and 999 are often prices."""
 
 
 class WildRows(NamedTuple):
@@ -30,35 +33,57 @@ class WildRows(NamedTuple):
 
 
 def find_wild(source: Source) -> WildRows:
-    """The rows whose target lies beyond a gap that is too wide for any heavy tail."""
+    """The rows whose target is too far out for any heavy tail, or is a code for a missing one."""
     files, names = _targets(source), source.target.names
-    if not files or source.config.wild_targets == "keep" or len(names) > MOST_TARGETS:
+    if not files or source.config.wild_targets == "keep" or len(names) > _MOST_TARGETS:
         return WildRows()
-    rows = everything(source.main.rows, source.on_disk)
-    median = np.median(files["path"][np.sort(rows.sample(2000, stream(0, "wild")))], axis=0)
-    most = min(MOST_WILD, 1 + len(rows) // 100)
-    farthest = np.empty((0, len(names)))
-    for _, _, y in _blocks(files):
-        farthest = np.sort(np.vstack([farthest, np.abs(y - median)]), axis=0)[-most - _TAIL :]
-    limits = np.array([_limit(column[::-1], most) for column in farthest.T])
-    for at in np.flatnonzero(np.isfinite(limits)):
-        if _is_rare_case(source, at, median[at], limits[at]):
-            limits[at] = np.inf
-    if np.isinf(limits).all():
-        return WildRows()
+    find = _finder(source)
     by_role: dict[str, list[int]] = {}
-    values: list[str] = []
+    values: dict[float, None] = {}
+    has_wild = np.zeros(len(names), bool)
     for role, start, y in _blocks(files):
-        is_wild = np.abs(y - median) >= limits
+        is_wild = find(y)
         by_role.setdefault(role, []).extend(start + np.flatnonzero(is_wild.any(axis=1)))
-        values += [f"{value:.10g}" for value in y[is_wild]]
-    columns = " or ".join(quoted(names[at]) for at in np.flatnonzero(np.isfinite(limits)))
+        values |= dict.fromkeys(y[is_wild].tolist())
+        has_wild |= is_wild.any(axis=0)
+    if not values:
+        return WildRows()
     note = (
         f"Left out {counted(sum(map(len, by_role.values())), 'row')} from training and from the "
-        f"scores, where {columns} is far beyond all its other values: "
-        f"{listed(dict.fromkeys(values))}. If that is no mistake, set `data.wild_targets: keep`."
+        f"scores, where {' or '.join(map(quoted, compress(names, has_wild)))} is unlike all its "
+        f"other values: {listed(f'{value:.10g}' for value in values)}. If that is no mistake, "
+        "set `data.wild_targets: keep`."
     )
     return WildRows({role: np.array(at) for role, at in by_role.items() if at}, note)
+
+
+def _finder(source: Source) -> Callable[[Array], Array]:
+    """A function that marks the wild cells in a block of targets."""
+    files, rows = _targets(source), everything(source.main.rows, source.on_disk)
+    median = np.median(files["path"][np.sort(rows.sample(2000, stream(0, "wild")))], axis=0)
+    most = min(_MOST_WILD, 1 + len(rows) // 100)
+    farthest, is_signed = np.empty((0, len(median))), np.zeros(len(median), bool)
+    for _, _, y in _blocks(files):
+        distances = np.abs(y - median) * ~(is_code := _is_code(y))
+        farthest = np.sort(np.vstack([farthest, distances]), axis=0)[-most - _TAIL :]
+        is_signed |= ((y < 0) & ~is_code).any(axis=0)
+    limits = np.array([_limit(column[::-1], most) for column in farthest.T])
+    for at in np.flatnonzero(np.isfinite(limits)).tolist():
+        if _is_rare_case(source, at, median[at], limits[at]):
+            limits[at] = np.inf
+    reach = np.max(farthest, axis=0, where=farthest < limits, initial=0)
+    varies = np.count_nonzero(farthest, axis=0) >= _SHORTEST_TAIL
+
+    def find(y: Array) -> Array:
+        distances = np.abs(y - median)
+        stands_out = (distances > _GAP * reach) | ((y < 0) & ~is_signed)
+        return np.asarray(np.where(_is_code(y), stands_out & varies, distances >= limits))
+
+    return find
+
+
+def _is_code(y: Array) -> Array:
+    return np.isin(np.trunc(y), _CODES)
 
 
 def _limit(distances: Array, most: int) -> float:
@@ -77,8 +102,8 @@ def _is_rare_case(source: Source, target: int, median: float, limit: float) -> b
     records = source.main
     assert records.y is not None
     parts = list(spans(records.rows, records.width))
-    is_far = np.concatenate([abs(records.y[part][:, target] - median) >= limit for part in parts])
-    rows = np.flatnonzero(is_far)
+    blocks = (records.y[part][:, target] for part in parts)
+    rows = np.flatnonzero(np.hstack([(abs(y - median) >= limit) & ~_is_code(y) for y in blocks]))
     if len(np.unique(records.y[rows][:, target])) < 2:
         return False
     far = records.features(rows)

@@ -126,6 +126,21 @@ def test_wild_values_do_not_hide_each_other():
     assert wild_rows(y) == [3, 50, 51, 599]
 
 
+@pytest.mark.parametrize("count", [1, 5, 30, 250])
+def test_codes_for_a_missing_target_are_wild_in_any_number(count):
+    rng = np.random.default_rng(0)
+
+    def found(code, rest):
+        return wild_rows(np.r_[np.full(count, code), rest])
+
+    for code in (-999, -9999.9, 9999, 99999):
+        assert found(code, rng.normal(20, 10, 600)) == list(range(count))
+    assert found(-99, rng.lognormal(12, 1, 600)) == list(range(count))
+    assert not found(9999, rng.lognormal(7, 1, 600))
+    assert not found(-99, rng.normal(0, 20, 600))
+    assert not found(-99, np.zeros(600))
+
+
 def test_spikes_that_a_column_explains_are_not_wild():
     rng = np.random.default_rng(0)
     x, y = rng.normal(size=600), rng.normal(10, 1, 600)

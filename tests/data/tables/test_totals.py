@@ -43,7 +43,8 @@ def test_a_sum_is_found_past_the_first_batch(load, small_chunks):
     "last", ["West,30,9000\n", "Average,30,50\n", "West Total,30,50\n", "Total,3,50\n"]
 )
 def test_rows_that_only_resemble_totals_stay(load, last):
-    assert len(load(HEADER + EAST + WEST + last, validation=0).train) == 60 + last.count("\n")
+    data = load(HEADER + EAST + WEST + last, validation=0, wild_targets="keep")
+    assert len(data.train) == 60 + last.count("\n")
 
 
 @pytest.mark.parametrize("seed", range(5))
