@@ -1,6 +1,7 @@
 """Recognising columns that name rows and say nothing about them."""
 
 import re
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -103,6 +104,10 @@ def kind_of_values(name: str, values: list[str], counts: Array, filled: int) -> 
 
 def _are_keys(values: list[str]) -> bool:
     """Keys, hashes, e-mail addresses or URLs, unlike names or sentences without spaces."""
+    short = (value for value in values if len(re.findall(r"[^\W\d]+", value)) <= 2)
+    patterns = Counter(re.sub(r"\d+", "0", value) for value in short)
+    if 2 * sum(count for _, count in patterns.most_common(3)) > max(len(values), _FEWEST_IDS):
+        return True  # only their numbers differ, as in Order #17 or +1 (555) 0199
     words = [value for value in values if re.fullmatch("[!-~]+", value)]
     if len(set(map(len, words))) > 1:
         words = [word for word in words if re.search("[0-9@/_]", word)]
