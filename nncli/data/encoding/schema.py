@@ -11,7 +11,7 @@ The input `x` is built in this order, in float64 until the last step:
 5. For each index in `flagged`, append 1 where that number was missing, else 0.
 6. For each column with a `text`, append the numbers that `data/text/schema.py` describes.
 7. For each category, boolean and text column, in order, append the value's position in `levels`,
-   or len(levels) if it has none. A missing value is the level "", the only one of a text.
+   or len(levels) if it has none. A missing value is the level "", the most that a text has.
    A category with numbers from step 6 first mends a typo, as `data/text/typos.py` describes.
 8. If the `grid` has its channels last, put its numbers in the order of channels first.
 """
@@ -66,6 +66,11 @@ class Column(Options):
     @property
     def is_coded(self) -> bool:
         return self.type in ("category", "boolean", "text")
+
+    @property
+    def is_unused(self) -> bool:
+        """Text that told nothing in training, and was never blank there."""
+        return self.type == "text" and not self.levels
 
 
 class Scaling(Options):

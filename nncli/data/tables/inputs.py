@@ -41,7 +41,9 @@ def table_chunks(
     table = _opened(source, encoding, [column.name for column in targets])
     body = Body(table, every_row=not labelled)
     targets, classes = (targets, encoding.classes) if labelled else ((), ())
-    schema, notes = match_schema(body, dialect, encoding.task, features, targets)
+    # Scoring knows the training rows by all their text.
+    optional = [] if labelled else [c.name for c in features if c.is_unused and c.name not in keep]
+    schema, notes = match_schema(body, dialect, encoding.task, features, targets, optional)
     ids = filter(None, (match_name(name, table.names) for name in encoding.ids))
     carried = list(dict.fromkeys([*ids, *(table.column(name, "--keep") for name in keep)]))
     schema = replace(schema, plain=schema.plain - set(carried))
@@ -50,7 +52,7 @@ def table_chunks(
     positions = list(map(_positions, values, levels))
     reader = known_reader(body, schema, dialect, values, classes)
     unseen = _UnseenValues(encoding, reader)
-    batches, numbers = one_ahead(body.batches(schema.plain)), None
+    batches, numbers = one_ahead(b.with_blank(optional) for b in body.batches(schema.plain)), None
     for whole in batches:
         records, batch = reader.records(whole)
         if reader.refused():

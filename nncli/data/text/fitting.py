@@ -84,8 +84,10 @@ def _with_texts(
         others = [codes[name] for name in coded if name != column.name or column.type == "text"]
         insists = len(columns) == 1 or source.config.types.get(column.name) == "text"
         rest = unexplained(y, [*bins, *others])
-        fitted[column.name] = _fit(column, cells, rest, groups, insists, texts.shape[1])
-    return tuple(each.replace(text=fitted[each.name]) if each.text else each for each in columns)
+        text = _fit(column, cells, rest, groups, insists, texts.shape[1])
+        is_unused = column.type == "text" and not text.width and all(cells)
+        fitted[column.name] = column.replace(text=text, levels=() if is_unused else column.levels)
+    return tuple(fitted.get(column.name, column) for column in columns)
 
 
 def _sample(source: Source, train: Selection) -> Array:

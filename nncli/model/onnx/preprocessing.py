@@ -36,7 +36,8 @@ def encode(graph: Graph, encoding: Encoding, names: Sequence[str]) -> EncodedInp
         cells = graph.input(name, object if column.is_coded else np.float64)
         if column.is_coded:
             if column.type == "text":
-                coded.append(graph.cast(is_filled(graph, cells, missing), np.int64))
+                other, blank = graph.ints(len(column.levels)), graph.ints(0)
+                coded.append(graph.op("Where", is_filled(graph, cells, missing), other, blank))
             else:
                 coded.append(codes(graph, cells, column.levels, missing))
             if column.text and column.text.width:

@@ -101,6 +101,29 @@ def test_sentences_that_repeat_are_text_and_stay_together(tmp_path, stream):
     assert not set(trained % 200) & set(held_out % 200)
 
 
+def test_predict_does_without_text_that_is_not_used(cli, tmp_path):
+    frame = reviews(300).with_columns(
+        useless=reviews(300, seed=1)["body"],
+        gaps=pl.when(pl.int_range(300) % 3 > 0).then(reviews(300, seed=2)["body"]),
+        kind=pl.Series(["a", "b"] * 150),
+    )
+    frame = frame.select("useless", pl.exclude("useless"))
+    nncli.train({"data": config(tmp_path, frame), **SMALL}, tmp_path / "run")
+    run = nncli.load(tmp_path / "run")
+    for rows in (frame.drop("useless"), frame.with_columns(useless=pl.lit(""))):
+        assert np.array_equal(run.probabilities(rows), run.probabilities(frame))
+    assert not len(run.predict(frame.drop("useless")[:0]))
+    for needed in ("body", "gaps"):  # whether a text is blank may matter
+        path = config(tmp_path, frame.drop(needed), "b.csv")["path"]
+        assert f"no column '{needed}'" in cli("predict", "run", path).err
+    session = pytest.importorskip("onnxruntime").InferenceSession(
+        to_onnx(load_model(tmp_path / "run" / "model.safetensors")).SerializeToString()
+    )
+    inputs = {column.name: column.fill_null("").to_numpy() for column in frame.drop("y")}
+    (found,) = session.run(["probabilities"], inputs)
+    np.testing.assert_allclose(found, run.probabilities(frame), atol=1e-5)
+
+
 def test_a_word_that_gives_the_target_away_is_named(cli, tmp_path):
     frame = reviews(200).with_columns(x=np.arange(200) % 7)
     assert not load(tmp_path, frame).leaks
@@ -127,10 +150,13 @@ def test_keys_and_addresses_are_ids_and_names_are_text(tmp_path):
         .str.replace_all(" ", "")
         .str.replace_all("[^a-c]", "X")
         .str.strip_chars("X"),
+        e=pl.Series([f"Order #{n}" for n in range(200)]),
+        f=pl.Series([f"+1 ({key.int % 900}) 555 {key.int % 9973}" for key in keys]),
+        g=pl.Series([f"{n} " for n in range(200)]) + pl.col("body").str.head(5) + " Street",
     )
     source = read_source(DataConfig.model_validate(config(tmp_path, frame)))
     types = {profile.name: profile.type for profile in source.profiles}
-    assert [types[name] for name in "abcd"] == ["id", "id", "id", "text"]
+    assert [types[name] for name in "abcdefg"] == ["id", "id", "id", "text", "id", "id", "text"]
 
 
 def test_streamed_rows_and_later_rows_are_encoded_alike(tmp_path):

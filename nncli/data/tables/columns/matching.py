@@ -21,10 +21,11 @@ def match_schema(
     task: Task,
     features: Sequence[Column],
     targets: Sequence[Column],
+    optional: Sequence[str] = (),
 ) -> tuple[TableSchema, list[str]]:
     """A schema for these columns, and notes. The file's own marks count before training's."""
     table, notes = body.table, list[str]()
-    names = _located(table, [*features, *targets])
+    names = _located(table, [*features, *targets], optional)
     columns = {names[column.name]: column for column in (*features, *targets)}
     readings, plain = {name: [column] for name, column in columns.items()}, set()
     if (first := body.first()) is not None:
@@ -44,7 +45,7 @@ def match_schema(
     return TableSchema(task, inputs, outputs, readings, plain), notes
 
 
-def _located(table: Table, columns: Sequence[Column]) -> dict[str, str]:
+def _located(table: Table, columns: Sequence[Column], optional: Sequence[str]) -> dict[str, str]:
     """Each column's name in this table. No column of the table serves twice."""
     wanted = [column.name for column in columns]
     found = {name: name for name in set(wanted) & set(table.names)}
@@ -55,6 +56,7 @@ def _located(table: Table, columns: Sequence[Column]) -> dict[str, str]:
     for name in wanted:
         if name not in found and len(spare.get(name_key(name), ())) == 1:
             found[name] = spare.pop(name_key(name))[0]
+    found = {name: name for name in optional} | found
     if absent := [name for name in wanted if name not in found]:
         hint = suggestion(absent[0], [quoted(names[0])[1:-1] for names in spare.values()][:2000])
         raise DataError(

@@ -47,6 +47,11 @@ class Batch(NamedTuple):
         mask = pl.Series(keep)
         return Batch({name: c.filter(mask) for name, c in self.cells.items()}, self.lines[keep])
 
+    def with_blank(self, names: Iterable[str]) -> Batch:
+        """With a blank column for each of these that it lacks."""
+        blank = pl.Series(dtype=pl.String).clear(len(self.lines))
+        return Batch(dict.fromkeys(names, blank) | self.cells, self.lines)
+
     def tail(self, rows: int) -> Batch:
         return Batch({name: c.tail(rows) for name, c in self.cells.items()}, self.lines[-rows:])
 
