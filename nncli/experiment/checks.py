@@ -18,6 +18,8 @@ from nncli.nn.thresholds import Goal
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset
 
+_CALIBRATED = "labels and a cross-entropy loss, or an exp output and a poisson or tweedie loss"
+
 
 def check_without_data(config: Config) -> None:
     """All that can be refused before a data file is opened."""
@@ -54,7 +56,7 @@ def check_batches(config: Config, nodes: list[Node], batch_size: int) -> None:
 
 def check_against(dataset: Dataset, config: Config) -> None:
     training, task, classes = config.training, dataset.encoding.task, dataset.encoding.classes
-    loss = config.model.objective().loss
+    loss = (objective := config.model.objective()).loss
     valid = metric_names(task, loss.aimed_quantile())
     if (watched := training.watched_metric) not in valid:
         raise ConfigError(
@@ -62,7 +64,8 @@ def check_against(dataset: Dataset, config: Config) -> None:
             f"Choose from: {', '.join(valid)}."
         )
     labelled, validated = task in ("classification", "multilabel"), dataset.validation is not None
-    calibrate, fused = config.model.calibrate, loss.fused_with
+    calibrate, is_exp = config.model.calibrate, objective.activation.type == "exp"
+    is_amount = task == "regression" and is_exp and loss.is_for_amounts
     grid, threshold = dataset.encoding.grid, config.model.threshold
     is_yes_or_no = dataset.encoding.has_threshold
     for key, wanted, is_there, need in (
@@ -71,8 +74,8 @@ def check_against(dataset: Dataset, config: Config) -> None:
         ("training.label_smoothing", training.label_smoothing, labelled, f"labels, not a {task}"),
         ("training.augment", training.augment, grid, "images, or a data.shape"),
         ("training.augment", training.augment, task != "reconstruction", "a target"),
-        ("model.calibrate", calibrate, validated, "data.validation rows"),
-        ("model.calibrate", calibrate, labelled and fused, "labels and a cross-entropy loss"),
+        ("model.calibrate", calibrate and labelled, validated, "data.validation rows"),
+        ("model.calibrate", calibrate, is_amount or (labelled and loss.fused_with), _CALIBRATED),
         ("model.threshold", threshold is not None, is_yes_or_no, "two classes, or several labels"),
         ("model.threshold", isinstance(threshold, Goal), validated, "data.validation rows"),
     ):

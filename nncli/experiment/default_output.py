@@ -10,8 +10,9 @@ def default_output(dataset: Dataset, written: Architecture) -> dict[str, Any]:
     if not any(dataset.encoding.never_negative):
         return {}
     model: dict[str, Any] = {"output": {"bounded": True}}
-    if _is_skewed(dataset) and not (written.loss or written.output.activation):
-        model["loss"] = "poisson"
+    is_exp = written.loss.is_for_amounts if written.loss else _is_skewed(dataset)
+    if is_exp and not written.output.activation:
+        model |= {"calibrate": True} if written.loss else {"calibrate": True, "loss": "poisson"}
     return {"model": model}
 
 

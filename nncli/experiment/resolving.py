@@ -36,8 +36,8 @@ def resolve(
         if pretrained:
             config = with_defaults(config, pretrained.defaults(dataset.encoding, config))
         elif config.model.layers is None:
-            config = with_defaults(config, default_model(dataset, config))
             config = with_defaults(config, default_output(dataset, config.model))
+            config = with_defaults(config, default_model(dataset, config))
     layout, shape = _layout(config.model, dataset), _input_shape(config.model, encoding)
     model = with_output(config.model, encoding, dataset.target_range if dataset else (0, 1))
     model = model.replace(input=model.input.replace(units=input_units(layout), shape=shape))

@@ -114,7 +114,8 @@ class Architecture(Options):
     ensemble: Annotated[Count, Field(le=MAX_MEMBERS)] = 1
     """How many such networks to train, each holding out other rows; their logits are averaged."""
     calibrate: bool = False
-    """Rescale a classifier's logits so that its probabilities fit the validation rows."""
+    """Rescale a classifier's logits so that its probabilities fit the validation rows, or a
+    regression's `exp` output so that it adds up to the training targets."""
     threshold: Threshold = None
     """The probability from which a row counts as positive, or a goal that chooses it on held-out
     rows: `{maximize: f1}`, `{recall: 0.8}` or `{precision: 0.9}`."""

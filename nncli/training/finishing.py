@@ -1,6 +1,6 @@
-"""What a trained model learns last, from rows that it did not train on.
+"""What a trained model learns last, mostly from rows that it did not train on.
 
-That is a classifier's temperature and threshold, and a regression's intervals.
+That is a classifier's temperature and threshold, and a regression's total and intervals.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ from nncli.model.intervals import MOST_TARGETS
 from nncli.model.model import Model
 from nncli.nn.roc import Ranking
 from nncli.nn.thresholds import Goal
-from nncli.training.calibration import calibrate
+from nncli.training.calibration import balance, calibrate
 from nncli.training.intervals import fit_intervals
 from nncli.training.out_of_fold import OutOfFold, out_of_fold
 
@@ -26,8 +26,11 @@ def finish(model: Model, dataset: Dataset) -> dict[str, Any]:
     """Complete `model` in place, and return what its scores should say of that."""
     settings, units = model.members[0].architecture, model.members[0].objective.units
     goal, temperature, shortfall = settings.threshold, None, None
-    if model.encoding.task == "regression" and dataset.validation and units <= MOST_TARGETS:
-        model.intervals = fit_intervals(model, dataset)
+    if model.encoding.task == "regression":
+        if settings.calibrate:
+            balance(model, dataset.train)
+        if dataset.validation and units <= MOST_TARGETS:
+            model.intervals = fit_intervals(model, dataset)
     elif settings.calibrate or isinstance(goal, Goal):
         most = max(ROWS, GOAL_OUTPUTS // units) if isinstance(goal, Goal) else ROWS
         rows = OutOfFold.of(out_of_fold(model, dataset, most))

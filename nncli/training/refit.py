@@ -7,6 +7,7 @@ from statistics import mean
 from typing import NamedTuple
 
 from nncli.config.sections import Config
+from nncli.data.dataset import Dataset
 from nncli.data.source import Source
 from nncli.errors import DataError
 from nncli.experiment.experiment import Experiment
@@ -40,7 +41,7 @@ def refit(
     if source.fingerprint != experiment.data.fingerprint:
         raise DataError("The data has changed during training. Restore it, or train again.")
     dataset = prepare_data(config, pretrained, _unsplit(source))
-    settings = _settings(config, len(dataset.train), _epochs(scored))
+    settings = _settings(config, dataset, _epochs(scored))
     whole = resolve(settings, dataset, pretrained)
     outcome = train(whole)
     outcome.scores_or_raise()
@@ -76,12 +77,13 @@ def _epochs(scored: Outcome) -> int:
     return max(kept, scored.summary.epochs // 2) if guessed < MOVED else kept
 
 
-def _settings(config: Config, rows: int, epochs: int) -> Config:
+def _settings(config: Config, dataset: Dataset, epochs: int) -> Config:
     config, size = for_other_rows(config), config.training.batch_size
     if isinstance(size, int):  # a last batch of a few rows would make a wild step
-        size = min(range(size, size + size // 8 + 1), key=lambda each: -rows % each)
+        size = min(range(size, size + size // 8 + 1), key=lambda each: -len(dataset.train) % each)
+    balances = config.model.calibrate and dataset.encoding.task == "regression"
     return config.replace(
-        model=config.model.replace(calibrate=False, threshold=None),
+        model=config.model.replace(calibrate=balances, threshold=None),
         training=config.training.replace(
             epochs=epochs, batch_size=size, early_stopping=None, refit=False
         ),

@@ -65,6 +65,19 @@ def test_a_skewed_target_keeps_its_mean_and_does_not_explode(cli, train, tmp_pat
     np.testing.assert_array_equal(nncli.load("again").predict(unusual), run.predict(unusual))
 
 
+@pytest.mark.parametrize("loss", [{}, {"loss": "tweedie"}])
+def test_predicted_claims_add_up_to_the_real_ones(cli, train, loss):
+    x, rng = features()
+    claims = np.exp(x["a"].to_numpy()) * rng.lognormal(6, 1.5, 600) * (rng.random(600) < 0.3)
+    table = x.with_columns(y=claims, w=rng.integers(1, 4, 600))
+    train(table, data={"weight": "w"}, model=loss | {"ensemble": 2})
+    assert (
+        cli("train", "run/config.yaml", "--set", "training.refit=true", "--out", "all").status == 0
+    )
+    total = nncli.load("all").predict(x) @ table["w"].to_numpy()
+    assert total == pytest.approx(claims @ table["w"].to_numpy(), rel=1e-3)
+
+
 @pytest.mark.parametrize(
     ("wild", "data"),
     [
