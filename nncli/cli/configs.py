@@ -34,7 +34,7 @@ def validate(
 
                 Space(path, (), settings or ())
             if not no_data:
-                from nncli.data.text.fitting import text_notes
+                from nncli.data.text.columns import text_notes
                 from nncli.workflows.train import prepare
 
                 dataset = prepare(config)[0].dataset

@@ -29,7 +29,7 @@ from nncli.data.split.trained_rows import UNKNOWN, Generation, TrainedRows
 from nncli.data.summary.fitting import summarise
 from nncli.data.summary.schema import Summary
 from nncli.data.targets import find_wild, never_negative
-from nncli.data.text.fitting import with_text_groups
+from nncli.data.text.columns import with_text_groups
 from nncli.errors import DataError
 
 _QUANTILE_CELLS = 4_000_000

@@ -10,9 +10,10 @@ def default_output(dataset: Dataset, written: Architecture) -> dict[str, Any]:
     if not any(dataset.encoding.never_negative):
         return {}
     model: dict[str, Any] = {"output": {"bounded": True}}
-    is_exp = written.loss.is_for_amounts if written.loss else _is_skewed(dataset)
-    if is_exp and not written.output.activation:
-        model |= {"calibrate": True} if written.loss else {"calibrate": True, "loss": "poisson"}
+    if not written.output.activation:
+        if "loss" not in written.model_fields_set and _is_skewed(dataset):
+            model["loss"] = "poisson"
+        model["calibrate"] = "loss" in model or bool(written.loss and written.loss.is_for_amounts)
     return {"model": model}
 
 

@@ -20,7 +20,7 @@ from nncli.training.ensemble import Outcome
 from nncli.training.explaining import with_background
 from nncli.training.finishing import carry_over
 
-MOVED = -0.25
+_MOVED = -0.25
 """The R² of the training rows' mean on later rows whose own mean is half a deviation away."""
 
 
@@ -74,7 +74,7 @@ def _epochs(scored: Outcome) -> int:
     kept = ceil(mean(scored.kept_epochs))
     guessed = scored.scores_or_raise().baseline.get("validation", {}).get("r2") or 0
     # Where the target has moved on, the best epoch may be an early one that passed it by luck.
-    return max(kept, scored.summary.epochs // 2) if guessed < MOVED else kept
+    return max(kept, scored.summary.epochs // 2) if guessed < _MOVED else kept
 
 
 def _settings(config: Config, dataset: Dataset, epochs: int) -> Config:

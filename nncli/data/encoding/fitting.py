@@ -13,7 +13,8 @@ from nncli.data.source import Source
 from nncli.data.spelling import Lookup, in_class_order
 from nncli.data.split.selection import Selection
 from nncli.data.split.trained_rows import fit_grid
-from nncli.data.text.fitting import STOCK_ROWS, text_notes, with_texts
+from nncli.data.text.columns import text_notes, with_texts
+from nncli.data.text.fitting import STOCK_ROWS
 from nncli.errors import DataError, suggestion
 
 MOST_LEVELS = 4096
@@ -48,7 +49,8 @@ def fit_encoding(
     )
     classes, positive, class_notes = _classes(source, train)
     columns, level_notes = _with_levels(source, train)
-    columns = with_texts(columns, source, train)
+    if source.main.texts is not None:
+        columns = with_texts(columns, source, train)
     center, spread = _target_scaling(source, train, numbers, preprocess != "none", scale_target)
     encoding = Encoding(
         task=source.target.task,

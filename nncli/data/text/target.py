@@ -4,7 +4,7 @@ import numpy as np
 
 from nncli.base.arrays import Array, stream
 
-MOST_OUTPUTS = 48
+_MOST_OUTPUTS = 48
 _BINS = 12
 _PRIOR_ROWS = 10
 _WIDEST = 200
@@ -24,9 +24,9 @@ def as_outputs(y: Array, task: str) -> Array:
 
 def _projection(outputs: int) -> Array:
     """Too many outputs are mixed at random into fewer, which the network can take apart again."""
-    if outputs <= MOST_OUTPUTS:
+    if outputs <= _MOST_OUTPUTS:
         return np.eye(outputs)
-    return np.linalg.qr(stream(0, "outputs").standard_normal((outputs, MOST_OUTPUTS)))[0]
+    return np.linalg.qr(stream(0, "outputs").standard_normal((outputs, _MOST_OUTPUTS)))[0]
 
 
 def binned(numbers: Array) -> list[Array]:
@@ -54,7 +54,7 @@ def has_effects(levels: Array, y: Array) -> bool:
 
 
 def is_predicted(y: Array, scores: Array, weight: Array) -> bool:
-    """Rows share their fits, so chance passes this in about 1 table of 30, not 1 of 700."""
+    """Rows share their fits, so chance passes this in about 1 table of 25, not 1 of 700."""
     agreement = weight * (scores * y).sum(axis=1)
     return bool(agreement.sum() > _STANDARD_ERRORS * np.linalg.norm(agreement))
 

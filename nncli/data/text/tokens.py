@@ -1,6 +1,6 @@
 """From text to hashed tokens: words, pairs of words, and runs of 3 to 5 characters of a word.
 
-Stored models depend on every detail here, and `model/onnx/text.py` repeats the arithmetic, which
+Stored models depend on every detail here, and `model/onnx/tokens.py` repeats the arithmetic, which
 therefore stays within int64.
 """
 
