@@ -23,7 +23,7 @@ from nncli.data.rows import PARTS, Rows, TargetScaling
 from nncli.data.source import Records, Source
 from nncli.data.split.leaks import find_leaks, find_telling_words, score_caveat
 from nncli.data.split.overlap import find_overlap
-from nncli.data.split.selection import Selection, everything
+from nncli.data.split.selection import HeldOutRows, Selection, everything
 from nncli.data.split.split import Split
 from nncli.data.split.trained_rows import UNKNOWN, Generation, TrainedRows
 from nncli.data.summary.fitting import summarise
@@ -89,6 +89,11 @@ class Dataset:
         train, validation = self._split.parts()
         rotated = [validation] if validation is not None and self.rotates and members > 1 else []
         return self.inherited.plus(self._hashed.subset(train, *rotated))
+
+    def held_out_rows(self) -> HeldOutRows:
+        part, rows = self.parts().popitem()
+        assert isinstance(rows, Part)
+        return HeldOutRows(part, rows.marks(), part == "validation" and self.rotates)
 
     def guess(self, quantile: float | None) -> Array:
         """The best constant answer: the class shares, the mean target, or this quantile of it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -152,8 +153,10 @@ class Part:
     def sample(self, count: int, rng: np.random.Generator) -> Block:
         return self._store.take(self._selection.sample(count, rng))
 
-    def between(self, start: int, stop: int) -> Iterator[tuple[Array, Block]]:
-        """Those of the file's rows from `start` up to `stop`, in blocks with their indices."""
-        index, size = self._selection.between(start, stop), self._store.block_rows
-        for first in range(0, len(index), size):
-            yield index[first : first + size], self._store.take(index[first : first + size])
+    def marks(self) -> Array:
+        """Whether each row of the store, up to the last of these, is one of them."""
+        pieces = partial(self._selection.pieces, 1 << 16)
+        marks = np.zeros(1 + max(piece.max() for piece in pieces()), bool)
+        for piece in pieces():
+            marks[piece] = True
+        return marks

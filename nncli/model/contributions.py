@@ -6,7 +6,6 @@ has its own. So few references leave each feature with a bias, which is measured
 """
 
 from copy import copy
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,9 +63,8 @@ class Explainer:
 
     def of_member(self, member: int, x: Array) -> "Explainer":
         """One for a member alone, with one batch of `x` for its background."""
-        alone, only = copy(self), slice(member, member + 1)
-        alone.model = replace(self.model, members=self.model.members[only])
-        alone._passes = self._passes[only]
+        alone = copy(self)
+        alone.model, alone._passes = self.model.member(member), [self._passes[member]]
         return alone._centred(x[: self._rows])
 
     def lines(self, x: Array, outputs: Array | int | None, values: Array | None = None) -> Lines:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -108,7 +107,7 @@ def validated_by(model: Model, dataset: Dataset) -> str:
 def scored_by(model: Model, dataset: Dataset, part: str) -> Model:
     """The model, less any members that trained on this held-out part."""
     is_shared = part == "validation" and dataset.rotates
-    return replace(model, members=model.members[:1]) if is_shared else model
+    return model.member(0) if is_shared else model
 
 
 def score_part(model: Model, dataset: Dataset, part: str, **options: Any) -> Score:

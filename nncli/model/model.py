@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -88,6 +88,10 @@ class Model:
     background: Background | None = None
     importance: Importance | None = None
     """These two are of the weights as they are, and `explain` needs no data with them."""
+
+    def member(self, at: int) -> Model:
+        """One network of the ensemble, as a model."""
+        return replace(self, members=[self.members[at]])
 
     def logits(self, x: Array) -> Array:
         logits = self.members[0].logits(x)

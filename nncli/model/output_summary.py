@@ -6,7 +6,6 @@ each row, held out or new, is predicted by one member that has not met it.
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -44,7 +43,7 @@ def with_outputs(model: Model, dataset: Dataset) -> Summary | None:
 
 def outputs(model: Model, member: int, x: Array) -> Array:
     """(rows, `output_names`): one member's probabilities, or its numbers."""
-    alone, positive = replace(model, members=[model.members[member]]), model.encoding.positive
+    alone, positive = model.member(member), model.encoding.positive
     with np.errstate(all="ignore"):
         prediction, shares = alone.answer(alone.logits(x))
     values = prediction if shares is None else shares

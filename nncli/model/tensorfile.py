@@ -4,6 +4,7 @@ import json
 import math
 import zlib
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -46,24 +47,36 @@ def read(
     path: Path, kind: str, allowed: tuple[str, ...] = ("F32", "F64")
 ) -> tuple[dict[str, Any], dict[str, Array]]:
     """The header and the tensors. safetensors checks each stated size against the file's."""
+    with _opened(path, kind) as file:
+        metadata = file.metadata() or {}
+        header = _header(path, kind, metadata)
+        names = file.keys()
+        if any(file.get_slice(name).get_dtype() not in allowed for name in names):
+            raise damaged(path, f"it holds tensors that are not {' or '.join(allowed)}")
+        tensors = {name: file.get_tensor(name) for name in names}
+    before, _, _ = metadata[KEY].rpartition(CHECKSUM)
+    if header.get("crc32", 0) is not None and header.get("crc32") != _checksum(before, tensors):
+        raise damaged(path, "it does not match its checksum")
+    return header, tensors
+
+
+def read_header(path: Path, kind: str) -> dict[str, Any]:
+    """Without the tensors, and so unchecked."""
+    with _opened(path, kind) as file:
+        return _header(path, kind, file.metadata() or {})
+
+
+@contextmanager
+def _opened(path: Path, kind: str) -> Iterator[Any]:
     try:
         with safe_open(path, "numpy") as file:
-            metadata = file.metadata() or {}
-            header = _header(path, kind, metadata)
-            names = file.keys()
-            if any(file.get_slice(name).get_dtype() not in allowed for name in names):
-                raise damaged(path, f"it holds tensors that are not {' or '.join(allowed)}")
-            tensors = {name: file.get_tensor(name) for name in names}
+            yield file
     except SafetensorError as error:
         raise ModelFileError(
             f"{path} is damaged, or is no {kind} file ({error}). Use one that `nncli train` wrote."
         ) from None
     except OSError as error:
         raise ModelFileError(f"Cannot read {path}: {error}") from None
-    before, _, _ = metadata[KEY].rpartition(CHECKSUM)
-    if header.get("crc32", 0) is not None and header.get("crc32") != _checksum(before, tensors):
-        raise damaged(path, "it does not match its checksum")
-    return header, tensors
 
 
 def check_format(path: Path, header: Any) -> None:

@@ -22,6 +22,7 @@ from typing import Any
 from nncli.base.files import check_output, locked, move, remove_partials, sync, to_json, write_text
 from nncli.config.sections import Config
 from nncli.config.writing import to_yaml
+from nncli.data.split.selection import HeldOutRows
 from nncli.data.split.trained_rows import TrainedRows
 from nncli.errors import InputError, Resumable
 from nncli.model import tensorfile
@@ -151,12 +152,13 @@ class RunFolder:
         history: list[dict[str, Any]],
         layers: LayerLog,
         trained_rows: TrainedRows,
+        held_out: HeldOutRows,
         before_refit: Model | None = None,
     ) -> None:
         home = self.replaces if self.replaces and record.status == "finished" else self
         if before_refit:
             save_model(before_refit, self.path / SCORED_MODEL)
-        save_trained_rows(trained_rows, model, self.path / TRAINED_ROWS)
+        save_trained_rows(trained_rows, held_out, model, self.path / TRAINED_ROWS)
         save_model(replace(model, status=record.status), self.path / MODEL)
         write_text(self.path / HISTORY, _as_csv(history))
         if any(layers.members):

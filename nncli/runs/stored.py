@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from nncli.base.files import decode
+from nncli.data.split.selection import HeldOutRows
 from nncli.data.split.trained_rows import TrainedRows
 from nncli.errors import InputError, ModelFileError
 from nncli.model import tensorfile
@@ -20,7 +21,7 @@ from nncli.model.file import load_model
 from nncli.model.model import Model
 from nncli.runs.layer_log import COLUMNS
 from nncli.runs.record import RunRecord, read_record
-from nncli.runs.trained_rows import load_trained_rows
+from nncli.runs.trained_rows import load_held_out_rows, load_trained_rows
 
 if TYPE_CHECKING:
     from nncli.config.sections import Config
@@ -63,6 +64,9 @@ class StoredRun:
 
     def trained_rows(self) -> TrainedRows:
         return load_trained_rows(self.model, self.model_path.with_name(TRAINED_ROWS))
+
+    def held_out_rows(self) -> HeldOutRows | None:
+        return load_held_out_rows(self.model, self.folder / TRAINED_ROWS) if self.folder else None
 
     @cached_property
     def record(self) -> RunRecord:

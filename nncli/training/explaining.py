@@ -29,32 +29,29 @@ def with_background(model: Model, experiment: Experiment) -> Model:
         return model
     affordable = experiment.epochs * experiment.rows // (VISITS_PER_ROW * pairs_per_member(model))
     count = min(ROWS * max(1, affordable // ROWS), MOST_ROWS)
+    x = data.train.sample(count, stream(0, "background")).x
     with experiment.config.training.thread_limit(), np.errstate(all="ignore"):
-        explainer = Explainer.fit(model, background_rows(data, count))
-        found = held_out_importance(explainer, data, count)
+        explainer = Explainer.fit(model, x)
+        found = _held_out_importance(explainer, data, x, count)
     if not np.isfinite(found.mean + found.spread).all():
         return model
     return replace(model, background=explainer.background, importance=found)
 
 
-def background_rows(data: Dataset, count: int) -> Array:
-    return data.train.sample(count, stream(0, "background")).x
-
-
-def held_out_importance(
-    explainer: Explainer, data: Dataset, count: int, output: int | None = None
+def _held_out_importance(
+    explainer: Explainer, data: Dataset, background: Array, count: int
 ) -> Importance:
     """Where the members validate on different rows, each explains `count` of its own."""
     model, (part, last) = explainer.model, [*data.parts().items()][-1]
     sources: list[tuple[Explainer, Rows | None]] = [(explainer, last)]
     if validated_by(model, data) != "model":
-        part, x = "validation", background_rows(data, count)
+        part = "validation"
         windows = 1 + round(len(data.train) / len(data.parts()[part]))  # later ones repeat rows
         members = range(min(windows, len(model.members)))
-        sources = [(explainer.of_member(m, x), data.rotation(m)[1]) for m in members]
-    count = rows_per_output(count, len(model.encoding.targets) if output is None else 1)
+        sources = [(explainer.of_member(m, background), data.rotation(m)[1]) for m in members]
+    count = rows_per_output(count, len(model.encoding.targets))
     samples = []
     for each, rows in sources:
         x, y, _ = (rows or last).sample(count, stream(0, "importance"))
         samples.append((each, x, true_values(model, y) * (np.nan if part == "train" else 1)))
-    return importance(samples, part, output)
+    return importance(samples, part)

@@ -55,5 +55,8 @@ def save_run(
             refit=refitted.summary, caveats=[*record.caveats, refitted.summary.caveat]
         )
     rows = data.trained_rows(experiment.config.model.ensemble)
-    folder.publish(experiment.config, record, model, outcome.history, outcome.layers, rows, before)
+    held_out, history = experiment.data.held_out_rows(), outcome.history
+    folder.publish(
+        experiment.config, record, model, history, outcome.layers, rows, held_out, before
+    )
     return record

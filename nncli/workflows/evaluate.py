@@ -25,7 +25,7 @@ from nncli.model.model import Model
 from nncli.nn.metrics import ClassTally, NumberTally
 from nncli.nn.thresholds import threshold_table
 from nncli.runs.stored import StoredRun
-from nncli.workflows.held_out import own_rows
+from nncli.workflows.own_rows import own_dataset
 from nncli.workflows.predict import prediction_threads
 from nncli.workflows.requirements import Requirement
 
@@ -52,7 +52,7 @@ def evaluate(
     threshold = model.threshold if threshold is None else threshold
     role = role_in_training(run.scored_model, rows)
     with prediction_threads(model):
-        dataset = own_rows(run, rows)[1] if rows is None or role == "path" else None
+        dataset = own_dataset(run, rows) if rows is None or role == "path" else None
         if dataset is None:
             part = "validation" if role == "validation" else "data"
             requirements = [each.on(task, loss, [part]) for each in asked]
@@ -209,6 +209,6 @@ def _if_saved_again(run: StoredRun, rows: Any, count: int) -> Dataset | None:
     origin = run.scored_model.origin
     if origin and isinstance(rows, Path) and count == origin.rows:
         with suppress(InputError):
-            dataset = own_rows(run, rows)[1]
+            dataset = own_dataset(run, rows)
             return dataset if origin.is_split_like(dataset) else None
     return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,24 +11,21 @@ import numpy as np
 
 from nncli.base.arrays import Array, stream
 from nncli.base.text import listed, quoted
-from nncli.data.inputs import read_inputs
+from nncli.data.inputs import Chunk, read_inputs
 from nncli.data.matrix import spans
-from nncli.data.split.trained_rows import Hasher, Recogniser, TrainedRows
+from nncli.data.split.trained_rows import Hasher, Recogniser
 from nncli.errors import DataError, InputError
-from nncli.model.background import explained_names
+from nncli.model.background import Importance, explained_names
 from nncli.model.contributions import Explainer, explained_values, rows_per_output
 from nncli.model.importance import importance, true_values
 from nncli.model.model import Answer, Model
 from nncli.runs.stored import StoredRun
-from nncli.training.explaining import background_rows, held_out_importance
 from nncli.workflows.evaluate import role_in_training
-from nncli.workflows.held_out import own_rows
+from nncli.workflows.own_rows import held_out_rows, own_chunks
 from nncli.workflows.predict import Warn, prediction_threads, predictions
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from nncli.data.dataset import Dataset
 
 MOST_ROWS, MOST_IMAGES, MOST_CELLS = 10_000, 500, 2_000_000
 """Importance is a mean, which more rows than these would hardly change."""
@@ -45,7 +42,6 @@ class Explanation:
 
     def __init__(self, run: StoredRun, target: str | None, warn: Warn) -> None:
         self._run, self._model, self._warn = run, run.model, warn
-        self._datasets: dict[int, Dataset] = {}
         encoding = run.model.encoding
         if encoding.task == "reconstruction":
             raise InputError("A reconstruction predicts no target, so there is none to explain.")
@@ -68,14 +64,12 @@ class Explanation:
         found = model.importance if output is None or len(self._names) == 1 else None
         with prediction_threads(model), np.errstate(all="ignore"):
             if rows is not None and not (found and role_in_training(model, rows) == "path"):
-                x, truth = self._sample(rows)
+                x, truth = self._given(rows)
                 found = importance([(self._explainer(model, x), x, truth)], "data", output)
                 if np.isnan(truth).all():
                     self._warn(UNCHECKED)
             elif found is None:
-                scored, count = self._run.scored_model, min(self._most, BACKGROUND_ROWS)
-                dataset = self._dataset(scored)
-                found = held_out_importance(self._explainer(scored), dataset, count, output)
+                found = self._held_out_importance()
             if not np.isfinite(found.mean + found.spread).all():
                 raise DataError(
                     "Some rows overflow the model. Check them for values far beyond those of the "
@@ -120,8 +114,7 @@ class Explanation:
         if model.background:
             return Explainer(model, model.background)
         with suppress(InputError):
-            count = min(self._most, BACKGROUND_ROWS)
-            return Explainer.fit(model, background_rows(self._dataset(model), count))
+            given = self._sample(own_chunks(self._run, model))
         if given is None:
             raise InputError(
                 "This model stores nothing to compare a row with, and its training data is not at "
@@ -130,48 +123,62 @@ class Explanation:
             )
         return Explainer.fit(model, given[:BACKGROUND_ROWS])
 
-    def _dataset(self, model: Model) -> Dataset:
-        """The run's data as this model takes it: one that was refitted encodes it anew."""
-        if id(model) not in self._datasets:
-            self._datasets[id(model)] = own_rows(self._run, None, model.encoding)[1]
-        return self._datasets[id(model)]
+    def _held_out_importance(self) -> Importance:
+        model, rows = self._run.scored_model, held_out_rows(self._run)
+        chunks = own_chunks(self._run, model, rows)
+        x, y = _drawn(((chunk.x, chunk.y) for chunk in chunks), self._most)
+        explainer = self._explainer(model, x)
+        explainer = explainer.of_member(0, x) if rows.is_shared else explainer
+        truth = true_values(model, y) * (np.nan if rows.part == "train" else 1)
+        return importance([(explainer, x, truth)], rows.part, self._output)
 
     def _rows_to_draw(self, rows: Any) -> Array:
         if rows is not None:
-            return self._draw(rows, labelled=False)[0]
+            return self._sample(self._read(rows, labelled=False))
         with suppress(InputError):
-            return background_rows(self._dataset(self._model), self._most)
+            return self._sample(own_chunks(self._run, self._model))
         self._warn("The run's data is not at hand, so only the ranking is drawn. Name some rows.")
         return np.empty((0, self._model.encoding.layout.columns))
 
-    def _sample(self, rows: Any) -> tuple[Array, Array]:
-        """Some rows in random order, and the true values of those that are new to the model."""
+    def _given(self, rows: Any) -> tuple[Array, Array]:
+        """A sample, and the true values of those of its rows that are new to the model."""
         can_be_read_again = not isinstance(rows, Path) or rows.is_file() or rows.is_dir()
         if can_be_read_again:
             with suppress(DataError):  # any fault but a lack of targets is met again below
-                return self._draw(rows, labelled=True)
-        return self._draw(rows, labelled=False)
+                return self._labelled(rows)
+        x = self._sample(self._read(rows, labelled=False))
+        return x, np.full((len(x), len(self._names)), np.nan)
 
-    def _draw(self, rows: Any, labelled: bool) -> tuple[Array, Array]:
-        encoding, rng = self._model.encoding, stream(0, "importance")
-        trained = self._run.trained_rows() if labelled else TrainedRows()
-        recogniser = Recogniser(trained.generations, encoding)
+    def _labelled(self, rows: Any) -> tuple[Array, Array]:
+        trained, encoding = self._run.trained_rows(), self._model.encoding
         hasher = Hasher(encoding, trained.as_bytes)
-        kept: list[Array] = []
-        for x, y, _, raw, *_ in read_inputs(encoding, rows, labelled=labelled, warn=self._warn):
-            truth, is_trained = np.full((len(x), len(self._names)), np.nan), np.zeros(len(x), bool)
-            if y is not None and raw is not None:
-                truth, is_trained = true_values(self._model, y), recogniser.matches(hasher(raw))
-            arrays = [rng.random(len(x)), x, truth, is_trained]
-            arrays = [*map(np.concatenate, zip(kept, arrays, strict=True))] if kept else arrays
-            lowest = np.argsort(arrays[0])[: self._most]
-            kept = [array[lowest] for array in arrays]
-        _, x, truth, is_trained = kept
-        if not len(x):
-            raise DataError("There are no rows to explain. Pass a file that has some.")
+        chunks = self._read(rows, labelled=True)
+        blocks = ((x, y, hasher(raw)) for x, y, _, raw in chunks if raw and y is not None)
+        x, y, hashes = _drawn(blocks, self._most)
+        truth, recogniser = true_values(self._model, y), Recogniser(trained.generations, encoding)
+        is_trained = recogniser.matches(hashes)
         if not recogniser.is_chance(int(is_trained.sum()), len(x)):
             truth[is_trained] = np.nan
         return x, truth
+
+    def _read(self, rows: Any, labelled: bool) -> Iterator[Chunk]:
+        return read_inputs(self._model.encoding, rows, labelled=labelled, warn=self._warn)
+
+    def _sample(self, chunks: Iterable[Chunk]) -> Array:
+        return _drawn(([chunk.x] for chunk in chunks), self._most)[0]
+
+
+def _drawn(blocks: Iterable[Sequence[Any]], most: int) -> list[Array]:
+    """The rows that draw the lowest lots, in random order. A block is a few arrays."""
+    rng, kept = stream(0, "importance"), list[Array]()
+    for block in blocks:
+        arrays = [rng.random(len(block[0])), *block]
+        arrays = [*map(np.concatenate, zip(kept, arrays, strict=True))] if kept else arrays
+        lowest = np.argsort(arrays[0])[:most]
+        kept = [array[lowest] for array in arrays]
+    if not (kept and len(kept[0])):
+        raise DataError("There are no rows to explain. Pass a file that has some.")
+    return kept[1:]
 
 
 def _leading_columns(model: Model, output: Array, said: Array, value: Array) -> dict[str, Any]:

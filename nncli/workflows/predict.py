@@ -10,12 +10,12 @@ from nncli.base import machine
 from nncli.base.arrays import Array
 from nncli.data.inputs import Chunk, read_inputs
 from nncli.data.summary.ranges import checking_ranges
-from nncli.errors import DataError
+from nncli.errors import DataError, InputError
 from nncli.experiment.resources import useful_threads
 from nncli.model.model import Model
 from nncli.nn.network import PREDICT_ROWS
 from nncli.runs.stored import StoredRun
-from nncli.workflows.held_out import held_out
+from nncli.workflows.own_rows import held_out_rows, own_chunks
 
 SMALL_MODEL = 100_000
 CHUNK_OUTPUTS = 1 << 19
@@ -54,8 +54,13 @@ def held_out_predictions(
     """The same for the rows that `evaluate` scores, which carry their targets."""
     run.model.check_threshold(threshold)
     run.model.check_interval(interval)
-    found = held_out(run, warn)
-    return _answered(found.model, found.chunks(keep), threshold, interval)
+    model, rows = run.scored_model, held_out_rows(run)
+    if rows.part == "train":
+        raise InputError("This run held out no rows. Name a file of rows after the run.")
+    chunks = own_chunks(run, model, rows, keep)
+    for caveat in run.record.caveats:
+        warn(caveat)
+    return _answered(model.member(0) if rows.is_shared else model, chunks, threshold, interval)
 
 
 def _answered(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -78,6 +79,16 @@ class DiskSelection:
 
 
 Selection = MemorySelection | DiskSelection
+
+
+class HeldOutRows(NamedTuple):
+    """The last part of a data set: the test rows, else the validation rows, else `train`."""
+
+    part: str
+    marks: Array
+    """Whether each row of the part's file is in it. The rows past the end are not."""
+    is_shared: bool
+    """Whether the later members of an ensemble train on them."""
 
 
 def marked(is_chosen: Array, on_disk: bool) -> Selection:
