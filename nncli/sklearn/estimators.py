@@ -21,7 +21,15 @@ from nncli.base.arrays import Array
 from nncli.data.frame import category_types
 from nncli.data.spelling import Lookup
 from nncli.errors import InputError
-from nncli.sklearn.inputs import as_frame, checked, class_names, column_names, target_names
+from nncli.sklearn.inputs import (
+    as_frame,
+    checked,
+    class_names,
+    column_names,
+    target_names,
+    unused,
+    weights,
+)
 from nncli.workflows.in_memory import train_in_memory
 
 _KEYS = {
@@ -68,7 +76,7 @@ class _Estimator(BaseEstimator):
         self._names = column_names(X)
         return X
 
-    def _train(self, X: Any, y: Any, targets: list[Any], task: str) -> None:
+    def _train(self, X: Any, y: Any, targets: list[Any], task: str, sample_weight: Any) -> None:
         rows, names = as_frame(X, self._names), target_names(y, len(targets), self._names)
         settings = {key: getattr(self, name) for name, key in _KEYS.items()}
         settings = {key: value for key, value in settings.items() if value is not None}
@@ -78,6 +86,9 @@ class _Estimator(BaseEstimator):
             is_number = isinstance(seed, int | np.integer)
             settings["seed"] = seed if is_number else check_random_state(seed).randint(2**31 - 1)
         table = rows.hstack(list(map(pl.Series, names, targets)))
+        if sample_weight is not None:
+            name = settings["data.weight"] = unused(["sample_weight"], table.columns)[0]
+            table = table.hstack([pl.Series(name, weights(sample_weight, len(table)))])
         config, _ = as_config({} if self.config is None else self.config, settings, table)
         types = category_types(X, self._names)
         if isinstance(X, np.ndarray):  # none is an id or a constant to leave out
@@ -101,7 +112,7 @@ class Classifier(ClassifierMixin, _Estimator):
     After `fit`, `model_` is the `TrainedModel`, and `report_` has the `metrics` and `notes`.
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X = self._features(X, y)
         plain = np.asarray(y)  # scikit-learn would turn pandas' nullable labels into floats
         labels = column_or_1d(check_array(plain, ensure_2d=False, dtype=None), warn=True)
@@ -110,7 +121,7 @@ class Classifier(ClassifierMixin, _Estimator):
         if len(self.classes_) < 2:
             raise InputError("y has one class, so there is nothing to learn.")
         names = class_names(self.classes_)
-        self._train(X, y, [pl.Series(names).gather(codes)], "classification")
+        self._train(X, y, [pl.Series(names).gather(codes)], "classification", sample_weight)
         self._order = np.array([*map(Lookup(list(map(str, self.model_.classes))), names)])
         """The position of each of `classes_` among the model's."""
         return self
@@ -137,11 +148,11 @@ class Regressor(RegressorMixin, _Estimator):
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X = self._features(X, y)
         numbers = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         self._shape = numbers.shape[1:]
-        self._train(X, y, list(numbers.reshape(len(numbers), -1).T), "regression")
+        self._train(X, y, list(numbers.reshape(len(numbers), -1).T), "regression", sample_weight)
         return self
 
     def predict(self, X: Any) -> Array:

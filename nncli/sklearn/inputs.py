@@ -11,6 +11,7 @@ from nncli.base.arrays import Array
 from nncli.data.encoding.schema import numbered
 from nncli.data.spelling import MISSING, identity, numeric, tidy
 from nncli.data.tables.formats.typed_frames import from_pandas
+from nncli.errors import InputError
 
 
 def checked(X: Any, fewest_rows: int) -> Any:
@@ -53,10 +54,20 @@ def target_names(y: Any, count: int, taken: list[str]) -> list[str]:
     names = getattr(y, "columns", [getattr(y, "name", None)])
     if not (len(set(names)) == count and all(isinstance(n, str) and tidy(n) for n in names)):
         names = numbered("y", count) if count > 1 else ["y"]
-    names = [tidy(name) for name in names]
+    return unused([tidy(name) for name in names], taken)
+
+
+def unused(names: list[str], taken: list[str]) -> list[str]:
     while set(names) & set(taken):
         names = [f"{name}'" for name in names]
     return names
+
+
+def weights(sample_weight: Any, rows: int) -> Array:
+    found: Array = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+    if found.shape != (rows,) or found.min() < 0 or not found.any():
+        raise InputError(f"sample_weight needs {rows:,} weights, none negative and not all zero.")
+    return found.astype(np.float64)
 
 
 def class_names(classes: Array) -> list[str]:

@@ -17,6 +17,10 @@ import nncli
 from nncli.sklearn import Classifier, Regressor
 
 QUICK = {"layers": [{"units": 16}], "epochs": 10, "lr": 0.03}
+NOT_AS_REPEATS = {
+    f"check_sample_weight_equivalence_on_{form}_data": "Repeats change the split and the batches."
+    for form in ("dense", "sparse")
+}
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +35,7 @@ def rows():
 
 @pytest.mark.parametrize("kind", [Classifier, Regressor])
 def test_scikit_learns_own_checks(kind):
-    results = check_estimator(kind(**QUICK), on_skip=None)
+    results = check_estimator(kind(**QUICK), expected_failed_checks=NOT_AS_REPEATS, on_skip=None)
     assert sum(each["status"] == "passed" for each in results) > 40
 
 
@@ -64,6 +68,12 @@ def test_compiled_code_is_not_written_either(tmp_path):
 def test_a_category_of_numbers_is_no_amount(rows):
     X = rows[0].assign(colour=rows[0]["colour"].cat.rename_categories([7, 8]))
     assert Regressor(**QUICK).fit(X, rows[1]).model_.drift(X)["columns"][-1]["type"] == "category"
+
+
+def test_sample_weights_give_a_weighted_mean():
+    X, y = np.random.default_rng(0).random((600, 1)), np.arange(600) % 2
+    model = Regressor(**QUICK, validation=0).fit(X, y, sample_weight=1 + 3 * y)
+    assert model.predict(X).mean() == pytest.approx(0.8, abs=0.07)
 
 
 def test_a_bad_parameter_is_named_by_its_key(rows):
