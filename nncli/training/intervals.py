@@ -17,6 +17,8 @@ MOST_INPUTS = 1000
 MOST_ROWS = 20_000
 MOST_CELLS = 2_000_000
 COMPARED_ROWS = 2000
+EPOCH_FREEDOM = 2
+"""Choosing its epoch fits a member to its held-out rows about as much as so many parameters."""
 
 
 def fit_intervals(
@@ -47,7 +49,9 @@ def fit_intervals(
     if len(x) < FEWEST_ROWS or not np.isfinite(prediction).all():
         return ()
     each_target = zip(truth.T, prediction.T, noise.T, strict=True)
-    return tuple(_errors(x, *each, members) for each in each_target)
+    return tuple(
+        _errors(x, *each, members, bool(dataset.config.time_column)) for each in each_target
+    )
 
 
 def _member_noise(model: Model, member: int, x: Array) -> Array:
@@ -58,17 +62,18 @@ def _member_noise(model: Model, member: int, x: Array) -> Array:
     return noise
 
 
-def _errors(x: Array, truth: Array, prediction: Array, noise: Array, members: int) -> Errors:
+def _errors(
+    x: Array, truth: Array, prediction: Array, noise: Array, members: int, is_one_period: bool
+) -> Errors:
     ramps, weights, spread = fit_spread(prediction, x, np.abs(truth - prediction))
-    errors = (truth - prediction) / spread
-    ranks = quantile_shares(len(x)) * (len(x) + 1) - 1
-    quantiles = np.interp(ranks, np.arange(len(x)), np.sort(errors))
-    return Errors(
-        ramps=ramps,
-        weights=weights.tolist(),
-        rows=len(x),
-        quantiles=(quantiles * _averaging_gain(errors, noise / spread, members)).tolist(),
-    )
+    errors, rows = (truth - prediction) / spread, len(x)
+    # The side to which one period's errors lean says little about the next period.
+    ordered = np.sort(np.concatenate([errors, -errors]) if is_one_period else errors)
+    ranks = quantile_shares(rows) * (len(ordered) + 1) - 1
+    quantiles = np.interp(ranks, np.arange(len(ordered)), ordered)
+    quantiles *= _averaging_gain(errors, noise / spread, members)
+    quantiles *= 1 + EPOCH_FREEDOM * members / rows  # Akaike's final prediction error
+    return Errors(ramps=ramps, weights=weights.tolist(), rows=rows, quantiles=quantiles.tolist())
 
 
 def _averaging_gain(errors: Array, noise: Array, members: int) -> float:

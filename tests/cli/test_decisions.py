@@ -68,6 +68,17 @@ def test_intervals_follow_the_noise_and_its_skew(prices):
     assert np.ptp((upper - lower)[:, 1]) < 0.1  # that noise is the same everywhere
 
 
+def test_a_forecasts_bounds_do_not_lean_as_the_validation_period_did(tmp_path):
+    day, noise = np.arange(400), np.random.default_rng(0).normal(size=400)
+    frame = pl.DataFrame({"day": day, "y": noise + 50 + 3 * (day >= 320)})
+    data = {"target": "y", "time": "day"}
+    with pytest.warns(UserWarning, match="before the refit|did not learn"):
+        run = nncli.train({"data": data, "model": {"ensemble": 1}}, tmp_path, data=frame)
+    lower, upper = run.interval({"day": 400})
+    assert lower < 53 - 1.6 and upper > 53 + 1.6
+    assert_allclose((lower + upper) / 2, run.predict({"day": 400}))
+
+
 def test_the_command_and_the_export_give_the_same_bounds(cli, prices):
     (new := table(200, seed=2)[0]).write_csv("new.csv")
     found = written(cli("predict", prices.path, "new.csv", "--interval", 0.8))
@@ -111,6 +122,16 @@ def test_held_out_rows_are_those_scored_with_their_own_ids(cli, write_config, tm
     assert mae == pytest.approx([*metrics.values()][-1]["mae"], rel=1e-5)
     assert nncli.load("run").held_out()["id"].tolist() == found["id"].to_list()
     assert cli("predict", "run", "--out", "rows.csv", "--force").status == 2
+
+
+def test_held_out_rows_are_streamed_without_splitting_again(prices, monkeypatch):
+    with monkeypatch.context() as patch:  # as a run that marked none
+        patch.setattr("nncli.runs.stored.load_held_out_rows", lambda *_: None)
+        expected = prices.held_out()
+    monkeypatch.delattr("nncli.data.dataset.Split")
+    found = prices.held_out()
+    assert len(found["id"]) == 600 and all((found[name] == expected[name]).all() for name in found)
+    assert prices.explain(target="change")["importance"][0]["column"] == "a"
 
 
 def test_a_rare_class_gets_advice_and_then_a_threshold(cli, write_config, tmp_path):
