@@ -77,8 +77,7 @@ class TrainedModel:
 
         from nncli.data.writing import prediction_frames
 
-        names = [keep] if isinstance(keep, str) else keep
-        results = held_out_predictions(self._stored, warn, names, threshold, interval)
+        results = held_out_predictions(self._stored, warn, _names(keep), threshold, interval)
         frame = pl.concat(prediction_frames(self._model.encoding, results))
         return {column.name: column.to_numpy() for column in frame}
 
@@ -95,45 +94,51 @@ class TrainedModel:
 
         The targets are `y`, or else the columns of `rows` that hold them.
         """
-        if y is not None:
-            rows = self._with_targets(rows, as_targets(y))
-        elif isinstance(rows, str | os.PathLike):
-            rows = Path(rows)
-        if picture := None if plot is None else as_output(plot):
-            with force_as_argument():
-                check_picture(picture, force)
-        report = evaluate(self._stored, rows, threshold=threshold, plot=picture)
+        rows = self._rows(rows, y)
+        report = evaluate(self._stored, rows, threshold=threshold, plot=_picture(plot, force))
         for text in [*(() if rows is None else report["notes"]), *report["caveats"]]:
             warn(text)
         return report
 
     def explain(
-        self, rows: Any = None, *, target: str | None = None, plot: PathLike | None = None
+        self,
+        rows: Any = None,
+        y: ArrayLike | None = None,
+        *,
+        target: str | None = None,
+        plot: PathLike | None = None,
+        force: bool = False,
     ) -> dict[str, Any]:
         """What `nncli explain --json` prints: the columns' importance. By default, held-out rows.
 
-        `target` picks one of several classes or targets, and `plot` names a picture to draw.
+        `y` is as for `evaluate`, and `target` picks one of several classes or targets.
         """
-        from nncli.plots.sheet import check_picture
         from nncli.workflows.explain import Explanation
 
-        if picture := Path(plot) if plot else None:
-            check_picture(picture, force=True)
-        return Explanation(self._stored, target, warn).importance(rows, picture)
+        explanation = Explanation(self._stored, target, warn)
+        return explanation.importance(self._rows(rows, y), _picture(plot, force))
 
-    def contributions(self, rows: Any, *, target: str | None = None) -> "pl.DataFrame":
+    def contributions(
+        self, rows: Any, *, target: str | None = None, keep: Sequence[str] = ()
+    ) -> "pl.DataFrame":
         """What `nncli explain --rows` writes: what each column adds to each row's prediction."""
         import polars as pl
 
         from nncli.workflows.explain import Explanation
 
-        return pl.concat([*Explanation(self._stored, target, warn).contributions(rows)])
+        explanation = Explanation(self._stored, target, warn)
+        return pl.concat([*explanation.contributions(rows, _names(keep))])
 
     def drift(self, rows: Any) -> dict[str, Any]:
         """What `nncli drift --json` prints: how `rows` differ from the training data."""
         from nncli.workflows.drift import drift
 
         return drift(self._model, rows)
+
+    def _rows(self, rows: Any, y: ArrayLike | None) -> Any:
+        if y is not None:
+            return self._with_targets(rows, as_targets(y))
+        return Path(rows) if isinstance(rows, str | os.PathLike) else rows
 
     def _with_targets(self, rows: Any, y: Array) -> Any:
         if rows is None or isinstance(rows, str | os.PathLike):
@@ -169,6 +174,18 @@ class TrainedModel:
     def layer_history(self) -> list[dict[str, Any]]:
         """The rows of the run's layers.csv."""
         return self._stored.layer_history()
+
+
+def _picture(plot: PathLike | None, force: bool) -> Path | None:
+    if plot is None:
+        return None
+    with force_as_argument():
+        check_picture(path := as_output(plot), force)
+    return path
+
+
+def _names(keep: Sequence[str]) -> Sequence[str]:
+    return [keep] if isinstance(keep, str) else keep
 
 
 class Run(TrainedModel):

@@ -74,7 +74,7 @@ class Explainer:
         shares -= self.background.offsets[chosen]
         # Rounding leaves a rest, and so do layers without a secant.
         rest = values - np.take(self.background.base, chosen) - shares.sum(axis=1)
-        sizes = np.abs(shares) + TINY
+        sizes = np.abs(shares) + ~shares.any(axis=1, keepdims=True)
         return Lines(chosen, values, shares + sizes * (rest / sizes.sum(axis=1))[:, None])
 
     def _centred(self, x: Array) -> "Explainer":

@@ -27,7 +27,7 @@ def plot_effects(
         return
     order, x = np.argsort(-importance.mean, stable=True), x[:ROWS]
     columns = encoding.columns or array_columns(encoding.task, encoding.features, ())[0]
-    main = [at for at in order if columns[at].levels or not columns[at].is_coded]
+    main = [at for at in order if columns[at].type != "text"]
     main = main[:PANELS] if len(x) else []
     effects = _effects(explainer, x, output)
     across = min(3, -(-len(main) // 2))

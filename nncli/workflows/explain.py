@@ -66,10 +66,10 @@ class Explanation:
             if rows is not None and not (found and role_in_training(model, rows) == "path"):
                 x, truth = self._given(rows)
                 found = importance([(self._explainer(model, x), x, truth)], "data", output)
-                if np.isnan(truth).all():
-                    self._warn(UNCHECKED)
             elif found is None:
                 found = self._held_out_importance()
+            if not found.checked and model.members[0].objective.loss.aimed_quantile() is None:
+                self._warn(UNCHECKED)
             if not np.isfinite(found.mean + found.spread).all():
                 raise DataError(
                     "Some rows overflow the model. Check them for values far beyond those of the "
@@ -134,7 +134,7 @@ class Explanation:
 
     def _rows_to_draw(self, rows: Any) -> Array:
         if rows is not None:
-            return self._sample(self._read(rows, labelled=False))
+            return self._sample(self._unlabelled(rows))
         with suppress(InputError):
             return self._sample(own_chunks(self._run, self._model))
         self._warn("The run's data is not at hand, so only the ranking is drawn. Name some rows.")
@@ -146,23 +146,26 @@ class Explanation:
         if can_be_read_again:
             with suppress(DataError):  # any fault but a lack of targets is met again below
                 return self._labelled(rows)
-        x = self._sample(self._read(rows, labelled=False))
+        x = self._sample(self._unlabelled(rows))
         return x, np.full((len(x), len(self._names)), np.nan)
 
     def _labelled(self, rows: Any) -> tuple[Array, Array]:
         trained, encoding = self._run.trained_rows(), self._model.encoding
         hasher = Hasher(encoding, trained.as_bytes)
-        chunks = self._read(rows, labelled=True)
+        notes: list[str] = []  # a failed attempt has nothing to say
+        chunks = read_inputs(encoding, rows, labelled=True, warn=notes.append)
         blocks = ((x, y, hasher(raw)) for x, y, _, raw in chunks if raw and y is not None)
         x, y, hashes = _drawn(blocks, self._most)
+        for note in notes:
+            self._warn(note)
         truth, recogniser = true_values(self._model, y), Recogniser(trained.generations, encoding)
         is_trained = recogniser.matches(hashes)
         if not recogniser.is_chance(int(is_trained.sum()), len(x)):
             truth[is_trained] = np.nan
         return x, truth
 
-    def _read(self, rows: Any, labelled: bool) -> Iterator[Chunk]:
-        return read_inputs(self._model.encoding, rows, labelled=labelled, warn=self._warn)
+    def _unlabelled(self, rows: Any) -> Iterator[Chunk]:
+        return read_inputs(self._model.encoding, rows, labelled=False, warn=self._warn)
 
     def _sample(self, chunks: Iterable[Chunk]) -> Array:
         return _drawn(([chunk.x] for chunk in chunks), self._most)[0]

@@ -96,6 +96,8 @@ def test_a_row_is_explained_alike_in_any_company_and_by_the_model_file_alone(run
     assert alone.explain() == run.explain() == run.report["explanation"]
     with pytest.warns(UserWarning, match="only the ranking"):
         alone.explain(plot=tmp_path / "ranking.png")
+    with pytest.raises(nncli.errors.InputError, match="force=True"):
+        alone.explain(plot=tmp_path / "ranking.png")
 
 
 def test_the_stored_background_is_no_training_row(run):
@@ -117,7 +119,12 @@ def test_only_new_rows_with_targets_check_the_importance(cli, run):
     bare = cli("explain", run.path, "bare.csv", "--json")
     assert (bare.json["checked"], bare.json["importance"][0]["column"]) == (0, "size")
     assert "learnt from noise" in bare.err
-    assert run.explain(run.path.parent / "train.csv") == run.explain()
+    assert run.explain(str(run.path.parent / "train.csv")) == run.explain()
+    new = table(100, seed=2)
+    assert run.explain(new.drop("y"), new["y"]) == run.explain(new)
+    new.with_columns(y=None).write_csv("blank.csv")
+    blank = cli("explain", run.path, "blank.csv", "--json")
+    assert (blank.json, blank.err) == (bare.json, bare.err)
 
 
 def test_train_ends_with_the_columns_that_explain_shows(cli, write_config):
@@ -169,6 +176,7 @@ def test_several_targets_get_a_line_each(tmp_path, task):
     first, second, last = run.explain(plot=tmp_path / "all.png")["importance"]
     assert (last["column"], first["importance"] < 2 * second["importance"]) == ("noise", True)
     assert run.explain(target="b")["importance"][0]["column"] == "right"
+    assert run.explain(frame.with_columns(a=pl.lit(None, pl.String)))["checked"] == 0
 
 
 def test_a_plot_has_the_columns_own_units_and_level_names(cli, tmp_path):
@@ -204,6 +212,7 @@ def test_a_text_is_one_column(tmp_path):
     run = trained(tmp_path, frame)
     first, second = run.explain(frame, plot=tmp_path / "text.svg")["importance"]
     assert (first["column"], second["importance"] < first["importance"] / 5) == ("note", True)
+    assert (tmp_path / "text.svg").read_text("utf-8").count("<!-- note -->") == 1  # and no panel
 
 
 def test_images_get_a_map_from_their_runs_data(cli, tmp_path):

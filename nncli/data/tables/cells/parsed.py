@@ -44,4 +44,5 @@ def read_truths(cells: pl.Series, missing: Iterable[str]) -> Parsed:
     text = trimmed(cells, missing)
     distinct = text.drop_nulls().unique().to_list()
     truths = [TRUTH_VALUES.get(identity(word).lower()) for word in distinct]
-    return Parsed.of(text.replace_strict(distinct, truths, return_dtype=pl.Float64), text)
+    values = text.replace_strict(distinct, truths, default=None, return_dtype=pl.Float64)
+    return Parsed.of(values, text)
