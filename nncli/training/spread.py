@@ -11,13 +11,13 @@ import numpy as np
 
 from nncli.base.arrays import Array
 from nncli.data.matrix import distinct
+from nncli.data.summary.distribution import FEWEST_ROWS
 from nncli.model.intervals import Ramps
 
 MOST_COLUMNS = 8
 MOST_LEVELS = 32
 """A column with no more values than this, such as a category, has a knot at each."""
 PIECES = 5
-KNOT_ROWS = 1000
 PRIOR = 8.0
 """The pull of each weight towards 0, in rows."""
 LARGEST_RATIO = 8.0
@@ -27,7 +27,7 @@ LARGEST_RATIO = 8.0
 def fit_spread(prediction: Array, x: Array, sizes: Array) -> tuple[Ramps, Array, Array]:
     """The ramps, their weights, and each row's spread as fitted without it."""
     columns = [prediction, *np.ascontiguousarray(x.T)]
-    knots = [_knots(column[:: 1 + len(x) // KNOT_ROWS]) for column in columns]
+    knots = [*map(_knots, columns)]
     bins = [((k[1:] + k[:-1]) / 2).searchsorted(c) for k, c in zip(knots, columns, strict=True)]
     counts = [np.bincount(each) + PRIOR for each in bins]
     sizes = sizes / (sizes.mean() or 1)
@@ -55,11 +55,12 @@ def fit_spread(prediction: Array, x: Array, sizes: Array) -> tuple[Ramps, Array,
 
 
 def _knots(values: Array) -> Array:
-    if len(levels := distinct(values)) <= MOST_LEVELS:
-        return levels
-    return distinct(
-        np.sort(values)[np.linspace(0.01, 0.99, PIECES + 1).dot(len(values)).astype(int)]
-    )
+    """Each is the value or the mean of several rows, so that the model file shows no single one."""
+    levels, counts = np.unique(values, return_counts=True)
+    if len(levels) <= MOST_LEVELS:
+        return levels[counts >= FEWEST_ROWS]
+    firsts = np.linspace(0.01, 0.99, PIECES + 1).dot(len(values) - FEWEST_ROWS).astype(int)
+    return distinct(np.sort(values)[firsts[:, None] + range(FEWEST_ROWS)].mean(axis=1))
 
 
 def _ramps(knots: dict[int, Array]) -> Ramps:

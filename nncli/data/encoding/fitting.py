@@ -90,7 +90,8 @@ def with_target_range(
     if source.target.task != "regression" or (y := source.main.y) is None:
         return encoding
     pieces = train.pieces(max(1, CACHE_CELLS // y.shape[1]))
-    high = Ranges((y[piece] for piece in pieces), y.shape[1]).high
+    exact = Ranges((y[piece] for piece in pieces), y.shape[1]).high
+    high = [float(f"{each:.2g}") for each in exact]  # since it is one row's
     return encoding.replace(
         target_max=np.fmax(high, encoding.target_max or -LARGEST_NUMBER).tolist(),
         never_negative=(never_negative & (encoding.never_negative or True)).tolist(),
