@@ -47,10 +47,12 @@ def read_inputs(
     keep: Sequence[str] = (),
     warn: Callable[[str], None],
     dtype: str = "float32",
+    as_sample: bool = False,
 ) -> Iterator[Chunk]:
     """`source` is a path, several of images, an array, a frame, or a mapping or list of rows.
 
-    There is always a chunk, if only an empty one. Warnings come after the last.
+    There is always a chunk, if only an empty one. Warnings come after the last. Rows that are
+    `labelled` or read `as_sample` leave out a table's totals and empty rows, as training does.
     """
     encoder, origin = Encoder(encoding, dtype), "The array"
     if isinstance(source, Iterator):  # such as the files of a `glob`
@@ -76,7 +78,7 @@ def read_inputs(
     else:
         from nncli.data.tables.inputs import table_chunks
 
-        parts = table_chunks(encoding, source, labelled, keep, warn)
+        parts = table_chunks(encoding, source, labelled, keep, warn, as_sample)
     return (_encoded(encoder, *part) for part in parts)
 
 

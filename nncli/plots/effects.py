@@ -108,7 +108,7 @@ def _level_groups(axes: Any, column: Column, codes: Array, effect: Array) -> Arr
     shown.sort(key=lambda at: effect[codes == at].mean())
     places = np.full(len(counts) + 1, len(shown))
     places[shown] = range(len(shown))
-    names = [_short(column.levels[at] or "missing", 16) for at in shown]
+    names = [_short(column.levels[at] or "missing", 20) for at in shown]
     names += ["all others"] * bool((places[codes] == len(shown)).any())
     is_tight = sum(map(len, names)) > 22
     turned = {"rotation": 50, "ha": "right", "rotation_mode": "anchor", "size": 9}
@@ -146,5 +146,6 @@ def _draw_map(figure: Any, encoding: Encoding, importance: Array, title: str) ->
 
 
 def _short(name: str, width: int = 24) -> str:
+    """Without its middle, since long names often differ only at one end."""
     name = "".join(each if each.isprintable() else " " for each in name)
-    return name if len(name) <= width else f"{name[: width - 1]}…"
+    return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-width // 2 :]}"

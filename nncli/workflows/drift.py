@@ -36,7 +36,9 @@ def drift(model: Model, rows: Any) -> dict[str, Any]:
     sample, encoding = Sample(model, summary), model.encoding
     keep = [column.name for column in sample.coded]
     with prediction_threads(model):
-        for chunk in read_inputs(encoding, rows, labelled=False, keep=keep, warn=notes.append):
+        for chunk in read_inputs(
+            encoding, rows, labelled=False, keep=keep, warn=notes.append, as_sample=True
+        ):
             sample.add(chunk)
     if not sample.rows:
         raise DataError("There are no rows to compare. Pass a file that has some.")

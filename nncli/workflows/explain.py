@@ -14,6 +14,7 @@ from nncli.base.text import listed, quoted
 from nncli.data.inputs import Chunk, read_inputs
 from nncli.data.matrix import spans
 from nncli.data.split.trained_rows import Hasher, Recogniser
+from nncli.data.summary.ranges import checking_ranges
 from nncli.errors import DataError, InputError
 from nncli.model.background import Importance, explained_names
 from nncli.model.contributions import Explainer, explained_values, rows_per_output
@@ -134,7 +135,7 @@ class Explanation:
 
     def _rows_to_draw(self, rows: Any) -> Array:
         if rows is not None:
-            return self._sample(self._unlabelled(rows))
+            return self._sample(self._read(rows, self._warn))
         with suppress(InputError):
             return self._sample(own_chunks(self._run, self._model))
         self._warn("The run's data is not at hand, so only the ranking is drawn. Name some rows.")
@@ -146,14 +147,14 @@ class Explanation:
         if can_be_read_again:
             with suppress(DataError):  # any fault but a lack of targets is met again below
                 return self._labelled(rows)
-        x = self._sample(self._unlabelled(rows))
+        x = self._sample(self._read(rows, self._warn))
         return x, np.full((len(x), len(self._names)), np.nan)
 
     def _labelled(self, rows: Any) -> tuple[Array, Array]:
         trained, encoding = self._run.trained_rows(), self._model.encoding
         hasher = Hasher(encoding, trained.as_bytes)
         notes: list[str] = []  # a failed attempt has nothing to say
-        chunks = read_inputs(encoding, rows, labelled=True, warn=notes.append)
+        chunks = self._read(rows, notes.append, labelled=True)
         blocks = ((x, y, hasher(raw)) for x, y, _, raw in chunks if raw and y is not None)
         x, y, hashes = _drawn(blocks, self._most)
         for note in notes:
@@ -164,8 +165,10 @@ class Explanation:
             truth[is_trained] = np.nan
         return x, truth
 
-    def _unlabelled(self, rows: Any) -> Iterator[Chunk]:
-        return read_inputs(self._model.encoding, rows, labelled=False, warn=self._warn)
+    def _read(self, rows: Any, warn: Warn, labelled: bool = False) -> Iterator[Chunk]:
+        encoding = self._model.encoding
+        chunks = read_inputs(encoding, rows, labelled=labelled, warn=warn, as_sample=True)
+        return checking_ranges(chunks, self._model.summary, encoding, warn)
 
     def _sample(self, chunks: Iterable[Chunk]) -> Array:
         return _drawn(([chunk.x] for chunk in chunks), self._most)[0]

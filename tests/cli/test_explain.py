@@ -243,7 +243,7 @@ def test_an_old_model_does_what_its_contents_allow(cli, folder):
         (["--rows"], "needs the rows"),
         (["--out", "a.csv"], "Add --rows"),
         (["--target", "z"], "explains 'y'"),
-        (["empty.csv"], "no rows to explain"),
+        (["empty.csv"], "no rows"),
         (["narrow.csv"], "'size'"),
         (["narrow.csv", "--rows", "--out", "empty.csv"], "--force"),
     ],

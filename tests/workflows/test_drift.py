@@ -1,3 +1,4 @@
+import json
 import warnings
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors import safe_open
 from scipy import stats
 
 import nncli
@@ -89,7 +91,8 @@ def test_one_wild_value_among_many_is_enough(run):
     [
         ("age", pl.col("age") * 12, "unit", "about 12 times"),
         ("age", pl.col("age") - 18, "lower", "the median went from"),
-        ("score", pl.col("score") * 0.2, "narrower", "most values were"),
+        ("score", pl.col("score") * 0.2, "unit", "times what they were"),
+        ("age", pl.col("age") / 5 + 43, "narrower", "most values were"),
         ("score", pl.when(pl.col("claims") + pl.col("age") % 2 == 0).then("score"), "missing", "%"),
         ("wealth", pl.when(pl.col("age") % 2 == 0).then("wealth"), "missing", "against 0%"),
         ("plan", pl.col("plan").replace("basic", "pro"), "share", "'basic' is in 0% of rows"),
@@ -132,6 +135,27 @@ def test_an_end_is_kept_only_if_several_rows_share_it():
     assert rough_ends(ages, 18, 104) == (18, 105)
 
 
+def test_of_single_rows_values_a_model_file_holds_only_the_medians(tmp_path):
+    rng = np.random.default_rng(0)
+    a, b = rng.lognormal(10, 0.5, (2, 501))
+    rare = np.where(np.arange(501) % 100, 0, a / 7)
+    frame = pl.DataFrame({"a": a, "b": b, "rare": rare, "y": a + b * rng.normal(size=501)})
+    run = trained(tmp_path, frame, "y", data={"preprocess": "none", "validation": 0.5})
+    with safe_open(run.path / "model.safetensors", "numpy") as file:
+        json.loads(file.metadata()["nncli"], parse_float=(stored := []).append)
+    values = frame.to_numpy()[frame.to_numpy() != 0]
+    shown = values[np.isclose(values[:, None], np.array(stored, float), 1e-7, 0).any(axis=1)]
+    assert len(shown) <= 2 and (np.abs(np.log(shown) - 10) < 0.1).all()
+
+
+def test_totals_and_empty_rows_are_no_drift(run, cli):
+    fresh = customers(60, 1).select("plan", pl.exclude("plan"))
+    total = f"Total,{fresh['age'].sum()},{fresh['wealth'].sum()},{fresh['claims'].sum()},,,,\n"
+    Path("report.csv").write_text(fresh.write_csv() + ",,,,,,,\n" * 9 + total, "utf-8")
+    report = cli("drift", run.path, "report.csv", "--json").json
+    assert (report["drifted"], report["rows"]) == (False, 60)
+
+
 def test_a_few_rows_are_said_to_show_little(run):
     assert "only gross changes" in run.drift(customers(3, 1))["notes"][-1]
 
@@ -154,7 +178,7 @@ def test_bad_input_gets_the_errors_of_predict(run, cli):
         drift, predict = (cli(command, run.path, name) for command in ("drift", "predict"))
         assert (drift.status, drift.err) == (2, predict.err)
     customers(30, 1).clear().write_csv("empty.csv")
-    assert "no rows to compare" in cli("drift", run.path, "empty.csv").err
+    assert "no rows" in cli("drift", run.path, "empty.csv").err
 
 
 @pytest.mark.parametrize("folder", ["format-1", "format-2"])

@@ -88,7 +88,8 @@ def _shift(
 
 def _factor(before: Sequence[float], now: Sequence[float]) -> float | None:
     """The one that takes all percentiles to the new ones, if it is far from 1."""
-    factors = [now[at] / before[at] for at in (1, 2, 0) if before[at]]
+    near_zero = (before[2] - before[0]) / 10
+    factors = [now[at] / before[at] for at in (1, 2, 0) if abs(before[at]) > near_zero]
     if len(factors) < 2 or not 0 < min(factors) <= max(factors) < 1.5 * min(factors):
         return None
     factor = float(f"{factors[0]:.2g}")

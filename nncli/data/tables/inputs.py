@@ -32,6 +32,7 @@ def table_chunks(
     labelled: bool,
     keep: Sequence[str],
     warn: Callable[[str], None],
+    as_sample: bool,
 ) -> Iterator[tuple[Any, ...]]:
     """Raw numbers, positions among the levels, raw targets, carried columns, texts and digests."""
     dialect = encoding.dialect or Dialect()
@@ -39,7 +40,8 @@ def table_chunks(
     if not features:
         features, targets = array_columns(encoding.task, encoding.features, encoding.targets)
     table = _opened(source, encoding, [column.name for column in targets])
-    body = Body(table, every_row=not labelled)
+    # In a single column, an empty row is a missing value.
+    body = Body(table, every_row=not (labelled or (as_sample and len(table.names) > 1)))
     targets, classes = (targets, encoding.classes) if labelled else ((), ())
     # Scoring knows the training rows by all their text.
     optional = [] if labelled else [c.name for c in features if c.is_unused and c.name not in keep]
