@@ -13,7 +13,7 @@ from typing import Any
 
 from nncli.executors import Executor
 from nncli.experiment.experiment import Experiment
-from nncli.runs.checkpoints import Checkpoint
+from nncli.runs.checkpoints import Checkpoint, Progress
 from nncli.training.ensemble import watched_trainer
 from nncli.training.trainer import PAUSE_SECONDS, Trainer
 
@@ -38,6 +38,7 @@ class Network:
 
     def __post_init__(self) -> None:
         self.saved_step = self.step
+        self.seconds = self.checkpoint.progress.seconds if self.checkpoint else 0.0
 
     @property
     def step(self) -> int:
@@ -96,10 +97,7 @@ class Ahead:
             return
         if trainer.listener and not trainer.listener.follows(trainer, later):
             return
-        # Of the workers' time, only what was spent waiting for them has passed for the user.
-        unnoticed = max(0, later.progress.seconds - progress.seconds - (perf_counter() - started))
-        later.progress.seconds -= unnoticed
-        later.progress.epoch_started -= unnoticed
+        _set_clock(later.progress, progress.seconds + perf_counter() - started)
         trainer.restore(later)
 
     def _take(self, network: Network) -> bool:
@@ -124,6 +122,7 @@ class Ahead:
                 with self._changed:
                     network = given[index]
                     if checkpoint:
+                        _set_clock(checkpoint.progress, network.seconds)
                         network.checkpoint = checkpoint
                     else:
                         network.is_open = False
@@ -148,6 +147,12 @@ class Ahead:
                 return network.member, network.fold, network.checkpoint
 
         return map(task, itertools.count())
+
+
+def _set_clock(progress: Progress, seconds: float) -> None:
+    """Of the workers' time, only what was spent waiting for them has passed for the user."""
+    progress.epoch_started += seconds - progress.seconds
+    progress.seconds = seconds
 
 
 class _TurnOver(Exception):

@@ -139,7 +139,8 @@ def test_an_interruption_keeps_the_workers_progress(quick_worker, monkeypatch, t
     with monkeypatch.context() as patch, pytest.raises(Interrupted):
         patch.setattr(session.TrainObserver, "advanced", interrupt)
         train(TrainRequest(config(), out=tmp_path / "a", jobs=2))
-    assert len(RunFolder(tmp_path / "a").last_checkpoint(2).progress.history) == 8
+    progress = RunFolder(tmp_path / "a").last_checkpoint(2).progress
+    assert len(progress.history) == 8 and progress.seconds == 0  # nobody has waited for it
     train(TrainRequest(config(), out=tmp_path / "a", resume=True, jobs=1))
     train(TrainRequest(config(), out=tmp_path / "b", jobs=1))
     resumed, whole = ((tmp_path / name / "model.safetensors").read_bytes() for name in "ab")
