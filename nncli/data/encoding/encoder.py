@@ -19,7 +19,8 @@ LARGEST_INPUT = 1e15
 def with_cycles(numbers: Array, cycles: Sequence[tuple[int, float]]) -> Array:
     """A float64 copy of `numbers`, NaN where infinite, and with the cycles appended."""
     values = numbers.astype(np.float64)
-    if numbers.dtype.kind == "f" and values.size and not np.abs(values).max() < LARGEST_NUMBER:
+    ends = (numbers.min(), numbers.max()) if numbers.dtype.kind == "f" and numbers.size else ()
+    if not all(abs(float(end)) < LARGEST_NUMBER for end in ends):
         values[np.abs(values) >= LARGEST_NUMBER] = np.nan
     angles = [values[:, index] % period * (2 * np.pi / period) for index, period in cycles]
     # Rounded, so that sin(π) is 0 and its noise is not scaled up to a feature.
