@@ -6,8 +6,7 @@ import numpy as np
 
 from nncli.base import machine
 from nncli.base.arrays import Array
-from nncli.base.threads import Call
-from nncli.experiment.compiling import check_compiler
+from nncli.experiment.compiling import load_compiler
 from nncli.nn.network import NeuralNetwork
 from nncli.nn.optimizers import Updater
 
@@ -50,14 +49,18 @@ class CompiledStepper(Stepper):
         self, network: NeuralNetwork, updater: Updater, rng: np.random.Generator, threads: int
     ) -> None:
         super().__init__(network, updater, rng)
-        check_compiler()
+        load_compiler()
         from nncli.nn.compiler import Compiler
 
         self._compiler = Compiler(min(threads, machine.threads()))
         self._scalars = scalars = np.ones(2)
-        self._move = self._compiler.compile(lambda: updater.move(scalars[0], scalars[1]))
+        self._plain_move = lambda: updater.move(scalars[0], scalars[1])
+        self._move = self._compiler.compile(self._plain_move)
 
     def update(self, number: int, lr: float) -> None:
+        if self._move is self._plain_move:  # a plugin's rule, which is due an integer
+            super().update(number, lr)
+            return
         self._scalars[0], self._scalars[1] = number, lr
         self._move()
         self.updater.flush(number)
@@ -75,7 +78,7 @@ class CompiledStepper(Stepper):
             loss[0] = batch_loss(own_targets, own_weights)
             run.backward()
 
-        compiled = self._compiler.compile(plain, lambda: self._rehearse(plain))
+        compiled = self._compiler.compile(plain)
 
         def differentiate(x: Array, targets: Array, weights: Array | None) -> float:
             run.batch[:], own_targets[:] = x, targets
@@ -85,10 +88,3 @@ class CompiledStepper(Stepper):
             return loss.item()
 
         return differentiate
-
-    def _rehearse(self, call: Call) -> None:
-        """Make the call, and undo what it did to the dropout masks and the running statistics."""
-        statistics = self.network.values[len(self.network.parameters) :]
-        before = self.rng.bit_generator.state, statistics.copy()
-        call()
-        self.rng.bit_generator.state, statistics[...] = before

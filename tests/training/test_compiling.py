@@ -1,5 +1,6 @@
 """A compiled training against the same one in NumPy, and what users see of compiling."""
 
+import itertools
 import json
 import os
 import subprocess
@@ -13,7 +14,7 @@ from networks import example_layer, experiment, network
 from nncli.base import machine
 from nncli.nn.activations import Activation
 from nncli.nn.compiler import Recorder, loops, native, products
-from nncli.nn.layers import Layer
+from nncli.nn.layers import Layer, Step
 from nncli.nn.losses import Loss
 from nncli.nn.optimizers import Optimizer, Sgd, Updater
 from nncli.training.ensemble import new_trainer, watched_trainer
@@ -114,6 +115,20 @@ def test_code_from_outside_nncli_stays_a_python_call(python_calls, monkeypatch):
     monkeypatch.setattr(Activation.members()["tanh"], "apply", apply)
     assert_trains_alike("blobs", [{"units": 8, "activation": "tanh"}])
     assert python_calls == {"apply"}
+
+
+def test_an_outside_layer_runs_once_a_step_and_an_outside_rule_gets_integers(monkeypatch):
+    def warming_up(self, node, x, space):
+        counts = itertools.count(1)
+
+        def forward():
+            x.value[...] *= min(1, next(counts) / 5)
+
+        return [Step(node, x, x, forward, lambda: None)]
+
+    monkeypatch.setattr(Layer.members()["dropout"], "bind", warming_up)
+    monkeypatch.setattr(Sgd, "bind", lambda *_: lambda step: [1, 0.5][step % 2])
+    assert_trains_alike("blobs", [8, "dropout"], optimizer={"type": "sgd", "lr": 0.01})
 
 
 def test_threads_and_watching_change_no_bit(monkeypatch):

@@ -20,18 +20,14 @@ class Compiler:
     def __init__(self, threads: int = 1) -> None:
         self._team = Team(threads)
 
-    def compile(self, call: Call, rehearse: Call | None = None) -> Call:
-        """A call that does what `call` does to the same arrays, up to rounding.
+    def compile(self, call: Call) -> Call:
+        """A call that does the same to the same arrays, up to rounding; at worst `call` itself.
 
-        `rehearse` makes the real call without lasting effect. If that replaces anything that the
-        recording has read, the recording would go stale, and `call` is returned as it is.
+        All else that nncli's code reads is taken to be fixed once it is bound.
         """
-        recorder, team = Recorder(), self._team
-        operations = recorder.record(call)
-        if rehearse and any(map(callable, operations)):
-            rehearse()
-            if not recorder.is_current():
-                return call
+        operations, team = Recorder().record(call), self._team
+        if all(map(callable, operations)):
+            return call
         calls: list[Call] = [team.muster] if team.threads > 1 else []
         for _, group in groupby(fuse(operations), callable):
             parts, stages = list(group), []

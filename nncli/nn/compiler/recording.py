@@ -46,33 +46,20 @@ class Recorder:
     def __init__(self) -> None:
         self._tape = Tape()
         self._known: dict[int, Symbol | Shadow] = {}  # so that `is` means the same
-        self._seen: list[tuple[Call, object]] = []
 
     def record(self, call: Call) -> list[Operation]:
         self.stand_in(call)()
         self._known.clear()  # a cycle would keep the arrays alive
         return self._tape.operations
 
-    def is_current(self) -> bool:
-        """Whether each variable, attribute and item that was read still holds the same object."""
-        return all(read() is value for read, value in self._seen)
-
-    def read(self, get: Call) -> Any:
-        if (value := get()) is get():  # methods and properties are made anew each time
-            self._seen.append((get, value))
-        return self.stand_in(value)
-
     def stand_in(self, value: Any) -> Any:
         if isinstance(value, CONSTANT | NUMPY_FUNCTION):
             return value
         if isinstance(value, np.ndarray):
             return self._known.setdefault(id(value), Symbol(self._tape, value))
-        if isinstance(value, list | dict):
-            self._seen.append((partial(lambda size: len(value) == size, len(value)), True))
-            keys = value if isinstance(value, dict) else range(len(value))
-            items = {key: self.read(partial(value.__getitem__, key)) for key in keys}
-            return MappingProxyType(items) if isinstance(value, dict) else tuple(items.values())
-        if isinstance(value, tuple):
+        if isinstance(value, dict):
+            return MappingProxyType({key: self.stand_in(item) for key, item in value.items()})
+        if isinstance(value, list | tuple):
             return getattr(value, "_make", tuple)(map(self.stand_in, value))
         if isinstance(value, ModuleType):
             return Shadow(self, value) if value in (np, np.linalg, math) else Unknown()
@@ -109,13 +96,13 @@ class Recorder:
             raise Unrecordable
         space = function.__globals__
         names = _global_names(function.__code__) & space.keys()
-        known = {name: self.read(partial(space.get, name)) for name in names}
-        cells = (partial(getattr, cell, "cell_contents") for cell in function.__closure__ or ())
+        known = {name: self.stand_in(space[name]) for name in names}
+        cells = function.__closure__ or ()
         return FunctionType(
             function.__code__,
             known | {"__builtins__": BUILTINS},
             argdefs=self.stand_in(function.__defaults__),
-            closure=tuple(CellType(self.read(cell)) for cell in cells),
+            closure=tuple(CellType(self.stand_in(cell.cell_contents)) for cell in cells),
         )
 
 
@@ -130,7 +117,7 @@ class Shadow:
         return type(self._real)
 
     def __getattr__(self, name: str) -> Any:
-        return self._recorder.read(partial(getattr, self._real, name))
+        return self._recorder.stand_in(getattr(self._real, name))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if not isinstance(value, Symbol) or value.array is not getattr(self._real, name):

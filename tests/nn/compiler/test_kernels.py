@@ -102,17 +102,20 @@ def changing_calls(x):
     def by_variable():
         nonlocal count
         count += 1
+        np.add(x, count, x)
 
     def by_item():
         counts[0] += 1
+        np.add(x, counts[0], x)
 
     def by_new_array():
         box["value"] = box["value"] + 1
+        np.add(x, box["value"], x)
 
     return {
-        "variable": lambda: (by_variable(), np.add(x, count, x)),
-        "item": lambda: (by_item(), np.add(x, counts[0], x)),
-        "new array": lambda: (by_new_array(), np.add(x, box["value"], x)),
+        "variable": by_variable,
+        "item": by_item,
+        "new array": by_new_array,
         "random": lambda: np.add(x, rng.random(), x),
         "global random": lambda: np.add(x, np.random.random(), x),  # noqa: NPY002
         "branch": lambda: np.add(x, 1 if x.max() > 1 else 2, x),
@@ -124,12 +127,10 @@ def changing_calls(x):
 def test_nothing_that_changes_is_frozen(name):
     def outcome(prepare):
         np.random.seed(0)  # noqa: NPY002
-        call = prepare(changing_calls(x := np.zeros(3))[name])
+        change = changing_calls(x := np.zeros(3))[name]
+        call = prepare(lambda: (change(), np.multiply(x, 2, x)))
         for _ in range(3):
             call()
         return x
 
-    x = outcome(lambda call: Compiler().compile(call, rehearse=call))
-    # A rehearsal is one more call, where there is any.
-    expected = outcome(lambda call: (call(), call)[1])
-    np.testing.assert_array_equal(x, expected)
+    np.testing.assert_array_equal(outcome(Compiler().compile), outcome(lambda call: call))
