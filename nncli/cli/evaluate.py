@@ -40,7 +40,7 @@ def evaluate(
     else:
         _show(report, data)
     if plot:
-        output.note(f"Wrote {plot}")
+        output.note(f"Drew {plot}")
     for caveat in filter(None, [*report["caveats"], report["advice"]]):
         output.warn(caveat)
     return output.status_of(report["requirements"])

@@ -43,6 +43,7 @@ class Explanation:
 
     def __init__(self, run: StoredRun, target: str | None, warn: Warn) -> None:
         self._run, self._model, self._warn = run, run.model, warn
+        self._own_samples: dict[int, Array] = {}
         encoding = run.model.encoding
         if encoding.task == "reconstruction":
             raise InputError("A reconstruction predicts no target, so there is none to explain.")
@@ -62,13 +63,14 @@ class Explanation:
     def importance(self, rows: Any, plot: Path | None = None) -> dict[str, Any]:
         """What `explain --json` prints. The training file stands for its held-out rows."""
         model, output, x = self._model, self._output, None
-        found = model.importance if output is None or len(self._names) == 1 else None
         with prediction_threads(model), np.errstate(all="ignore"):
-            if rows is not None and not (found and role_in_training(model, rows) == "path"):
+            found = self._held_out_importance() if rows is None else None
+            if role_in_training(model, rows) == "path":
+                with suppress(InputError):  # a model file alone may not know them
+                    found = self._held_out_importance()
+            if found is None:
                 x, truth = self._given(rows)
                 found = importance([(self._explainer(model, x), x, truth)], "data", output)
-            elif found is None:
-                found = self._held_out_importance()
             if not found.checked and model.members[0].objective.loss.aimed_quantile() is None:
                 self._warn(UNCHECKED)
             if not np.isfinite(found.mean + found.spread).all():
@@ -115,7 +117,7 @@ class Explanation:
         if model.background:
             return Explainer(model, model.background)
         with suppress(InputError):
-            given = self._sample(own_chunks(self._run, model))
+            given = self._own_sample(model)
         if given is None:
             raise InputError(
                 "This model stores nothing to compare a row with, and its training data is not at "
@@ -125,6 +127,8 @@ class Explanation:
         return Explainer.fit(model, given[:BACKGROUND_ROWS])
 
     def _held_out_importance(self) -> Importance:
+        if self._model.importance and (self._output is None or len(self._names) == 1):
+            return self._model.importance
         model, rows = self._run.scored_model, held_out_rows(self._run)
         chunks = own_chunks(self._run, model, rows)
         x, y = _drawn(((chunk.x, chunk.y) for chunk in chunks), self._most)
@@ -137,7 +141,7 @@ class Explanation:
         if rows is not None:
             return self._sample(self._read(rows, self._warn))
         with suppress(InputError):
-            return self._sample(own_chunks(self._run, self._model))
+            return self._own_sample(self._model)
         self._warn("The run's data is not at hand, so only the ranking is drawn. Name some rows.")
         return np.empty((0, self._model.encoding.layout.columns))
 
@@ -169,6 +173,12 @@ class Explanation:
         encoding = self._model.encoding
         chunks = read_inputs(encoding, rows, labelled=labelled, warn=warn, as_sample=True)
         return checking_ranges(chunks, self._model.summary, encoding, warn)
+
+    def _own_sample(self, model: Model) -> Array:
+        """Of the run's data, as this model takes it: one that was refitted encodes it anew."""
+        if id(model) not in self._own_samples:
+            self._own_samples[id(model)] = self._sample(own_chunks(self._run, model))
+        return self._own_samples[id(model)]
 
     def _sample(self, chunks: Iterable[Chunk]) -> Array:
         return _drawn(([chunk.x] for chunk in chunks), self._most)[0]

@@ -70,7 +70,7 @@ def _data(run: StoredRun, training_file: Path | None = None) -> tuple[Origin, Da
         return origin, origin.data_config({"path": training_file})
     if origin and run.folder and run.config.data:
         return origin, origin.data_config(run.config.data.inputs())
-    raise InputError("A model file holds no rows. Name a file of some after it.")
+    raise InputError("A model without its run's folder holds no rows. Pass it some.")
 
 
 def _read(data: DataConfig, model: Model, expected: Origin | None) -> Source:

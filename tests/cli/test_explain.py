@@ -176,6 +176,7 @@ def test_several_targets_get_a_line_each(tmp_path, task):
     first, second, last = run.explain(plot=tmp_path / "all.png")["importance"]
     assert (last["column"], first["importance"] < 2 * second["importance"]) == ("noise", True)
     assert run.explain(target="b")["importance"][0]["column"] == "right"
+    assert run.explain(tmp_path / "train.csv", target="b") == run.explain(target="b")
     assert run.explain(frame.with_columns(a=pl.lit(None, pl.String)))["checked"] == 0
 
 

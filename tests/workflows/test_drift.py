@@ -13,6 +13,7 @@ from scipy import stats
 import nncli
 from nncli.data.summary.distribution import rough_ends
 from nncli.data.summary.shares import Shares
+from nncli.runs.stored import open_run
 
 STORED = Path(__file__).parents[1] / "stored"
 QUICK = {"model": {"layers": [{"units": 8}]}, "training": {"epochs": 10, "watch": False}}
@@ -143,6 +144,7 @@ def test_of_single_rows_values_a_model_file_holds_only_the_medians(tmp_path):
     run = trained(tmp_path, frame, "y", data={"preprocess": "none", "validation": 0.5})
     with safe_open(run.path / "model.safetensors", "numpy") as file:
         json.loads(file.metadata()["nncli"], parse_float=(stored := []).append)
+    assert open_run(run.path).model.intervals[0].ramps.starts
     values = frame.to_numpy()[frame.to_numpy() != 0]
     shown = values[np.isclose(values[:, None], np.array(stored, float), 1e-7, 0).any(axis=1)]
     assert len(shown) <= 2 and (np.abs(np.log(shown) - 10) < 0.1).all()
