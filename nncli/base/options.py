@@ -35,6 +35,8 @@ class Options(BaseModel):
     """A frozen section of a config. A field's docstring is its help in the schema and the docs."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+    omitted: ClassVar[tuple[str, ...]] = ()
+    """Keys that are not written out at their default, since stored configs may lack them."""
 
     @model_validator(mode="wrap")
     @classmethod
@@ -63,7 +65,9 @@ class Options(BaseModel):
         """The YAML or JSON value that validates back to this object."""
         options = {name: plain(value) for name, value in self}
         for name, field in type(self).model_fields.items():
-            if options[name] is None and field.json_schema_extra == SWITCH:
+            if name in self.omitted and options[name] == field.default:
+                del options[name]
+            elif options[name] is None and field.json_schema_extra == SWITCH:
                 options[name] = False
             elif options[name] is None and field.default is None:
                 del options[name]

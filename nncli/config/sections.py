@@ -106,11 +106,7 @@ class Training(Options):
     `false` takes none."""
     tensorboard: bool = False
     """Also write those records and the history as TensorBoard events."""
-
-    def plain(self) -> Any:
-        """Without the keys that older stored configs lack, while they are not in use."""
-        unused = (("augment", False), ("refit", "auto"))
-        return {k: v for k, v in super().plain().items() if (k, v) not in unused}
+    omitted = ("augment", "refit")
 
     @property
     def watched_metric(self) -> str:

@@ -112,12 +112,10 @@ class Dialect(Options):
     """What a cell becomes that is no number or date, in a column of those."""
     sheet: Name | None = None
     """The sheet of a workbook, when several hold data."""
+    omitted = ("unreadable",)
 
     def plain(self) -> Any:
-        written = super().plain()
-        if self.unreadable == "error":
-            del written["unreadable"]
-        return {key: value for key, value in written.items() if value not in ([], {})}
+        return {key: value for key, value in super().plain().items() if value not in ([], {})}
 
 
 class DataConfig(Dialect):
@@ -236,9 +234,8 @@ class DataConfig(Dialect):
     def files(self) -> list[Path]:
         return list(self.paths().values())
 
+    omitted = (*Dialect.omitted, "wild_targets", "text")
+
     def plain(self) -> Any:
         written = super().plain()
-        for key in ("wild_targets", "text"):
-            if written[key] == "auto":
-                del written[key]
         return {key: written[key] for key in sorted(written, key=Dialect.model_fields.__contains__)}

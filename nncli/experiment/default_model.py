@@ -23,6 +23,8 @@ MEMBERS = 5
 """With a fifth of the rows for validation, each row is then held out by exactly one member."""
 SHAPES = {2000: (96, 2), 30_000: (128, 3), 100_000: (192, 3), math.inf: (256, 3)}
 """The width and number of hidden layers, up to each number of training rows."""
+MOST_BINS = 1200
+"""Over all the numbers."""
 EPOCHS = 30
 TEXT_EPOCHS = 10
 FEWEST_STEPS = 400
@@ -102,14 +104,17 @@ def _predictor(dataset: Dataset) -> tuple[Section, int]:
     width, depth = next(
         shape for most, shape in SHAPES.items() if rows <= most or _is_all_text(dataset)
     )
-    numbers: Any = {"bins": 48, "units": 4} if layout.numbers <= 100 else {"bins": 16, "units": 1}
+    bins = max(24, min(128, MOST_BINS // max(1, layout.numbers), rows // 10))
+    functions = {"units": 4, "peaks": 0.25} if layout.numbers <= 100 else {"units": 1}
+    numbers = {"bins": bins, "centered": True, **functions}
     embeddings = {
         "numbers": not is_image and layout.numbers <= 400 and numbers,
         "categories": True,
         "lr_scale": 2,
     }
-    hidden = [{"units": width, "activation": "silu"}, {"type": "dropout", "rate": 0.1}] * depth
-    layers = hidden if is_image else [{"type": "scale", "lr_scale": 3}, *hidden]
+    dense = {"units": width, "activation": "silu"}
+    hidden = [dense, {"type": "dropout", "rate": 0.15}, *[dense] * (depth - 1)]
+    layers = hidden if is_image else [{"type": "scale", "screen": True}, *hidden]
     inputs = InputStage.model_validate({"layout": layout, "embeddings": embeddings}).place().n_out
     outputs = len(dataset.encoding.classes or dataset.encoding.targets)
     weights = width * (inputs + (depth - 1) * width + outputs)

@@ -12,9 +12,12 @@ from nncli.config.sections import Config
 from nncli.data.dataset import Dataset
 from nncli.errors import ConfigError
 from nncli.experiment.finetuning import Pretrained
+from nncli.experiment.screening import gates
+from nncli.nn.layers.entry import InputStage
 from nncli.nn.network import NeuralNetwork
 
 SAMPLE_ROWS = 2048
+BIN_ROWS = 16384
 ROWS_WITHOUT_DATA = 10_000
 """The size assumed of a data set that the config does not name."""
 NO_REFIT = "There is no refit: it only adds rows that were held out of data.path."
@@ -93,7 +96,12 @@ class Experiment:
         settings = self.config.training
         network = NeuralNetwork(self.config.model, self.layout, settings.dtype)
         with settings.thread_limit(), np.errstate(all="ignore"):
-            network.initialize(self.config.seed, self.sample, member)
+            network.initialize(self.config.seed, lambda: self.sample(BIN_ROWS), member)
+            if self.dataset and "gate" in (first := network.nodes[1]).values:
+                entry, rng = network.nodes[0].spec, stream(self.config.seed, "screen", member)
+                assert isinstance(entry, InputStage)
+                rows = self.dataset.rotation(member)[0]
+                first.values["gate"].flat = gates(rows, self.dataset.encoding, rng)[entry.origins()]
         if self.pretrained and self.dataset:
             self.pretrained.copy_into(network, self.dataset.encoding, member)
         if not np.isfinite(network.values).all():
@@ -103,11 +111,11 @@ class Experiment:
             )
         return network
 
-    def sample(self) -> Array:
+    def sample(self, count: int = SAMPLE_ROWS) -> Array:
         """Some training rows, or standard normal ones if there is no data."""
         rng = stream(self.config.seed, "sample")
         if self.dataset:
-            return self.dataset.train.sample(SAMPLE_ROWS, rng).x
+            return self.dataset.train.sample(count, rng).x
         return rng.standard_normal((SAMPLE_ROWS // 8, self.layout.columns), np.float32)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -67,10 +67,7 @@ class Output(Options):
     bounded: bool = False
     """Predict no negative value for a target that had none in training, and with `exp` at most
     twice its greatest. It is on in the default model, and where the loss brings the `exp`."""
-
-    def plain(self) -> Any:
-        """Without `bounded` where it is off, as in the stored configs that lack the key."""
-        return {k: v for k, v in super().plain().items() if k != "bounded" or v}
+    omitted = ("bounded",)
 
     def layer(self) -> Layer:
         return Dense.model_construct(**dict(self))

@@ -133,6 +133,9 @@ class NeuralNetwork:
                 scales[part] = factor
         return scales
 
+    def penalties(self) -> list[tuple[Array, float]]:
+        return [each for node in walk(self.nodes) for each in node.spec.penalties(node)]
+
     def hidden_matrices(self) -> list[MatrixSlice]:
         starts = {node: part.start for node, _, part, _ in reversed(_slices(self.nodes))}
         return [MatrixSlice(starts[site.node], site.n_in, site.n_out) for site in self.sites[:-1]]

@@ -60,6 +60,7 @@ class Trainer:
                 network.lr_scales(),
                 settings.clip_norm,
                 network.hidden_matrices(),
+                network.penalties(),
             )
         self.progress = Progress()
         self.watcher: Watcher | None = None

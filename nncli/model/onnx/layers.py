@@ -12,6 +12,7 @@ from nncli.nn.layers.base import Node, Stage
 from nncli.nn.layers.conv import Conv
 from nncli.nn.layers.dense import Dense
 from nncli.nn.layers.dropout import Dropout
+from nncli.nn.layers.embeddings import NumberEmbedding
 from nncli.nn.layers.entry import InputStage
 from nncli.nn.layers.norms import BatchNorm, LayerNorm, RmsNorm
 from nncli.nn.layers.pooling import AvgPool, GlobalAvgPool, MaxPool
@@ -49,18 +50,21 @@ def _entry(graph: Graph, node: Node, rows: EncodedInputs) -> Value:
         parts.append(graph.op("Gather", graph.constant(vectors), rows.codes[column]))
     if entry.numbers and rows.plain:
         numbers = graph.columns(rows.plain, np.arange(entry.layout.numbers))
-        parts.append(_number_embedding(graph, node, numbers))
+        parts.append(_number_embedding(graph, entry.numbers, node, numbers))
     return activate(entry.activation, graph, graph.side_by_side(parts))
 
 
-def _number_embedding(graph: Graph, node: Node, numbers: Value) -> Value:
+def _number_embedding(graph: Graph, embedding: NumberEmbedding, node: Node, numbers: Value) -> Value:
     """Works on (columns, rows, bins), which takes one matrix product per column."""
     op, constant = graph.op, graph.constant
     x = op("Unsqueeze", op("Transpose", numbers), graph.ints([2]))
     x = op("Sub", x, constant(node.values["centers"][:, None]))
     x = op("Mul", x, constant(node.values["slopes"][:, None]))
     ramps = op("Clip", x, constant(-0.5), constant(0.5))
-    functions = op("MatMul", ramps, constant(node.values["numbers"].mT))
+    if embedding.centered:
+        ramps = op("Sub", ramps, constant(node.values["means"][:, None]))
+    weight = node.values["numbers"]
+    functions = op("MatMul", ramps, constant(embedding.rises(weight, np.empty_like(weight)).mT))
     return op("Flatten", op("Transpose", functions, perm=[1, 0, 2]), axis=1)
 
 
@@ -117,7 +121,7 @@ def _dropout(layer: Dropout, graph: Graph, node: Node, x: Value) -> Value:
 
 @onnx_form.register
 def _scale(layer: LearntScale, graph: Graph, node: Node, x: Value) -> Value:
-    return graph.op("Mul", x, *_tensors(graph, node))
+    return graph.op("Mul", x, graph.constant(node.values["weight"] * node.values.get("gate", 1)))
 
 
 @onnx_form.register

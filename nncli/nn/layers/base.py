@@ -59,6 +59,10 @@ class Stage(Options):
         """The arrays that are saved, but not learnt by gradient."""
         return {}
 
+    def penalties(self, node: Node) -> list[tuple[Array, float]]:
+        """Views of its parameters that have an L1 penalty, with its strength."""
+        return []
+
     def strides(self, node: Node) -> Shape:
         """How many of its input's positions lie between two of its output's, along each axis."""
         return (1,) * len(node.in_shape[1:])

@@ -13,6 +13,8 @@ from nncli.nn.layers.buffers import Workspace
 
 NARROWEST_BIN = 1e-4
 """In a narrower bin, rounding a scaled number to float32 would move it noticeably."""
+PEAK_HEIGHT = 5
+"""A peak is one weight where a ramp's function sums many, so it must grow faster."""
 
 Units = Annotated[int, Field(ge=1, le=4096)]
 
@@ -30,6 +32,16 @@ class NumberEmbedding(Options):
     """The most bins per column. They are fitted to the training rows."""
     units: Units = 4
     """How many functions each column gets."""
+    centered: bool = False
+    """Subtract each ramp's mean, so that a rare range of values does not shift all the others."""
+    peaks: NonNegative = 0.0
+    """If not 0, the last function is a sum of narrow peaks, one per bin, with an L1 penalty of this
+    strength. It picks out single values that matter, and stays flat elsewhere."""
+    omitted = ("centered", "peaks")
+
+    @property
+    def statistics(self) -> tuple[str, ...]:
+        return ("centers", "slopes", "means")[: 2 + self.centered]
 
     def fit(self, node: Node, numbers: Array, rng: np.random.Generator) -> None:
         """A bin that a column has no use for keeps a slope of 0."""
@@ -38,6 +50,16 @@ class NumberEmbedding(Options):
             edges = bin_edges(values, self.bins, rng)
             centers[column, : len(edges) - 1] = (edges[:-1] + edges[1:]) / 2
             slopes[column, : len(edges) - 1] = 1 / np.maximum(np.diff(edges), NARROWEST_BIN)
+            if self.centered:
+                node.values["means"][column, : len(edges) - 1] = _mean_ramps(values, edges)
+
+    def rises(self, weight: Array, out: Array) -> Array:
+        """The factor of each ramp. A peak rises over its own bin and falls over the next."""
+        out[...] = weight
+        if self.peaks:
+            out[:, -1, 1:] -= weight[:, -1, :-1]
+            out[:, -1] *= PEAK_HEIGHT
+        return out
 
     def bind(self, node: Node, x: Array, y: Array, y_grad: Array, space: Workspace) -> Calls:
         weight, grad = node.values["numbers"], node.grads["numbers"]
@@ -45,11 +67,32 @@ class NumberEmbedding(Options):
         ramps = space.array(len(x) * self.bins).reshape(len(x), self.bins, -1)
         y, y_grad = (each.reshape(len(x), self.units, -1) for each in (y, y_grad))
 
+        rises, falls = np.empty_like(weight), np.empty_like(weight[:, -1, 1:])
+
         def forward() -> None:
             np.multiply(np.subtract(x[:, None], centers, ramps), slopes, ramps)
-            np.matmul(weight, ramps.clip(-0.5, 0.5, ramps), y)
+            ramps.clip(-0.5, 0.5, ramps)
+            if self.centered:
+                np.subtract(ramps, node.values["means"][..., None], ramps)
+            np.matmul(self.rises(weight, rises), ramps, y)
 
-        return forward, lambda: np.matmul(y_grad, ramps.mT, grad)
+        def backward() -> None:
+            np.matmul(y_grad, ramps.mT, grad)
+            if self.peaks:
+                grad[:, -1] *= PEAK_HEIGHT
+                falls[...] = grad[:, -1, 1:]
+                grad[:, -1, :-1] -= falls
+
+        return forward, backward
+
+
+def _mean_ramps(values: Array, edges: Array) -> Array:
+    """In one pass over the values: a ramp is ½ above its bin, and −½ below it."""
+    bins = len(edges) - 1
+    position = np.interp(values, edges, np.arange(bins + 1))
+    at = position.astype(np.intp)
+    above = len(values) - np.cumsum(np.bincount(at, minlength=bins + 1))
+    return (above + np.bincount(at, position - at, bins + 1))[:-1] / len(values) - 0.5
 
 
 def bin_edges(values: Array, bins: int, rng: np.random.Generator) -> Array:

@@ -95,7 +95,12 @@ class InputStage(Stage):
     def statistics(self, node: Node) -> Shapes:
         if not self.numbers:
             return {}
-        return dict.fromkeys(("centers", "slopes"), (self.layout.numbers, self.numbers.bins))
+        return dict.fromkeys(self.numbers.statistics, (self.layout.numbers, self.numbers.bins))
+
+    def penalties(self, node: Node) -> list[tuple[Array, float]]:
+        if not (self.numbers and self.numbers.peaks):
+            return []
+        return [(node.values["numbers"][:, -1], self.numbers.peaks * self.embeddings.lr_scale)]
 
     def own_activation(self) -> Activation:
         return self.activation

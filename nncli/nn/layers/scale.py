@@ -15,6 +15,10 @@ class LearntScale(Layer):
     type: Literal["scale"] = "scale"
     lr_scale: NonNegative = 1.0
     """Multiplies this layer's learning rate; 0 freezes it."""
+    screen: bool = False
+    """As layer 0, also multiply by a fixed factor that turns down the columns in which tests on
+    the training rows find nothing about the target."""
+    omitted = ("screen",)
 
     def lr_factor(self) -> float:
         return self.lr_scale
@@ -22,15 +26,24 @@ class LearntScale(Layer):
     def parameters(self, node: Node) -> Shapes:
         return {"weight": node.out_shape}
 
+    def statistics(self, node: Node) -> Shapes:
+        return {"gate": node.out_shape} if self.screen else {}
+
     def reset(self, node: Node, rng: np.random.Generator, sample: Sample) -> None:
-        node.values["weight"].fill(1)
+        for values in node.values.values():
+            values.fill(1)
 
     def bind(self, node: Node, x: Signal, space: Workspace) -> list[Step]:
-        y, weight = space.signal(x.shape), node.values["weight"].reshape(-1, 1)
+        y, weight = space.signal(x.shape), node.values["weight"].ravel()
+        gate, factor = node.values.get("gate", np.ones_like(weight)).ravel(), np.empty_like(weight)
+
+        def forward() -> None:
+            np.multiply(x.value, np.multiply(weight, gate, factor)[:, None], y.value)
 
         def backward() -> None:
-            np.vecdot(y.grad, x.value, node.grads["weight"].ravel())
+            grad = node.grads["weight"].ravel()
+            np.multiply(np.vecdot(y.grad, x.value, grad), gate, grad)
             if x.needs_grad:
-                np.multiply(y.grad, weight, x.grad)
+                np.multiply(y.grad, factor[:, None], x.grad)
 
-        return [Step(node, x, y, lambda: np.multiply(x.value, weight, y.value), backward)]
+        return [Step(node, x, y, forward, backward)]

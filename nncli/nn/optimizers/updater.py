@@ -23,6 +23,7 @@ class Updater:
         lr_scales: Array | None = None,
         clip_norm: float | None = None,
         matrices: Sequence[MatrixSlice] = (),
+        penalties: Sequence[tuple[Array, float]] = (),
     ) -> None:
         self.state = aligned_zeros(
             (optimizer.slots, -(-len(parameters) // 16) * 16), gradients.dtype
@@ -31,6 +32,7 @@ class Updater:
         self._decay, self._decoupled = optimizer.weight_decay, optimizer.decouples_decay
         rules = list(optimizer.rules(gradients, self.state, matrices))
         spare = aligned_zeros((max(part.stop - part.start for part, _ in rules),), gradients.dtype)
+        self._penalties = [(view, l1, np.empty_like(view)) for view, l1 in penalties]
         self._chunks = []
         for part, rule in rules:
             scales = None if lr_scales is None else lr_scales[part]
@@ -57,6 +59,8 @@ class Updater:
             rate[()] = lr * factor
             gradients *= rate
             parameters -= gradients
+        for weights, l1, spare in self._penalties:  # the proximal step, which reaches exact zeros
+            weights -= np.maximum(np.minimum(weights, lr * l1, out=spare), -lr * l1, out=spare)
 
     def flush(self, number: int) -> None:
         """A dead unit's state decays into denormal numbers, which are many times slower."""

@@ -1,0 +1,153 @@
+"""Turning down the columns that say nothing about the target, before a network can fit their noise.
+
+A column is useful if an analysis of variance finds an effect of its bins: alone, beside the
+strongest columns, or within their bins. So is each of a pair whose product has an effect.
+"""
+
+import math
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from nncli.base.arrays import Array
+from nncli.data.encoding.schema import Encoding
+from nncli.data.rows import Rows
+
+SIGNIFICANT = 3.1
+"""In standard deviations: one useless column in a thousand passes one test."""
+COARSE, FINE = 3, 12
+ROUNDS = 6
+MANY_LEVELS = 50
+AMPLE_ROWS = 250
+"""With so many rows for each, useless columns do little harm, and a network finds interactions
+that no test here would."""
+FEWEST_ROWS = 20
+"""A column in which fewer rows differ from the rest is too rare to test."""
+MOST_COLUMNS, MOST_CELLS, MOST_ROWS, MOST_OUTPUTS = 2000, 4_000_000, 100_000, 8
+
+
+class Bins(NamedTuple):
+    """A column's bin in each row, numbered from 0."""
+
+    coarse: Array
+    fine: Array
+
+
+class Effect(NamedTuple):
+    squares: float
+    """The sum of squares that the groups' means explain."""
+    freedom: int
+
+
+def gates(rows: Rows, encoding: Encoding, rng: np.random.Generator) -> Array:
+    """A factor from 0 to 1 for each column of an encoded row."""
+    layout, factors = encoding.layout, np.ones(encoding.layout.columns)
+    widest = max([layout.columns, *layout.levels])
+    if layout.columns > MOST_COLUMNS or len(rows) >= AMPLE_ROWS * widest:
+        return factors
+    x, y, _ = rows.sample(min(MOST_ROWS, MOST_CELLS // layout.columns), rng)
+    y, numbers = _outputs(y, rng), layout.numbers + layout.flags
+    found = (_binned(values, at >= numbers) for at, values in enumerate(np.ascontiguousarray(x.T)))
+    columns = {at: bins for at, bins in enumerate(found) if bins}
+    useless, ratios = _tested(columns, y, np.array(encoding.origins))
+    if 0 < (count := len(useless)) < len(columns):
+        ratio = sum(_ratio(_effect(columns[at].coarse, y), y) for at in useless) / count
+        outnumbered = ((len(columns) - count) / count) ** 2
+        factors[useless] = min(1, max(outnumbered, _gate(ratio, count, len(rows))))
+    for at, levels in enumerate(layout.levels, numbers):
+        if levels > MANY_LEVELS and at in columns:
+            factors[at] = min(factors[at], _gate(ratios[at], levels, len(rows)))
+    return factors
+
+
+def _gate(ratio: float, count: int, rows: int) -> float:
+    """For columns or levels whose effects, if too weak to show one by one, raise the F ratio."""
+    signal_share = 1 - (1 + count**-0.5) / max(ratio, 1)
+    return max(signal_share, (rows / count / AMPLE_ROWS) ** 2)
+
+
+def _tested(
+    columns: dict[int, Bins], y: Array, origins: Array
+) -> tuple[list[int], dict[int, float]]:
+    """The columns in whose origin no test finds an effect, and each column's highest F ratio."""
+    useful: set[int] = set()
+    ratios, strata = dict.fromkeys(columns, 0.0), None
+    for _ in range(ROUNDS):
+        best, highest = None, SIGNIFICANT
+        for at, bins in columns.items():
+            for groups in bins:
+                effect = _effect(groups, y)
+                ratios[at], z = max(ratios[at], _ratio(effect, y)), _z(effect, y)
+                if z > SIGNIFICANT:
+                    useful.add(origins[at])
+                if z > highest:
+                    best, highest = (groups, bins.coarse), z
+            is_open = strata is not None and origins[at] not in useful
+            if is_open and _z(_within(strata, bins.coarse, y), y) > SIGNIFICANT + 0.5:
+                useful.add(origins[at])
+        if best is None:
+            break
+        y, strata = _residuals(best[0], y), np.minimum(best[1], FINE)
+    if suspects := [at for at in columns if origins[at] not in useful]:
+        useful.update(origins[suspects][_in_pairs(columns, suspects, y)])
+    return [at for at in suspects if origins[at] not in useful], ratios
+
+
+def _in_pairs(columns: dict[int, Bins], suspects: list[int], y: Array) -> Array:
+    """Whether each suspect's product with some column follows `y`, as in an exclusive or."""
+    x = np.array([bins.coarse.clip(0, COARSE - 1) for bins in columns.values()], np.float32)
+    x -= x.mean(axis=1, keepdims=True)
+    limit = NormalDist().inv_cdf(0.05 / (len(suspects) * len(x) * len(y)))
+    found = np.zeros(len(suspects), bool)
+    for output in y.astype(np.float32):
+        terms = x[np.isin(list(columns), suspects)] * output
+        found |= ((terms @ x.T) ** 2 > limit**2 * (terms**2 @ x.T**2)).any(axis=1)
+    return found
+
+
+def _outputs(y: Array, rng: np.random.Generator) -> Array:
+    """The targets or one-hot classes as (outputs, rows): few, uncorrelated and standardised."""
+    width = int(y.max()) + 1 if y.ndim == 1 else y.shape[1]
+    mix = rng.standard_normal((width, min(width, MOST_OUTPUTS)))
+    mixed = mix[y] if y.ndim == 1 else y @ mix
+    directions, sizes, _ = np.linalg.svd(mixed - mixed.mean(axis=0), full_matrices=False)
+    return np.ascontiguousarray(directions.T[sizes > 1e-6 * sizes[0]] * math.sqrt(len(y)))
+
+
+def _binned(values: Array, is_category: bool) -> Bins | None:
+    _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(values) - counts.max() < FEWEST_ROWS:
+        return None
+    if is_category:
+        return Bins(levels, levels)
+    ranks = (np.cumsum(counts) - counts / 2) / len(values)
+    return Bins(*((ranks * bins).astype(np.intp)[levels] for bins in (COARSE, FINE)))
+
+
+def _effect(groups: Array, y: Array) -> Effect:
+    counts = np.bincount(groups)
+    squares = sum(float(np.sum(np.bincount(groups, each) ** 2 / counts.clip(1))) for each in y)
+    return Effect(squares, int(np.count_nonzero(counts)) - 1)
+
+
+def _within(strata: Array, groups: Array, y: Array) -> Effect:
+    both, alone = _effect(groups * (FINE + 1) + strata, y), _effect(strata, y)
+    return Effect(both.squares - alone.squares, both.freedom - alone.freedom)
+
+
+def _residuals(groups: Array, y: Array) -> Array:
+    counts = np.bincount(groups).clip(1)
+    rest = np.array([each - (np.bincount(groups, each) / counts)[groups] for each in y])
+    return np.asarray(rest / rest.std(axis=1, keepdims=True).clip(1e-6))
+
+
+def _ratio(effect: Effect, y: Array) -> float:
+    """The variance between the groups over that of `y`, which is 1."""
+    return max(effect.squares, 0) / max(effect.freedom * len(y), 1)
+
+
+def _z(effect: Effect, y: Array) -> float:
+    """Wilson and Hilferty's normal approximation of the χ² distribution."""
+    variance = 2 / (9 * max(effect.freedom * len(y), 1))
+    return (math.cbrt(_ratio(effect, y)) - 1 + variance) / math.sqrt(variance)
