@@ -12,6 +12,8 @@ from nncli.experiment.compiling import check_compiler
 from nncli.experiment.resources import check_memory
 from nncli.model.output_layer import check_output_layer
 from nncli.nn.layers import Node, walk
+from nncli.nn.layers.base import flatten
+from nncli.nn.layers.scale import LearntScale
 from nncli.nn.metrics import metric_names
 from nncli.nn.thresholds import Goal
 
@@ -32,6 +34,9 @@ def check_without_data(config: Config) -> None:
             "The config has no `data`. Add it, or describe the whole network with model.input, "
             "model.layers and model.output.units."
         )
+    later = list(flatten(model.layers or []))[1:]
+    if any(isinstance(layer, LearntScale) and layer.screen for layer in later):
+        raise ConfigError("`screen` tests the data's columns, so only layer 0 can have it.")
     # What only the data can tell is taken at its least, from the first layer of a known width on.
     layers = model.layers or []
     # Of images, `units` does not tell the shape.

@@ -113,7 +113,7 @@ def _predictor(dataset: Dataset) -> tuple[Section, int]:
         "lr_scale": 2,
     }
     dense = {"units": width, "activation": "silu"}
-    hidden = [dense, {"type": "dropout", "rate": 0.15}, *[dense] * (depth - 1)]
+    hidden = [dense, {"type": "dropout", "rate": 0.1}, *[dense] * (depth - 1)]
     layers = hidden if is_image else [{"type": "scale", "screen": True}, *hidden]
     inputs = InputStage.model_validate({"layout": layout, "embeddings": embeddings}).place().n_out
     outputs = len(dataset.encoding.classes or dataset.encoding.targets)

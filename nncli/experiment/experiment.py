@@ -1,7 +1,7 @@
 """What is to be trained, with nothing left to choose."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,12 +12,12 @@ from nncli.config.sections import Config
 from nncli.data.dataset import Dataset
 from nncli.errors import ConfigError
 from nncli.experiment.finetuning import Pretrained
-from nncli.experiment.screening import gates
-from nncli.nn.layers.entry import InputStage
+from nncli.experiment.screening import screen
 from nncli.nn.network import NeuralNetwork
 
 SAMPLE_ROWS = 2048
-BIN_ROWS = 16384
+PEAK_ROWS = 16_384
+"""A peak needs an edge at a rare value, which a small sample would miss."""
 ROWS_WITHOUT_DATA = 10_000
 """The size assumed of a data set that the config does not name."""
 NO_REFIT = "There is no refit: it only adds rows that were held out of data.path."
@@ -95,13 +95,12 @@ class Experiment:
     def _draw(self, member: int) -> NeuralNetwork:
         settings = self.config.training
         network = NeuralNetwork(self.config.model, self.layout, settings.dtype)
+        numbers = self.config.model.embeddings.numbers
+        sample = partial(self.sample, PEAK_ROWS) if numbers and numbers.peaks else self.sample
         with settings.thread_limit(), np.errstate(all="ignore"):
-            network.initialize(self.config.seed, lambda: self.sample(BIN_ROWS), member)
-            if self.dataset and "gate" in (first := network.nodes[1]).values:
-                entry, rng = network.nodes[0].spec, stream(self.config.seed, "screen", member)
-                assert isinstance(entry, InputStage)
-                rows = self.dataset.rotation(member)[0]
-                first.values["gate"].flat = gates(rows, self.dataset.encoding, rng)[entry.origins()]
+            network.initialize(self.config.seed, sample, member)
+            if self.dataset:
+                screen(network, self.dataset, self.config.seed, member)
         if self.pretrained and self.dataset:
             self.pretrained.copy_into(network, self.dataset.encoding, member)
         if not np.isfinite(network.values).all():

@@ -29,10 +29,11 @@ class Pretrained(NamedTuple):
         return {"model": model}
 
     def copy_into(self, network: NeuralNetwork, encoding: Encoding, member: int) -> None:
-        """For other classes or targets, the output layer stays as it is."""
+        """For other classes or targets, the output layer and the screening stay as they are."""
         members = self.model.members
         stored, wanted = members[member % len(members)].tensors(), network.tensors()
-        fresh = {} if self._has_outputs_of(encoding) else network.nodes[-1].tensors()
+        fresh = [*network.nodes[-1].tensors(), "layers.0.gate"]
+        fresh = [] if self._has_outputs_of(encoding) else fresh
         for name in (name for name in wanted | stored if name not in fresh):
             here, there = (
                 each[name].shape if name in each else "absent" for each in (wanted, stored)

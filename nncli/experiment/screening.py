@@ -10,9 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nncli.base.arrays import Array
+from nncli.base.arrays import Array, stream
+from nncli.data.dataset import Dataset
 from nncli.data.encoding.schema import Encoding
 from nncli.data.rows import Rows
+from nncli.nn.layers.entry import InputStage
+from nncli.nn.layers.scale import LearntScale
+from nncli.nn.network import NeuralNetwork
 
 SIGNIFICANT = 3.1
 """In standard deviations: one useless column in a thousand passes one test."""
@@ -40,6 +44,14 @@ class Effect(NamedTuple):
     freedom: int
 
 
+def screen(network: NeuralNetwork, dataset: Dataset, seed: int, member: int) -> None:
+    """Set the gates of a first layer that has them, from that member's own training rows."""
+    entry, first = network.nodes[0].spec, network.nodes[1]
+    if isinstance(entry, InputStage) and isinstance(first.spec, LearntScale) and first.spec.screen:
+        rows, rng = dataset.rotation(member)[0], stream(seed, "screen", member)
+        first.values["gate"].ravel()[:] = gates(rows, dataset.encoding, rng)[entry.origins()]
+
+
 def gates(rows: Rows, encoding: Encoding, rng: np.random.Generator) -> Array:
     """A factor from 0 to 1 for each column of an encoded row."""
     layout, factors = encoding.layout, np.ones(encoding.layout.columns)
@@ -47,7 +59,9 @@ def gates(rows: Rows, encoding: Encoding, rng: np.random.Generator) -> Array:
     if layout.columns > MOST_COLUMNS or len(rows) >= AMPLE_ROWS * widest:
         return factors
     x, y, _ = rows.sample(min(MOST_ROWS, MOST_CELLS // layout.columns), rng)
-    y, numbers = _outputs(y, rng), layout.numbers + layout.flags
+    if not len(y := _outputs(y, rng)):
+        return factors
+    numbers = layout.numbers + layout.flags
     found = (_binned(values, at >= numbers) for at, values in enumerate(np.ascontiguousarray(x.T)))
     columns = {at: bins for at, bins in enumerate(found) if bins}
     useless, ratios = _tested(columns, y, np.array(encoding.origins))
@@ -72,8 +86,8 @@ def _tested(
 ) -> tuple[list[int], dict[int, float]]:
     """The columns in whose origin no test finds an effect, and each column's highest F ratio."""
     useful: set[int] = set()
-    ratios, strata = dict.fromkeys(columns, 0.0), None
-    for _ in range(ROUNDS):
+    ratios, strata = dict.fromkeys(columns, 0.0), np.zeros(y.shape[1], np.intp)
+    for turn in range(ROUNDS):
         best, highest = None, SIGNIFICANT
         for at, bins in columns.items():
             for groups in bins:
@@ -83,7 +97,7 @@ def _tested(
                     useful.add(origins[at])
                 if z > highest:
                     best, highest = (groups, bins.coarse), z
-            is_open = strata is not None and origins[at] not in useful
+            is_open = turn > 0 and origins[at] not in useful
             if is_open and _z(_within(strata, bins.coarse, y), y) > SIGNIFICANT + 0.5:
                 useful.add(origins[at])
         if best is None:

@@ -54,7 +54,9 @@ def _entry(graph: Graph, node: Node, rows: EncodedInputs) -> Value:
     return activate(entry.activation, graph, graph.side_by_side(parts))
 
 
-def _number_embedding(graph: Graph, embedding: NumberEmbedding, node: Node, numbers: Value) -> Value:
+def _number_embedding(
+    graph: Graph, embedding: NumberEmbedding, node: Node, numbers: Value
+) -> Value:
     """Works on (columns, rows, bins), which takes one matrix product per column."""
     op, constant = graph.op, graph.constant
     x = op("Unsqueeze", op("Transpose", numbers), graph.ints([2]))

@@ -5,10 +5,13 @@ from hypothesis import strategies as st
 
 from nncli.base.layout import Layout
 from nncli.nn.architecture import Architecture
-from nncli.nn.layers.embeddings import bin_edges
+from nncli.nn.layers.embeddings import PEAK_HEIGHT, bin_edges
 from nncli.nn.network import NeuralNetwork
+from nncli.nn.optimizers import Updater
+from nncli.nn.optimizers.elementwise import Sgd
 
 BOTH = {"numbers": {"bins": 4, "units": 2}, "categories": {"above": 3, "units": 3}}
+PEAKS = BOTH | {"numbers": {"bins": 4, "units": 2, "centered": True, "peaks": 0.25}}
 MIXED = Layout(numbers=2, flags=1, levels=(5, 2, 4))
 
 
@@ -24,13 +27,17 @@ def embedding_network(layout, embeddings=BOTH, activation="none", sample=None, m
     model = {
         "input": {"activation": activation},
         "embeddings": embeddings,
-        "layers": ["scale", {"units": 4, "activation": "tanh", **methods}],
+        "layers": [
+            {"type": "scale", "screen": True},
+            {"units": 4, "activation": "tanh", **methods},
+        ],
         "output": {"units": 3, "activation": "softmax", **methods},
         "loss": "crossentropy",
     }
     net = NeuralNetwork(Architecture.model_validate(model), layout, np.float64)
     net.initialize(0, lambda: rows(layout, 200, seed=1) if sample is None else sample, member)
     net.parameters += np.random.default_rng(2).normal(0, 0.3, net.parameters.size)
+    net.tensors()["layers.0.gate"][::2] = 0.5
     return net
 
 
@@ -42,9 +49,10 @@ def entry_output(net, x):
 
 @pytest.mark.parametrize("activation", ["none", "tanh"])
 @pytest.mark.parametrize("layout", [MIXED, Layout(3), Layout(0, 0, (6,))], ids=str)
-def test_gradient_matches_finite_differences(layout, activation):
+@pytest.mark.parametrize("embeddings", [BOTH, PEAKS], ids=["ramps", "peaks"])
+def test_gradient_matches_finite_differences(layout, activation, embeddings):
     net, x, y = (
-        embedding_network(layout, activation=activation),
+        embedding_network(layout, embeddings, activation),
         rows(layout, 12),
         np.arange(12) % 3,
     )
@@ -81,6 +89,30 @@ def test_a_number_is_interpolated_between_the_edges_and_level_beyond_them():
     for unit, rises in enumerate(net.tensors()["input.numbers"][0, :, :3]):
         heights = np.concatenate([[0], np.cumsum(rises)]) - rises.sum() / 2
         np.testing.assert_allclose(found[:, unit], np.interp(x, edges, heights), atol=1e-12)
+
+
+def test_centered_functions_average_zero_on_the_rows_they_were_fitted_to():
+    x = np.random.default_rng(0).lognormal(size=(300, 2)).round(1)
+    found = entry_output(embedding_network(Layout(2), PEAKS, sample=x), x)[:, 2:]
+    assert found.std(axis=0).min() > 0.01
+    np.testing.assert_allclose(found.mean(axis=0), 0, atol=1e-12)
+
+
+def test_a_peak_lifts_one_value_alone():
+    x = np.arange(5.0)[:, None]
+    net = embedding_network(Layout(1), PEAKS, sample=x)
+    net.tensors()["input.numbers"][0, -1] = [0, 1, 0, 0]
+    found = entry_output(net, x)[:, -1]
+    np.testing.assert_allclose(found - found[0], [0, 0, PEAK_HEIGHT, 0, 0], atol=1e-12)
+
+
+def test_the_penalty_soft_thresholds_the_peaks_and_nothing_else():
+    net = embedding_network(Layout(2), PEAKS | {"lr_scale": 2})
+    before, peaks = net.parameters.copy(), net.tensors()["input.numbers"][:, -1]
+    expected = np.sign(peaks) * np.maximum(abs(peaks) - 0.4 * 2 * 0.25, 0)
+    Updater(Sgd(), net.parameters, net.gradients, penalties=net.penalties()).step(1, 0.4)
+    np.testing.assert_allclose(peaks, expected, atol=1e-12)
+    assert 0 < np.count_nonzero(peaks) < peaks.size == np.sum(net.parameters != before)
 
 
 def test_a_constant_column_embeds_to_zero():
