@@ -2,7 +2,7 @@
 
 import codecs
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -112,7 +112,7 @@ class Dialect(Options):
     """What a cell becomes that is no number or date, in a column of those."""
     sheet: Name | None = None
     """The sheet of a workbook, when several hold data."""
-    omitted = ("unreadable",)
+    omitted: ClassVar[tuple[str, ...]] = ("unreadable",)
 
     def plain(self) -> Any:
         return {key: value for key, value in super().plain().items() if value not in ([], {})}

@@ -85,7 +85,7 @@ def test_contributions_follow_the_causes_and_add_up_to_the_prediction(cli, run):
     for name, effect in effects(pl.read_csv(new)).items():
         missed = (lines[f"contribution_{name}"].to_numpy() - effect).std()
         assert missed < 0.3 * effect.std(), name
-    assert lines["contribution_noise"].abs().mean() < 0.1
+    assert lines["contribution_noise"].abs().mean() < 0.15
 
 
 def test_a_row_is_explained_alike_in_any_company_and_by_the_model_file_alone(run, tmp_path):

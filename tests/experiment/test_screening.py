@@ -71,7 +71,10 @@ def test_fine_tuning_for_another_target_screens_anew(tmp_path):
     short = {"training": {"epochs": 0}}
     base = nncli.train({"data": table(tmp_path, X[:, 0] + NOISE)} | short, tmp_path / "base")
     data = table(tmp_path, NOISE, z=np.where(X[:, 7] > 0, "a", "b")) | {"target": "z"}
-    config = {"data": data | {"ignore": "y", "validation": 0}, "model": {"weights_from": base.path}} | short
+    config = {
+        "data": data | {"ignore": "y", "validation": 0},
+        "model": {"weights_from": base.path},
+    } | short
     gate = load_experiment(config_from(config)).new_network().tensors()["layers.0.gate"]
     assert gate[7] == 1 and gate[0] < 0.2
 

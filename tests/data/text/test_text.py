@@ -97,7 +97,7 @@ def test_sentences_that_repeat_are_text_and_stay_together(tmp_path, stream):
     frame = reviews(200, length=20).with_columns(pl.col("y").shuffle(0))[np.arange(600) % 200]
     data = load(tmp_path, frame.with_columns(x=np.arange(600) / 7), stream=stream)
     assert data.encoding.columns[0].type == "text"
-    ((trained, _),), ((held_out, _),) = (part.between(0, 600) for part in data.parts().values())
+    trained, held_out = (np.flatnonzero(part.marks()) for part in data.parts().values())
     assert not set(trained % 200) & set(held_out % 200)
 
 

@@ -87,9 +87,9 @@ def test_rare_types_are_read_or_left_out(load, reread, parquet):
     ends = pl.Series([{"left": 0.5, "right": 1.0}, {"left": 1.0, "right": 2.5}] * 20)
     table = table_with("band", extension("pandas.interval", ends, closed="right"))
     table |= {
-        "json": extension("arrow.json", pl.Series([f'{{"n": {n}}}' for n in range(40)])),
-        "list": [[n, n] for n in range(40)],
-        "record": [{"at": datetime(2020, 1, 1, 0, n, tzinfo=UTC)} for n in range(40)],
+        "json": extension("arrow.json", pl.Series([f'{{"n": {n % 4}}}' for n in range(40)])),
+        "list": [[n % 4, 1] for n in range(40)],
+        "record": [{"at": datetime(2020, 1, 1, 0, n % 4, tzinfo=UTC)} for n in range(40)],
         "nothing": [None] * 40,
     }
     path = parquet(table)
