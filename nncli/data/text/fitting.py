@@ -65,10 +65,10 @@ def fit_text(
 
 def _distinct(cells: Array) -> tuple[list[str], Array]:
     """The different normalised texts in a random order, and each cell's position among them."""
-    plain = {cell: normalised(cell).strip() for cell in set(cells)}
-    shuffled = cells[stream(0, "texts").permutation(len(cells))]
-    positions = {text: at for at, text in enumerate(dict.fromkeys(plain[c] for c in shuffled))}
-    return list(positions), np.array([positions[plain[cell]] for cell in cells])
+    shuffled = dict.fromkeys(cells[stream(0, "texts").permutation(len(cells))])
+    texts: dict[str, int] = {}
+    positions = {cell: texts.setdefault(normalised(cell).strip(), len(texts)) for cell in shuffled}
+    return list(texts), np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
 
 
 def _tokenised(column: Column, texts: list[str], repeats: Array) -> tuple[TextEncoding, Bags]:

@@ -31,8 +31,10 @@ def is_prose(sample: pl.Series) -> bool:
 
 def read_text(cells: pl.Series, codes: Array) -> Array:
     """Strings of a bounded length, and empty where the column's `codes` say missing."""
-    text = as_text(cells).str.head(LONGEST_CELL).str.replace_all("\0", " ", literal=True)
-    return np.where(codes == BLANK, "", text.fill_null("").to_numpy())
+    text = as_text(cells).fill_null("").scatter(np.flatnonzero(codes == BLANK), "")
+    distinct = text.unique()  # equal cells share one string, which spares most of the memory
+    strings = distinct.str.head(LONGEST_CELL).str.replace_all("\0", " ", literal=True).to_numpy()
+    return strings[text.cast(pl.Enum(distinct)).to_physical().to_numpy()]
 
 
 class BlankCoder(KnownCoder):
