@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
+from nncli.base import machine
 from nncli.base.arrays import Array, stream
+from nncli.base.threads import in_turn, run_together
 from nncli.data.config import DataConfig
 from nncli.data.encoding.schema import Encoding
 from nncli.data.summary.schema import Summary
@@ -17,7 +20,7 @@ from nncli.errors import InputError
 from nncli.model.background import Background, Importance
 from nncli.model.intervals import MOST_TARGETS, Errors
 from nncli.model.statistics import Report, describe
-from nncli.nn.network import NeuralNetwork
+from nncli.nn.network import PREDICT_ROWS, NeuralNetwork
 
 if TYPE_CHECKING:
     from nncli.data.dataset import Dataset
@@ -94,12 +97,19 @@ class Model:
         return replace(self, members=[self.members[at]])
 
     def logits(self, x: Array) -> Array:
-        logits = self.members[0].logits(x)
-        if len(self.members) > 1:
-            for member in self.members[1:]:
-                logits += member.logits(x)
-            logits /= len(self.members)
-        return logits
+        if len(self.members) == 1:
+            return self.members[0].logits(x)
+        first = self.members[0]
+        each = np.empty((len(self.members), first.objective.units, len(x)), first.values.dtype)
+
+        def fill(member: int) -> None:
+            with machine.using_threads(1):
+                each[member] = self.members[member].logits(x).T
+
+        # Within a member, threads could share only the products, which are half of its time.
+        calls = [partial(fill, member) for member in range(len(each))]
+        run_together(calls if len(x) >= PREDICT_ROWS else [in_turn(calls)])
+        return np.asarray(each.mean(axis=0).T)
 
     def answer(self, logits: Array, threshold: float | None = None) -> Answer:
         objective, encoding = self.members[0].objective, self.encoding

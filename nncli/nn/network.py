@@ -110,11 +110,13 @@ class NeuralNetwork:
     def logits(self, x: Array) -> Array:
         """The (rows, units) outputs before their activation."""
         result = np.empty((self.objective.units, len(x)), self.values.dtype)
-        for start in range(0, len(x), self._predict_rows):
-            batch = x[start : start + self._predict_rows]
-            run = self._predictor(len(batch))
-            run.forward(batch)
-            result[:, start : start + len(batch)] = run.logits.value
+        with np.errstate():  # it restores the buffer's size
+            np.setbufsize(PREDICT_ROWS)  # with a larger one, NumPy copies what it broadcasts
+            for start in range(0, len(x), self._predict_rows):
+                batch = x[start : start + self._predict_rows]
+                run = self._predictor(len(batch))
+                run.forward(batch)
+                result[:, start : start + len(batch)] = run.logits.value
         return result.T
 
     def _predictor(self, rows: int) -> Pass:
