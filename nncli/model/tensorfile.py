@@ -12,7 +12,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from nncli import __version__
-from nncli.base.arrays import Array
+from nncli.base.arrays import Array, copy_into
 from nncli.base.files import replacing, to_json
 from nncli.data.matrix import Matrix, spans
 from nncli.errors import ModelFileError
@@ -119,4 +119,6 @@ def _checksum(header: str, tensors: Mapping[str, Matrix]) -> int:
 
 def _bytes(tensor: Matrix) -> Iterator[memoryview]:
     for span in spans(tensor.shape[0], math.prod(tensor.shape[1:]), 1 << 20):
-        yield np.ascontiguousarray(tensor[span]).ravel().data
+        if not (part := tensor[span]).flags.c_contiguous:
+            part = copy_into(np.empty(part.shape, part.dtype), part)
+        yield part.ravel().data

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nncli.base.arrays import Array, stream
+from nncli.base.arrays import Array, copy_into, stream
 from nncli.errors import InputError
 from nncli.nn.activations import IDENTITY, Activation, Identity
 from nncli.nn.initializers import Site
@@ -67,7 +67,7 @@ def _fill(values: Array, drawn: Array, method: str) -> None:
             f"The method '{method}' must return an array of shape {values.shape} for this layer, "
             f"not {np.shape(drawn)}. Correct its plugin."
         )
-    values[...] = drawn
+    copy_into(values, np.asarray(drawn))
 
 
 def weight_sites(nodes: Sequence[Node]) -> list[WeightSite]:
