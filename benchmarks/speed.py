@@ -15,6 +15,7 @@ from benchmarks.race.measure import Setup, hardware
 SECTIONS = {
     "short": training.short_jobs,
     "long": training.long_jobs,
+    "together": training.two_at_once,
     "parts": steps.parts,
     "fashion": training.fashion,
     "startup": commands.startup,

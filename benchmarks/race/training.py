@@ -4,11 +4,13 @@ import json
 import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from benchmarks.race.commands import table
 from benchmarks.race.jobs import LONG, SHAPES, Job
 from benchmarks.race.measure import NNCLI, Outcome, Setup, heading, medians, peer, row, run
 
@@ -31,6 +33,29 @@ def long_jobs(setup: Setup) -> None:
     results = _race(LONG, ["JAX"], setup)
     _table("Long jobs: the training loop, s", results, lambda outcome: outcome.json["seconds"])
     _table("Long jobs: the whole command, s", results, lambda outcome: outcome.seconds)
+
+
+def two_at_once(setup: Setup) -> None:
+    heading("Two trainings at once, s", "job", "default", "one thread each", "ratio")
+    table(300 if setup.toy else 5000).write_csv(setup.folder / "rows.csv")
+    configs: dict[str, Any] = {"default model": {"data": {"path": "rows.csv", "target": "y"}}}
+    for name in () if setup.toy else ("table", "image", "deep"):
+        data = SHAPES[name].write_data(setup.folder / f"{name}.npz")
+        for compiled in (False, True):
+            config = SHAPES[name].config(data, epochs=2 * SHAPES[name].epochs, compile=compiled)
+            configs[name + ", compiled" * compiled] = config
+
+    def both(*options: str) -> float:
+        commands = [[*NNCLI, "train", "config.yaml", "--force", "--out", n, *options] for n in "ab"]
+        with ThreadPoolExecutor(2) as pool:
+            return max(each.seconds for each in pool.map(run, commands, [setup.folder] * 2))
+
+    alone = "--set", "training.threads=1", "--jobs", "1"
+    for name, config in setup.chosen(configs).items():
+        (setup.folder / "config.yaml").write_text(yaml.safe_dump(config))
+        rounds = [(both(), both(*alone)) for _ in range(setup.rounds)]
+        default, single = map(statistics.median, zip(*rounds, strict=True))
+        row(name, default, single, default / single)
 
 
 def _race(jobs: dict[str, Job], peers: Iterable[str], setup: Setup) -> Results:
