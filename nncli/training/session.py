@@ -64,6 +64,7 @@ class Session:
     """How many there are to train, over all members, folds and the refit."""
     events: EventFile | None = None
     _finished: int = 0
+    _has_trained: bool = False
     _due: float = field(default_factory=lambda: perf_counter() + CHECKPOINT_SECONDS)
     _ahead: Ahead = field(default_factory=lambda: Ahead([]))
 
@@ -93,9 +94,11 @@ class Session:
             if last := self.folder.last_checkpoint(trainer.member, fold):
                 trainer.restore(last)
             if not trainer.is_finished:
-                if step := trainer.progress.step:
+                # A later network's checkpoint may be that of this very session's workers.
+                if (step := trainer.progress.step) and not self._has_trained:
                     epoch = len(trainer.progress.history) + 1
                     self.observer.note(f"Resuming in epoch {epoch}, after step {step:,}.")
+                self._has_trained = True
                 self._ahead.catch_up(trainer, fold, idle=pause)
                 trainer.run(pause)
                 path = self.folder.checkpoint_path(trainer.member, fold)

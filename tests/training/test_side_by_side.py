@@ -132,6 +132,20 @@ def test_the_caller_does_without_workers_that_fail(quick_worker, monkeypatch, st
     assert weights(train_side_by_side(experiment, 2)) == weights(train_side_by_side(experiment, 1))
 
 
+def test_a_new_run_does_not_say_that_it_resumes(quick_worker, monkeypatch, tmp_path):
+    def half(experiments, task):
+        trainer = ahead.watched_trainer(experiments[None], task[0])
+        trainer.run(until=4)
+        return None if task[2] else trainer.checkpoint()
+
+    notes = []
+    monkeypatch.setattr(ahead, "_take_turn", half)
+    monkeypatch.setattr(session, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(session.TrainObserver, "note", lambda self, text: notes.append(text))
+    train(TrainRequest(config(), out=tmp_path / "run", jobs=2))
+    assert [each.step > 0 for each in quick_worker] == [True, True] and not notes
+
+
 def test_an_interruption_keeps_the_workers_progress(quick_worker, monkeypatch, tmp_path):
     def interrupt(self, *arguments):
         signal.raise_signal(signal.SIGINT)
