@@ -27,7 +27,7 @@ LONGEST_TURN = 3.0
 
 
 @dataclass
-class Network:
+class QueuedNetwork:
     member: int
     fold: Any
     experiment: Experiment
@@ -60,7 +60,7 @@ class Network:
 class Ahead:
     """A thread feeds the workers. It writes no file, and calls none of the user's code."""
 
-    def __init__(self, networks: list[Network]) -> None:
+    def __init__(self, networks: list[QueuedNetwork]) -> None:
         self._waiting = {(each.member, each.fold): each for each in networks}
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
@@ -78,7 +78,7 @@ class Ahead:
         if self._thread and not self._is_remote:
             self._thread.join()
 
-    def waiting(self) -> list[Network]:
+    def waiting(self) -> list[QueuedNetwork]:
         """The networks that the caller has yet to take."""
         with self._changed:
             return [*self._waiting.values()]
@@ -100,7 +100,7 @@ class Ahead:
         _set_clock(later.progress, progress.seconds + perf_counter() - started)
         trainer.restore(later)
 
-    def _take(self, network: Network) -> bool:
+    def _take(self, network: QueuedNetwork) -> bool:
         with self._changed:
             if self._failure and self._is_remote:
                 raise self._failure
@@ -117,7 +117,7 @@ class Ahead:
             executor.share(experiments)
             if not self._is_remote:  # so that the caller never waits for one that is still starting
                 list(executor.map(_get_ready, range(executor.workers())))
-            given: list[Network] = []
+            given: list[QueuedNetwork] = []
             for index, checkpoint in executor.map(_take_turn, self._tasks(given)):
                 with self._changed:
                     network = given[index]
@@ -133,7 +133,7 @@ class Ahead:
                 self._failure = error
                 self._changed.notify()
 
-    def _tasks(self, given: list[Network]) -> Iterator[tuple[int, Any, Checkpoint | None]]:
+    def _tasks(self, given: list[QueuedNetwork]) -> Iterator[tuple[int, Any, Checkpoint | None]]:
         """Unlike a generator, it can be asked again after it has had nothing to give."""
 
         def task(_: int) -> tuple[int, Any, Checkpoint | None]:

@@ -10,7 +10,7 @@ from nncli.experiment.experiment import Experiment
 from nncli.experiment.resources import jobs_that_fit, step_nanoseconds, training_bytes
 from nncli.nn.network import count_values
 from nncli.runs.checkpoints import Checkpoint
-from nncli.training.ahead import Ahead, Experiments, Network
+from nncli.training.ahead import Ahead, Experiments, QueuedNetwork
 from nncli.training.ensemble import Outcome, train_ensemble
 from nncli.training.listener import Callback
 from nncli.training.trainer import Trainer
@@ -41,7 +41,7 @@ def working_ahead(
 ) -> Iterator[Ahead]:
     """`jobs` counts the caller too. By default it is as many as pay, and as there is room for."""
     networks = [
-        Network(member, fold, experiment, last_checkpoint(member, fold))
+        QueuedNetwork(member, fold, experiment, last_checkpoint(member, fold))
         for fold, experiment in experiments.items()
         for member in range(experiment.config.model.ensemble)
         if experiment.config.networks > 1
@@ -70,7 +70,7 @@ def has_room_for_folds(experiment: Experiment, jobs: int | None) -> bool:
     return (jobs or machine.threads()) > 1 and needed < machine.free_memory() / 2
 
 
-def _useful_jobs(networks: list[Network]) -> int:
+def _useful_jobs(networks: list[QueuedNetwork]) -> int:
     if len(networks) < 2:
         return 1
     first = networks[0].experiment
