@@ -34,7 +34,7 @@ def read_text(cells: pl.Series, codes: Array) -> Array:
     text = as_text(cells).fill_null("").scatter(np.flatnonzero(codes == BLANK), "")
     distinct = text.unique()  # equal cells share one string, which spares most of the memory
     strings = distinct.str.head(LONGEST_CELL).str.replace_all("\0", " ", literal=True).to_numpy()
-    return strings[text.cast(pl.Enum(distinct)).to_physical().to_numpy()]
+    return strings.take(text.cast(pl.Enum(distinct)).to_physical().to_numpy())
 
 
 class BlankCoder(KnownCoder):
