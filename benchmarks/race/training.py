@@ -37,13 +37,12 @@ def long_jobs(setup: Setup) -> None:
 
 def two_at_once(setup: Setup) -> None:
     heading("Two trainings at once, s", "job", "default", "one thread each", "ratio")
-    table(300 if setup.toy else 5000).write_csv(setup.folder / "rows.csv")
+    table(300 if setup.toy else 15_000).write_csv(setup.folder / "rows.csv")
     configs: dict[str, Any] = {"default model": {"data": {"path": "rows.csv", "target": "y"}}}
-    for name in () if setup.toy else ("table", "image", "deep"):
-        data = SHAPES[name].write_data(setup.folder / f"{name}.npz")
-        for compiled in (False, True):
-            config = SHAPES[name].config(data, epochs=2 * SHAPES[name].epochs, compile=compiled)
-            configs[name + ", compiled" * compiled] = config
+    for name, compiles in () if setup.toy else (("table", True), ("image", True), ("image", False)):
+        job, title = LONG[name], name if compiles else f"{name}, not compiled"
+        data = job.write_data(setup.folder / f"{name}.npz")
+        configs[title] = job.config(data, epochs=job.epochs // 2, compile=compiles)
 
     def both(*options: str) -> float:
         commands = [[*NNCLI, "train", "config.yaml", "--force", "--out", n, *options] for n in "ab"]
