@@ -17,6 +17,7 @@ from nncli.nn.compiler.operations import Elementwise, Operation, Product, View
 
 FLOATS, READABLE = "fd", "fd?H"
 BAND, MOST_BANDS = 32, 6
+LONG_SUM = 512
 STARTS = {"add": 0.0, "maximum": -math.inf, "minimum": math.inf}
 
 
@@ -83,10 +84,25 @@ class Tape:
         return result
 
     def _product(self, left: Array, right: Array, out: Array) -> None:
-        """Of x·xᵀ it computes the lower half, in a few bands of columns, and mirrors that."""
-        if out.ndim > 2 or left.__array_interface__ != right.T.__array_interface__:
+        if out.ndim == 2 and left.__array_interface__ == right.T.__array_interface__:
+            self._gram(left, right, out)
+        elif out.ndim == 2 and len(right) >= max(LONG_SUM, 3 * max(out.shape)):
+            self._in_halves(left, right, out)
+        else:
             self.operations.append(Product(left, right, out))
-            return
+
+    def _in_halves(self, left: Array, right: Array, out: Array) -> None:
+        """Two threads can then each read their own half of both, rather than all of one."""
+        half, sums = len(right) // 2, aligned_zeros((2, *out.shape), out.dtype)
+        lefts = left[:, : 2 * half].reshape(-1, 2, half).swapaxes(0, 1)
+        self.operations.append(Product(lefts, right[: 2 * half].reshape(2, half, -1), sums))
+        self.elementwise(np.add, *sums, out=out)
+        if len(right) % 2:
+            last = self.elementwise(np.multiply, left[:, -1:], right[-1:], out=sums[0])
+            self.elementwise(np.add, out, last, out=out)
+
+    def _gram(self, left: Array, right: Array, out: Array) -> None:
+        """Of x·xᵀ it computes the lower half, in a few bands of columns, and mirrors that."""
         width = BAND * -(-len(out) // (BAND * MOST_BANDS))
         for start in range(0, len(out), width):
             band, rest = slice(start, start + width), slice(start + width, None)
