@@ -61,6 +61,7 @@ class Trainer:
                 settings.clip_norm,
                 network.hidden_matrices(),
                 network.penalties(),
+                is_fused=settings.compile is True,
             )
         self.progress = Progress()
         self.watcher: Watcher | None = None

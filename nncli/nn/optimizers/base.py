@@ -7,7 +7,6 @@ from typing import Annotated, ClassVar, NamedTuple, Self
 from nncli.base.arrays import Array
 from nncli.base.options import Auto, Component, NonNegative, OneOf, Positive
 
-CHUNK = 65_536  # a chunk's parameters, gradients and state stay in the cache together
 BOLD_RATE = 0.01
 """Adam's rate for a short run of a narrow network. Longer runs and wider layers need less."""
 SHORT_RUN, NARROW = 500, 128
@@ -79,16 +78,16 @@ class Optimizer(Component):
         raise NotImplementedError
 
     def rules(
-        self, gradients: Array, state: Array, matrices: Sequence[MatrixSlice]
+        self, gradients: Array, state: Array, matrices: Sequence[MatrixSlice], chunk: int
     ) -> Iterator[tuple[slice, Rule]]:
         """Parts that cover the flat buffer, each with its rule."""
-        return self.in_chunks(gradients, state, 0, len(gradients))
+        return self.in_chunks(gradients, state, 0, len(gradients), chunk)
 
     def in_chunks(
-        self, gradients: Array, state: Array, start: int, stop: int
+        self, gradients: Array, state: Array, start: int, stop: int, chunk: int
     ) -> Iterator[tuple[slice, Rule]]:
-        for first in range(start, stop, CHUNK):
-            part = slice(first, min(first + CHUNK, stop))
+        for first in range(start, stop, chunk):
+            part = slice(first, min(first + chunk, stop))
             yield part, self.bind(gradients[part], state[:, part])
 
 

@@ -45,14 +45,14 @@ class Muon(AdamW):
         return self.iterations * side * side * (2 * max(n_in, n_out) + side)
 
     def rules(
-        self, gradients: Array, state: Array, matrices: Sequence[MatrixSlice]
+        self, gradients: Array, state: Array, matrices: Sequence[MatrixSlice], chunk: int
     ) -> Iterator[tuple[slice, Rule]]:
         done = 0
         for start, n_in, n_out in matrices:
-            yield from self.in_chunks(gradients, state, done, start)
+            yield from self.in_chunks(gradients, state, done, start, chunk)
             part = slice(start, done := start + n_in * n_out)
             yield part, self._bind_matrix(gradients[part].reshape(n_in, n_out), state[:, part])
-        yield from self.in_chunks(gradients, state, done, len(gradients))
+        yield from self.in_chunks(gradients, state, done, len(gradients), chunk)
 
     def _bind_matrix(self, gradient: Array, state: Array) -> Rule:
         n_in, n_out = gradient.shape

@@ -8,6 +8,8 @@ import numpy as np
 from nncli.base.arrays import Array, aligned_zeros
 from nncli.nn.optimizers.base import MatrixSlice, Optimizer
 
+CHUNK = 65_536  # a chunk's parameters, gradients and state stay in the cache together
+
 
 class Updater:
     """Holds the state, and the step that every optimiser shares."""
@@ -24,13 +26,16 @@ class Updater:
         clip_norm: float | None = None,
         matrices: Sequence[MatrixSlice] = (),
         penalties: Sequence[tuple[Array, float]] = (),
+        is_fused: bool = False,
     ) -> None:
         self.state = aligned_zeros(
             (optimizer.slots, -(-len(parameters) // 16) * 16), gradients.dtype
         )
         self._gradients, self._clip_norm = gradients, clip_norm
         self._decay, self._decoupled = optimizer.weight_decay, optimizer.decouples_decay
-        rules = list(optimizer.rules(gradients, self.state, matrices))
+        # A fused loop passes once anyway, and its threads then update what they differentiated.
+        longest = len(gradients) if is_fused else CHUNK
+        rules = list(optimizer.rules(gradients, self.state, matrices, longest))
         spare = aligned_zeros((max(part.stop - part.start for part, _ in rules),), gradients.dtype)
         self._penalties = [(view, l1, np.empty_like(view)) for view, l1 in penalties]
         self._chunks = []

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nncli.nn.compiler import Compiler, Recorder, loops, products
@@ -44,6 +44,8 @@ SIZES = st.integers(1, 40) | st.sampled_from([64, 97, 300, 600])
 
 @pytest.mark.parametrize(("dtype", "vector"), [("f", 64), ("d", 64), ("f", 128)])
 @settings(max_examples=40)
+@example((7, 601, 33), (True, True, False), 2)
+@example((33, 512, 7), (False, False, True), 3)
 @given(st.tuples(SIZES, SIZES, SIZES), st.tuples(*[st.booleans()] * 3), st.integers(1, 3))
 def test_a_product_of_any_size_and_layout(dtype, vector, sizes, turned, threads):
     (m, k, n), rng = sizes, np.random.default_rng(0)
