@@ -104,7 +104,7 @@ def _predictor(dataset: Dataset) -> tuple[Section, int]:
     width, depth = next(
         shape for most, shape in SHAPES.items() if rows <= most or _is_all_text(dataset)
     )
-    bins = max(24, min(128, MOST_BINS // max(1, layout.numbers), rows // 10))
+    bins = max(24, min(128, MOST_BINS // max(1, layout.numbers), math.isqrt(rows)))
     functions = {"units": 4, "peaks": 0.25} if layout.numbers <= 100 else {"units": 1}
     numbers = {"bins": bins, "centered": True, **functions}
     embeddings = {

@@ -17,7 +17,7 @@ from nncli.base.files import replacing, to_json
 from nncli.data.matrix import Matrix, spans
 from nncli.errors import ModelFileError
 
-FORMAT = 2
+FORMAT = 3
 KEY = "nncli"  # a single key, because safetensors writes several in a random order
 CHECKSUM = ',"crc32":'
 """The header's last key. It covers the text before it and the tensors; null waives it."""

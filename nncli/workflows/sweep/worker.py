@@ -11,6 +11,7 @@ from nncli.nn.metrics import Metrics
 from nncli.runs.checkpoints import Checkpoint
 from nncli.runs.record import Learning
 from nncli.training.ensemble import Outcome, train_ensemble
+from nncli.training.explaining import with_background
 from nncli.training.trainer import Trainer
 
 
@@ -63,7 +64,10 @@ def train(shared: list[Experiment], task: TrialTask) -> TrialResult:
     if not (outcome.failure or all(c.progress.is_finished(experiment.epochs) for c in checkpoints)):
         return TrialResult("paused", None, outcome, tuple(checkpoints), None, untrained)
     status, reason = ("diverged", str(outcome.failure)) if outcome.failure else ("finished", None)
-    return TrialResult(status, reason, outcome, (), judge_outcome(experiment, outcome), untrained)
+    learning = judge_outcome(experiment, outcome)
+    if learning.learnt:
+        outcome = outcome._replace(model=with_background(outcome.model, experiment))
+    return TrialResult(status, reason, outcome, (), learning, untrained)
 
 
 def why_failing(shared: list[Experiment], task: TrialTask) -> str | None:
