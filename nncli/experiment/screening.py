@@ -18,12 +18,12 @@ from nncli.nn.layers.entry import InputStage
 from nncli.nn.layers.scale import LearntScale
 from nncli.nn.network import NeuralNetwork
 
-SIGNIFICANT = 3.1
-"""In standard deviations: one useless column in a thousand passes one test."""
+CHANCE = 0.02
+"""That one of the useless columns passes a given test."""
 COARSE, FINE = 3, 12
 ROUNDS = 6
 MANY_LEVELS = 50
-AMPLE_ROWS = 250
+AMPLE_ROWS = 200
 """With so many rows for each, useless columns do little harm, and a network finds interactions
 that no test here would."""
 FEWEST_ROWS = 20
@@ -36,6 +36,7 @@ class Bins(NamedTuple):
 
     coarse: Array
     fine: Array
+    are_levels: bool
 
 
 class Effect(NamedTuple):
@@ -59,11 +60,11 @@ def gates(rows: Rows, encoding: Encoding, rng: np.random.Generator) -> Array:
     if layout.columns > MOST_COLUMNS or len(rows) >= AMPLE_ROWS * widest:
         return factors
     x, y, _ = rows.sample(min(MOST_ROWS, MOST_CELLS // layout.columns), rng)
-    if not len(y := _outputs(y, rng)):
-        return factors
-    numbers = layout.numbers + layout.flags
+    y, numbers = _outputs(y, rng), layout.numbers + layout.flags
     found = (_binned(values, at >= numbers) for at, values in enumerate(np.ascontiguousarray(x.T)))
     columns = {at: bins for at, bins in enumerate(found) if bins}
+    if not (columns and len(y)):
+        return factors
     useless, ratios = _tested(columns, y, np.array(encoding.origins))
     if 0 < (count := len(useless)) < len(columns):
         ratio = sum(_ratio(_effect(columns[at].coarse, y), y) for at in useless) / count
@@ -78,31 +79,32 @@ def gates(rows: Rows, encoding: Encoding, rng: np.random.Generator) -> Array:
 def _gate(ratio: float, count: int, rows: int) -> float:
     """For columns or levels whose effects, if too weak to show one by one, raise the F ratio."""
     signal_share = 1 - (1 + count**-0.5) / max(ratio, 1)
-    return max(signal_share, (rows / count / AMPLE_ROWS) ** 2)
+    return max(signal_share, (rows / count / AMPLE_ROWS) ** 4)
 
 
 def _tested(
     columns: dict[int, Bins], y: Array, origins: Array
 ) -> tuple[list[int], dict[int, float]]:
-    """The columns in whose origin no test finds an effect, and each column's highest F ratio."""
-    useful: set[int] = set()
-    ratios, strata = dict.fromkeys(columns, 0.0), np.zeros(y.shape[1], np.intp)
-    for turn in range(ROUNDS):
-        best, highest = None, SIGNIFICANT
+    """The columns in whose origin no test finds an effect, and each one's highest sure F ratio."""
+    ratios, strata = dict.fromkeys(columns, 0.0), None
+    significant = -NormalDist().inv_cdf(CHANCE / len(columns))
+    for _ in range(ROUNDS):
+        best, highest = None, significant
         for at, bins in columns.items():
-            for groups in bins:
+            for groups in (bins.coarse, bins.fine):
                 effect = _effect(groups, y)
-                ratios[at], z = max(ratios[at], _ratio(effect, y)), _z(effect, y)
-                if z > SIGNIFICANT:
-                    useful.add(origins[at])
-                if z > highest:
+                if (z := _z(effect, y)) > highest:
                     best, highest = (groups, bins.coarse), z
-            is_open = turn > 0 and origins[at] not in useful
-            if is_open and _z(_within(strata, bins.coarse, y), y) > SIGNIFICANT + 0.5:
-                useful.add(origins[at])
+                if z > significant:
+                    ratios[at] = max(ratios[at], _ratio(effect, y))
+            if strata is not None and not ratios[at]:
+                effect = _within(strata, bins.fine if bins.are_levels else bins.coarse, y)
+                if _z(effect, y) > significant + 0.5:  # since each round tries other strata
+                    ratios[at] = _ratio(effect, y)
         if best is None:
             break
-        y, strata = _residuals(best[0], y), np.minimum(best[1], FINE)
+        y, strata = _residuals(best[0], y), best[1]
+    useful = {origins[at] for at, ratio in ratios.items() if ratio}
     if suspects := [at for at in columns if origins[at] not in useful]:
         useful.update(origins[suspects][_in_pairs(columns, suspects, y)])
     return [at for at in suspects if origins[at] not in useful], ratios
@@ -112,7 +114,7 @@ def _in_pairs(columns: dict[int, Bins], suspects: list[int], y: Array) -> Array:
     """Whether each suspect's product with some column follows `y`, as in an exclusive or."""
     x = np.array([bins.coarse.clip(0, COARSE - 1) for bins in columns.values()], np.float32)
     x -= x.mean(axis=1, keepdims=True)
-    limit = NormalDist().inv_cdf(0.05 / (len(suspects) * len(x) * len(y)))
+    limit = NormalDist().inv_cdf(CHANCE / (len(suspects) * len(x) * len(y)))
     found = np.zeros(len(suspects), bool)
     for output in y.astype(np.float32):
         terms = x[np.isin(list(columns), suspects)] * output
@@ -134,9 +136,10 @@ def _binned(values: Array, is_category: bool) -> Bins | None:
     if len(values) - counts.max() < FEWEST_ROWS:
         return None
     if is_category:
-        return Bins(levels, levels)
+        return Bins(np.minimum(levels, FINE), levels, True)  # the commonest come first
     ranks = (np.cumsum(counts) - counts / 2) / len(values)
-    return Bins(*((ranks * bins).astype(np.intp)[levels] for bins in (COARSE, FINE)))
+    coarse, fine = ((ranks * bins).astype(np.intp)[levels] for bins in (COARSE, FINE))
+    return Bins(coarse, fine, False)
 
 
 def _effect(groups: Array, y: Array) -> Effect:

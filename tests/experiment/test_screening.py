@@ -49,11 +49,22 @@ def test_few_columns_stay_whole_for_interactions_that_no_test_finds(tmp_path):
     assert gates_of(table(tmp_path, y, X[:, :6])).min() == 1
 
 
-@pytest.mark.parametrize("effect, low, high", [(0, 0, 0.1), (1, 0.5, 1)])
+SHOPS = np.maximum(RNG.integers(-30, 300, size=2000), 0)
+
+
+@pytest.mark.parametrize(
+    "effect, low, high",
+    [
+        (0, 0, 0.01),
+        (X[SHOPS, 5], 0.5, 1),
+        (0.3 * (SHOPS == 0), 0.5, 1),
+        (X[SHOPS, 5] * X[:, 0] / 2, 0.2, 1),
+    ],
+    ids=["none", "each", "the commonest", "slopes"],
+)
 def test_a_category_of_rare_values_counts_as_far_as_they_differ(tmp_path, effect, low, high):
-    codes = np.random.default_rng(1).integers(300, size=2000)
-    y = X[:, 0] + effect * X[codes, 5] + 0.5 * NOISE
-    data = table(tmp_path, y, X[:, :2], shop=[f"s{code}" for code in codes])
+    y = X[:, 0] + effect + 0.5 * NOISE
+    data = table(tmp_path, y, X[:, :2], shop=[f"s{code}" for code in SHOPS])
     assert low <= gates_of(data | {"text": False})[-1] <= high
 
 
