@@ -54,7 +54,9 @@ def _parts(left: Array, right: Array, out: Array, count: int) -> list[Call]:
 
 
 def _bind(left: Array, right: Array, out: Array) -> Call:
-    # `dot` starts faster, but clears `out` first. It also knows an outer product when it sees one.
-    if out.flags.c_contiguous and (out.size <= SMALL_PRODUCT or len(right) == 1):
+    # `dot` starts faster, but clears `out` first and copies a factor that is part of a matrix.
+    # It also knows an outer product when it sees one.
+    is_small = out.size <= SMALL_PRODUCT and left.flags.forc and right.flags.forc
+    if out.flags.c_contiguous and (is_small or len(right) == 1):
         return partial(left.dot, right, out)
     return partial(np.matmul, left, right, out)
