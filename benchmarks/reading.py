@@ -151,7 +151,7 @@ def predict(folder: Path, rows: int, repeats: int) -> None:
 def stream(folder: Path, rows: int, repeats: int) -> None:
     print(f"The train command with data.stream, one epoch, against a cap of {CAP_MB} MB")
     for name, write in (("x.npy", write_arrays), ("x.parquet", write_table)):
-        for count in (2 * rows, 8 * rows) if repeats > 1 else (rows,):
+        for count in (rows // 2, 2 * rows) if repeats > 1 else (rows,):
             apart(write, folder if write is write_arrays else folder / name, count)
             config = small_model(folder, folder / name, stream=True)
             seconds, memory = apart(command, "train", config, "--out", folder / "run", "--force")

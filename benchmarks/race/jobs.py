@@ -46,16 +46,16 @@ SHAPES = {
     "narrow": Job((20, 64, 64, 5), 64, 200, 40),
     "funnel": Job((300, 512, 64, 20), 32, 200, 6),
 }
-UNSEEN = {
+ONLY_LONG = {
     "slim": Job((13, 48, 48, 48, 4), 50, 200, 1600),
     "odd": Job((111, 200, 75, 13), 100, 100, 600),
     "batch": Job((32, 128, 64, 6), 2048, 20, 450),
     "words": Job((3000, 96, 24), 64, 50, 320),
 }
-"""Shapes that nothing was tuned on."""
+"""Nothing was tuned on the first two."""
 _LONG_EPOCHS = dict(tiny=11_000, table=110, image=130, deep=105, wide=12, narrow=1600, funnel=260)  # noqa: C408
 LONG = {
     name: job._replace(epochs=_LONG_EPOCHS.get(name, job.epochs))
-    for name, job in (SHAPES | UNSEEN).items()
+    for name, job in (SHAPES | ONLY_LONG).items()
 }
 """Each takes the faster contestant about five seconds on two Zen 5 cores."""
