@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from nncli.config.sections import Config
 from nncli.data.encoding.schema import Encoding
 from nncli.data.fingerprint import fingerprint_of
@@ -10,6 +12,8 @@ from nncli.errors import ConfigError
 from nncli.model.model import Model
 from nncli.nn.network import NeuralNetwork
 from nncli.runs.stored import open_run
+
+GATE = "layers.0.gate"
 
 
 class Pretrained(NamedTuple):
@@ -32,8 +36,9 @@ class Pretrained(NamedTuple):
         """For other classes or targets, the output layer and the screening stay as they are."""
         members = self.model.members
         stored, wanted = members[member % len(members)].tensors(), network.tensors()
-        fresh = [*network.nodes[-1].tensors(), "layers.0.gate"]
+        fresh = [*network.nodes[-1].tensors(), GATE]
         fresh = [] if self._has_outputs_of(encoding) else fresh
+        screened = wanted[GATE].copy() if GATE in wanted else None
         for name in (name for name in wanted | stored if name not in fresh):
             here, there = (
                 each[name].shape if name in each else "absent" for each in (wanted, stored)
@@ -44,6 +49,11 @@ class Pretrained(NamedTuple):
                     "Write the same layers, or leave model.layers out to take them from it."
                 )
             wanted[name][...] = stored[name]
+        if screened is not None:
+            # An input that only the new rows show to matter can then grow, from where it was.
+            opened = np.maximum(wanted[GATE], screened)
+            wanted["layers.0.weight"] *= wanted[GATE] / opened
+            wanted[GATE][...] = opened
 
     def _has_outputs_of(self, new: Encoding) -> bool:
         old = self.model.encoding

@@ -1,10 +1,12 @@
 """Turning down the columns that say nothing about the target, before a network can fit their noise.
 
 A column is useful if an analysis of variance finds an effect of its bins: alone, beside the
-strongest columns, or within their bins. So is each of a pair whose product has an effect.
+strongest columns, or within their bins. So is each of a pair that has an effect together, and a
+number that a linear regression on all of them needs.
 """
 
 import math
+from itertools import compress
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -20,6 +22,8 @@ from nncli.nn.network import NeuralNetwork
 
 CHANCE = 0.02
 """That one of the useless columns passes a given test."""
+SURE = 3
+"""The z-score from which a single test counts."""
 COARSE, FINE = 3, 12
 ROUNDS = 6
 MANY_LEVELS = 50
@@ -28,7 +32,9 @@ AMPLE_ROWS = 200
 that no test here would."""
 FEWEST_ROWS = 20
 """A column in which fewer rows differ from the rest is too rare to test."""
-MOST_COLUMNS, MOST_CELLS, MOST_ROWS, MOST_OUTPUTS = 2000, 4_000_000, 100_000, 8
+MOST_OUTPUTS = 16
+"""Among more classes or targets, a column that matters to just one would go unseen."""
+MOST_COLUMNS, MOST_CELLS, MOST_ROWS, MOST_PARTNERS = 2000, 4_000_000, 100_000, 20
 
 
 class Bins(NamedTuple):
@@ -57,17 +63,28 @@ def gates(rows: Rows, encoding: Encoding, rng: np.random.Generator) -> Array:
     """A factor from 0 to 1 for each column of an encoded row."""
     layout, factors = encoding.layout, np.ones(encoding.layout.columns)
     widest = max([layout.columns, *layout.levels])
-    if layout.columns > MOST_COLUMNS or len(rows) >= AMPLE_ROWS * widest:
+    outputs = len(encoding.classes or encoding.targets)
+    if layout.columns > MOST_COLUMNS or outputs > MOST_OUTPUTS or len(rows) >= AMPLE_ROWS * widest:
         return factors
-    x, y, _ = rows.sample(min(MOST_ROWS, MOST_CELLS // layout.columns), rng)
-    y, numbers = _outputs(y, rng), layout.numbers + layout.flags
+    x, targets, _ = rows.sample(min(MOST_ROWS, MOST_CELLS // layout.columns), rng)
+    targets = np.eye(outputs)[targets] if encoding.classes else targets.astype(np.float64)
+    targets -= targets.mean(axis=0)
+    y, numbers = _whitened(targets), layout.numbers + layout.flags
     found = (_binned(values, at >= numbers) for at, values in enumerate(np.ascontiguousarray(x.T)))
     columns = {at: bins for at, bins in enumerate(found) if bins}
     if not (columns and len(y)):
         return factors
-    useless, ratios = _tested(columns, y, np.array(encoding.origins))
+    ratios, rest = _tested(columns, y)
+    origins = np.array(encoding.origins)
+    useful = {origins[at] for at, ratio in ratios.items() if ratio}
+    useful.update(origins[:numbers][_in_regression(x[:, :numbers], targets)])
+    for test in (_in_products, _in_levels):
+        if suspects := [at for at in columns if origins[at] not in useful]:
+            useful.update(origins[test(columns, suspects, rest)])
+    useless = [at for at in columns if origins[at] not in useful]
     if 0 < (count := len(useless)) < len(columns):
         ratio = sum(_ratio(_effect(columns[at].coarse, y), y) for at in useless) / count
+        ratio = max(ratio, _joint_ratio(x[:, [at for at in useless if at < numbers]], rest))
         outnumbered = ((len(columns) - count) / count) ** 2
         factors[useless] = min(1, max(outnumbered, _gate(ratio, count, len(rows))))
     for at, levels in enumerate(layout.levels, numbers):
@@ -82,10 +99,8 @@ def _gate(ratio: float, count: int, rows: int) -> float:
     return max(signal_share, (rows / count / AMPLE_ROWS) ** 4)
 
 
-def _tested(
-    columns: dict[int, Bins], y: Array, origins: Array
-) -> tuple[list[int], dict[int, float]]:
-    """The columns in whose origin no test finds an effect, and each one's highest sure F ratio."""
+def _tested(columns: dict[int, Bins], y: Array) -> tuple[dict[int, float], Array]:
+    """Each column's highest sure F ratio or else 0, and `y` without the strongest effects."""
     ratios, strata = dict.fromkeys(columns, 0.0), None
     significant = -NormalDist().inv_cdf(CHANCE / len(columns))
     for _ in range(ROUNDS):
@@ -104,14 +119,49 @@ def _tested(
         if best is None:
             break
         y, strata = _residuals(best[0], y), best[1]
-    useful = {origins[at] for at, ratio in ratios.items() if ratio}
-    if suspects := [at for at in columns if origins[at] not in useful]:
-        useful.update(origins[suspects][_in_pairs(columns, suspects, y)])
-    return [at for at in suspects if origins[at] not in useful], ratios
+    return ratios, y
 
 
-def _in_pairs(columns: dict[int, Bins], suspects: list[int], y: Array) -> Array:
-    """Whether each suspect's product with some column follows `y`, as in an exclusive or."""
+def _in_regression(x: Array, targets: Array) -> Array:
+    """Whether each number has a sure weight, as two do whose small difference is what matters."""
+    if not x.size or (freedom := len(x) - x.shape[1] - 1) < 2:
+        return np.zeros(x.shape[1], bool)
+    gains, residuals = _regression(x, targets)
+    z = NormalDist().inv_cdf(CHANCE / (2 * gains.size))
+    # Wallace's normal approximation of Student's t.
+    return np.asarray((gains > math.expm1(z**2 / (freedom - 0.5)) * residuals).any(axis=1))
+
+
+def _joint_ratio(x: Array, y: Array) -> float:
+    """The F ratio, if sure, of numbers so alike that none is needed, as those of a spectrum."""
+    if not 0 < x.shape[1] < len(x):
+        return 0
+    effect = Effect(y.size - _regression(x, y.T)[1].sum(), x.shape[1])
+    return _ratio(effect, y) if _z(effect, y) > SURE else 0
+
+
+def _regression(x: Array, targets: Array) -> tuple[Array, Array]:
+    """For each target, the sum of squares that only each number explains, and that none does."""
+    x = x - x.mean(axis=0, dtype=np.float64)
+    x /= np.linalg.norm(x, axis=0).clip(1e-12)
+    inverse = np.linalg.inv(x.T @ x + 1e-10 * np.eye(x.shape[1]))  # columns may be copies
+    weights = inverse @ (x.T @ targets)
+    return weights**2 / inverse.diagonal()[:, None], np.sum((targets - x @ weights) ** 2, axis=0)
+
+
+def _in_levels(columns: dict[int, Bins], suspects: list[int], y: Array) -> list[int]:
+    """Each suspect with an effect within a category's levels, and that category."""
+    partners, found = [at for at, bins in columns.items() if bins.are_levels][:MOST_PARTNERS], []
+    for partner in partners:
+        significant = -NormalDist().inv_cdf(CHANCE / (len(suspects) * len(partners)))
+        for at in suspects:
+            if _z(_within(columns[partner].coarse, columns[at].coarse, y), y) > significant:
+                found += [at, partner]
+    return found
+
+
+def _in_products(columns: dict[int, Bins], suspects: list[int], y: Array) -> list[int]:
+    """The suspects whose product with some column follows `y`, as in an exclusive or."""
     x = np.array([bins.coarse.clip(0, COARSE - 1) for bins in columns.values()], np.float32)
     x -= x.mean(axis=1, keepdims=True)
     limit = NormalDist().inv_cdf(CHANCE / (len(suspects) * len(x) * len(y)))
@@ -119,16 +169,13 @@ def _in_pairs(columns: dict[int, Bins], suspects: list[int], y: Array) -> Array:
     for output in y.astype(np.float32):
         terms = x[np.isin(list(columns), suspects)] * output
         found |= ((terms @ x.T) ** 2 > limit**2 * (terms**2 @ x.T**2)).any(axis=1)
-    return found
+    return list(compress(suspects, found))
 
 
-def _outputs(y: Array, rng: np.random.Generator) -> Array:
-    """The targets or one-hot classes as (outputs, rows): few, uncorrelated and standardised."""
-    width = int(y.max()) + 1 if y.ndim == 1 else y.shape[1]
-    mix = rng.standard_normal((width, min(width, MOST_OUTPUTS)))
-    mixed = mix[y] if y.ndim == 1 else y @ mix
-    directions, sizes, _ = np.linalg.svd(mixed - mixed.mean(axis=0), full_matrices=False)
-    return np.ascontiguousarray(directions.T[sizes > 1e-6 * sizes[0]] * math.sqrt(len(y)))
+def _whitened(targets: Array) -> Array:
+    """Centred targets as (outputs, rows), uncorrelated and standardised."""
+    directions, sizes, _ = np.linalg.svd(targets, full_matrices=False)
+    return np.ascontiguousarray(directions.T[sizes > 1e-6 * sizes[0]] * math.sqrt(len(targets)))
 
 
 def _binned(values: Array, is_category: bool) -> Bins | None:

@@ -49,6 +49,35 @@ def test_few_columns_stay_whole_for_interactions_that_no_test_finds(tmp_path):
     assert gates_of(table(tmp_path, y, X[:, :6])).min() == 1
 
 
+def test_two_columns_stay_whose_small_difference_is_the_cause(tmp_path):
+    x = np.column_stack([X[:, 0] + 0.03 * X[:, 1], X[:, 0], X[:, 2:]])
+    found = gates_of(table(tmp_path, X[:, 1] + X[:, 2] + NOISE, x))
+    assert found[:3].min() == 1 and np.mean(found[3:] < 0.15) > 0.9
+
+
+def test_a_spectrum_stays_though_no_single_column_is_needed(tmp_path):
+    tilt = np.outer(X[:, 1], np.linspace(-0.02, 0.02, 30))
+    spectrum = X[:, 2:3] + tilt + 1e-4 * X[:, 10:]
+    y = X[:, 0] + X[:, 1] + 0.3 * NOISE
+    assert gates_of(table(tmp_path, y, np.column_stack([X[:, 0], spectrum]))).min() > 0.8
+
+
+def test_two_categories_stay_that_matter_only_together(tmp_path):
+    codes = np.random.default_rng(1).integers(6, size=(2, 2000))
+    a, b = np.array(list("abcdef"))[codes]
+    y = X[:, 0] + codes.sum(axis=0) % 2 * (codes.min(axis=0) > 1) + 0.5 * NOISE
+    y -= 1 / 3 * (codes > 1).sum(axis=0)  # so that neither has an effect alone
+    found = gates_of(table(tmp_path, y, a=a, b=b))
+    assert found[-2:].min() == 1 and np.mean(found[1:-2] < 0.15) > 0.9
+
+
+@pytest.mark.parametrize("classes", [12, 30])
+def test_a_column_stays_that_marks_one_rare_class(tmp_path, classes):
+    y = np.maximum(np.arange(2000) % 60 - (60 - classes), 0)
+    x = X + 4 * np.eye(40)[y]
+    assert gates_of(table(tmp_path, [f"c{each}" for each in y], x))[:classes].min() == 1
+
+
 SHOPS = np.maximum(RNG.integers(-30, 300, size=2000), 0)
 
 
@@ -88,6 +117,17 @@ def test_fine_tuning_for_another_target_screens_anew(tmp_path):
     } | short
     gate = load_experiment(config_from(config)).new_network().tensors()["layers.0.gate"]
     assert gate[7] == 1 and gate[0] < 0.2
+
+
+def test_fine_tuning_starts_from_the_model_and_learns_a_column_it_had_turned_down(tmp_path):
+    one = {"model": {"ensemble": 1}}
+    data = table(tmp_path, X[:400, 0] + 0.3 * NOISE[:400], X[:400])
+    base = nncli.train({"data": data} | one, tmp_path / "base")
+    data = table(tmp_path, X[400:, 0] + X[400:, 7], X[400:])
+    config = {"data": data, "model": {"weights_from": base.path}}
+    same = nncli.train(config | {"training": {"epochs": 0}}, tmp_path / "same")
+    np.testing.assert_allclose(same.predict(X[:50]), base.predict(X[:50]), atol=1e-4)
+    assert nncli.train(config, tmp_path / "tuned").metrics["validation"]["r2"] > 0.9
 
 
 def test_only_the_first_layer_screens():
