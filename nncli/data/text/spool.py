@@ -30,18 +30,25 @@ class TextSpool(Spool):
 
 
 class _DiskTexts:
-    """It decodes whole blocks, so ask for many rows at once."""
+    """It decodes whole blocks and keeps the last, so ask for many rows at once, or in order."""
 
     def __init__(self, encoded: Matrix, ends: Array, width: int) -> None:
         self._encoded, (self._rows, self._bytes) = encoded, ends.T
         self.shape, self.dtype = (int(self._rows[-1]), width), np.dtype(object)
+        self._last = -1, np.empty(0, object)
 
     def __getitem__(self, rows: slice | Array) -> Array:
         index = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
         out = np.empty((len(index), self.shape[1]), object)
         blocks = self._rows.searchsorted(index, "right") - 1
         for block in set(blocks.tolist()):
+            out[blocks == block] = self._cells(block)[index[blocks == block] - self._rows[block]]
+        return out
+
+    def _cells(self, block: int) -> Array:
+        number, cells = self._last
+        if number != block:
             text = self._encoded[slice(*self._bytes[block : block + 2])].tobytes().decode()
             cells = np.array(text.split("\0")[:-1], object).reshape(-1, self.shape[1])
-            out[blocks == block] = cells[index[blocks == block] - self._rows[block]]
-        return out
+            self._last = block, cells
+        return cells
