@@ -12,6 +12,7 @@ import yaml
 from networks import example_layer, experiment, network
 
 from nncli.base import machine
+from nncli.errors import InputError
 from nncli.nn.activations import Activation
 from nncli.nn.compiler import Recorder, loops, native, products
 from nncli.nn.layers import Layer, Step
@@ -148,6 +149,18 @@ def test_auto_compiles_only_long_jobs_and_only_with_the_extra(monkeypatch):
     assert is_compiled(**LONG["training"]) is True and is_compiled() is False
     monkeypatch.setitem(sys.modules, "llvmlite", None)
     assert is_compiled(**LONG["training"]) is False
+
+
+def test_a_compiler_that_cannot_load_is_a_clear_error(monkeypatch):
+    class Broken:
+        def find_spec(self, *arguments):
+            raise OSError("cannot map the library")
+
+    trainer = new_trainer(experiment(compile=True))
+    monkeypatch.delitem(sys.modules, "llvmlite.binding")
+    monkeypatch.setattr(sys, "meta_path", [Broken()])
+    with pytest.raises(InputError, match="compile set to false"):
+        trainer.run()
 
 
 def test_a_run_keeps_its_choice(cli, write_config, tmp_path, monkeypatch):

@@ -35,7 +35,7 @@ class _DiskTexts:
     def __init__(self, encoded: Matrix, ends: Array, width: int) -> None:
         self._encoded, (self._rows, self._bytes) = encoded, ends.T
         self.shape, self.dtype = (int(self._rows[-1]), width), np.dtype(object)
-        self._last = -1, np.empty(0, object)
+        self._last: tuple[int, Array] = -1, np.empty(0, object)
 
     def __getitem__(self, rows: slice | Array) -> Array:
         index = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
