@@ -66,8 +66,10 @@ def gates(rows: Rows, encoding: Encoding, rng: np.random.Generator) -> Array:
     outputs = len(encoding.classes or encoding.targets)
     if layout.columns > MOST_COLUMNS or outputs > MOST_OUTPUTS or len(rows) >= AMPLE_ROWS * widest:
         return factors
-    x, targets, _ = rows.sample(min(MOST_ROWS, MOST_CELLS // layout.columns), rng)
+    x, targets, weight = rows.sample(min(MOST_ROWS, MOST_CELLS // layout.columns), rng)
     targets = np.eye(outputs)[targets] if encoding.classes else targets.astype(np.float64)
+    if weight is not None:  # as each row pulls on a network that gives one answer
+        targets = weight[:, None] * (targets - weight @ targets / (weight.sum() or 1))
     targets -= targets.mean(axis=0)
     y, numbers = _whitened(targets), layout.numbers + layout.flags
     found = (_binned(values, at >= numbers) for at, values in enumerate(np.ascontiguousarray(x.T)))
