@@ -1,5 +1,6 @@
 """A figure that ends up in a file, and the look that all share."""
 
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,12 @@ STYLE = {
     "legend.frameon": False,
     "svg.hashsalt": "nncli",
 }
+EAST_ASIAN = re.compile("Sans CJK|YaHei|Malgun")
+"""The usual fonts of Linux and Windows for the letters that Matplotlib's own lacks."""
+NO_FONT = (
+    "A box stands for a letter that the fonts lack. For East Asian ones,\n"
+    "install Noto Sans CJK and clear Matplotlib's cache."
+)
 
 
 def check_picture(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
@@ -34,18 +41,28 @@ def check_picture(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
 
 @contextmanager
 def sheet(path: Path, inches: tuple[float, float]) -> Iterator[Any]:
-    with import_extra("matplotlib", "plot").rc_context(STYLE), np.errstate(all="ignore"):
+    fonts = import_extra("matplotlib.font_manager", "plot").get_font_names()
+    style = STYLE | {"font.family": ["sans-serif", *sorted(filter(EAST_ASIAN.search, fonts))]}
+    with import_extra("matplotlib", "plot").rc_context(style), np.errstate(all="ignore"):
         figure = import_extra("matplotlib.figure", "plot").Figure(inches, layout="constrained")
         yield figure
         for axes in figure.axes:
             for axis in (axes.xaxis, axes.yaxis):
                 if axis.get_scale() == "log" and not _has_own_ticks(axis):
                     _label_plainly(axis)
-        with replacing(path) as partial, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")  # the font shows a box for such a letter
-            figure.savefig(
-                partial, format=path.suffix[1:].lower(), dpi=125, metadata={"Creator": "nncli"}
-            )
+        if not _save(figure, path):
+            figure.supxlabel(NO_FONT, fontsize=9)
+            _save(figure, path)
+
+
+def _save(figure: Any, path: Path) -> bool:
+    """Whether the fonts had every letter."""
+    with replacing(path) as partial, warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", "Glyph")
+        figure.savefig(
+            partial, format=path.suffix[1:].lower(), dpi=125, metadata={"Creator": "nncli"}
+        )
+    return not any(str(each.message).startswith("Glyph") for each in caught)
 
 
 def keep_flat(axes: Any, least: float = 0.0) -> None:

@@ -20,3 +20,10 @@ def test_the_highest_marker_has_room(tmp_path):
         by_depth(axes := figure.subplots(), [0.99, 1.0], log=False)
         from_zero(axes)
     assert axes.get_ylim()[1] > 1.05
+
+
+@pytest.mark.parametrize("title, is_said", [("Größe", False), ("\U00013000", True)])
+def test_a_picture_says_why_it_shows_boxes(tmp_path, title, is_said):
+    with sheet(tmp_path / "a.svg", (6, 4)) as figure:
+        figure.suptitle(title)
+    assert ("fonts lack" in (tmp_path / "a.svg").read_text("utf-8")) == is_said
