@@ -51,6 +51,9 @@ def drift(model: Model, rows: Any) -> dict[str, Any]:
         changes = number_changes(column, stored, summary.rows, values, alpha)
         found[column.name] = {"type": column.type, **_entry(changes)}
     for column, levels, values in zip(sample.coded, summary.levels, codes, strict=True):
+        if column.name in sample.absent:
+            notes.append(f"{quoted(column.name)} is absent, but the model does not use it.")
+            continue
         cells, share = sample.unlisted(column.name), alpha / 2 if levels.words else alpha
         unknown = [value for value, _ in Counter(sorted(cells)).most_common(3)]
         changes = level_changes(column, levels, values.astype(np.intp), unknown, share)

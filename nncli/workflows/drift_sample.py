@@ -22,6 +22,8 @@ class Sample:
         self.coded = [column for column in model.encoding.columns if column.is_coded]
         empty = pl.DataFrame(schema={"cell": pl.String, "lot": pl.Float64})
         self._unlisted = {column.name: empty for column in self.coded}
+        self.absent: set[str] = set()
+        """Texts that the model does not use, and that the rows come without."""
         self.rows, self._highest_lot = 0, 1.0
         self._width = len(summary.numbers) + len(self.coded)
         self._size = min(_MOST_ROWS, max(1000, _MOST_CELLS // self._width))
@@ -57,12 +59,13 @@ class Sample:
     def _note_unlisted(self, chunk: Chunk, chosen: Array, lots: Array, codes: Array) -> None:
         """Texts, and the values of a category that the model has no level for."""
         for column, found in zip(self.coded, codes.T, strict=True):
-            if not len(rows := chosen[found == len(column.levels)]):
-                continue
-            cells = chunk.carried[match_name(column.name, list(chunk.carried)) or ""].gather(rows)
-            more = pl.DataFrame({"cell": cells.fill_null(""), "lot": lots[rows]})
-            kept = pl.concat([self._unlisted[column.name], more])
-            self._unlisted[column.name] = kept.bottom_k(TEXT_ROWS, by="lot").rechunk()
+            if (name := match_name(column.name, list(chunk.carried))) is None:
+                self.absent.add(column.name)
+            elif len(rows := chosen[found == len(column.levels)]):
+                cells = chunk.carried[name].gather(rows).fill_null("")
+                more = pl.DataFrame({"cell": cells, "lot": lots[rows]})
+                kept = pl.concat([self._unlisted[column.name], more])
+                self._unlisted[column.name] = kept.bottom_k(TEXT_ROWS, by="lot").rechunk()
 
     def unlisted(self, name: str) -> pl.Series:
         return self._unlisted[name]["cell"]

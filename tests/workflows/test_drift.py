@@ -253,3 +253,12 @@ def test_text_is_compared_by_its_words_length_and_blanks(tmp_path):
             words
             in moved(run.drift(reviews(200, 1).with_columns(review=cells)))["review"]["message"]
         )
+
+
+def test_text_that_the_model_does_not_use_may_be_absent(tmp_path):
+    rng = np.random.default_rng(0)
+    texts = [" ".join(f"w{n}" for n in rng.zipf(1.3, 12)) for _ in range(600)]
+    rows = pl.DataFrame({"note": texts, "x": rng.normal(size=600), "y": rng.normal(size=600)})
+    report = trained(tmp_path, rows[:400], "y").drift(rows[400:].drop("note"))
+    assert not report["drifted"] and [each["column"] for each in report["columns"]] == ["x"]
+    assert "'note' is absent" in report["notes"][0]

@@ -44,7 +44,10 @@ def table_chunks(
     body = Body(table, every_row=not (labelled or (as_sample and len(table.names) > 1)))
     targets, classes = (targets, encoding.classes) if labelled else ((), ())
     # Scoring knows the training rows by all their text.
-    optional = [] if labelled else [c.name for c in features if c.is_unused and c.name not in keep]
+    optional = [] if labelled else [c.name for c in features if c.is_unused]
+    if as_sample:
+        keep = [name for name in keep if name not in optional or match_name(name, table.names)]
+    optional = [name for name in optional if name not in keep]
     schema, notes = match_schema(body, dialect, encoding.task, features, targets, optional)
     ids = filter(None, (match_name(name, table.names) for name in encoding.ids))
     carried = list(dict.fromkeys([*ids, *(table.column(name, "--keep") for name in keep)]))
