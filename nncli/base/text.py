@@ -1,6 +1,14 @@
 """Users' text and counts, as messages show them."""
 
+import re
 from collections.abc import Iterable
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text whose control characters are shown, not obeyed. So are a path's stray bytes."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def quoted(text: str) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from nncli.base.text import printable
 from nncli.cli import output
 from nncli.cli.parameters import AsJson, Settings
 from nncli.errors import ConfigError, InputError, suggestion
@@ -44,7 +45,7 @@ def validate(
             problems.append(f"{path}: {error}")
             continue
         if not as_json:
-            output.write(f"{output.printable(str(path))}: valid\n")
+            output.write(f"{printable(str(path))}: valid\n")
     if problems:
         raise ConfigError("\n".join(problems))
     if as_json:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from nncli.base.text import printable
 from nncli.cli import output
 from nncli.cli.parameters import AsJson, RunPath
 
@@ -46,7 +47,7 @@ def _show(report: dict[str, Any]) -> None:
     if moved:
         grid = tables.table("column", "change", left=2)
         for column in moved[:MOST_SHOWN]:
-            grid.add_row(tables.label(column["column"]), output.printable(column["message"]))
+            grid.add_row(tables.label(column["column"]), printable(column["message"]))
         if more := len(moved[MOST_SHOWN:]):
             grid.add_row("…", f"{more:,} more, which --json lists.")
         output.show("", grid, "")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from nncli.base.text import counted
+from nncli.base.text import counted, printable
 from nncli.cli import output
 from nncli.cli.parameters import AsJson, Force, RunPath, path_option
 from nncli.errors import InputError
@@ -90,7 +90,7 @@ def main_columns(report: dict[str, Any], most: int) -> list[Any]:
         grid.add_row(label(entry["column"], 30), *numbers, bar)
     lines = [f"and {len(ranking) - most:,} more, in `nncli explain --json`"] * (len(ranking) > most)
     part = {"data": "given", "train": "training"}.get(report["part"], report["part"])
-    lines.append(f"Importance is how far a column moves {output.printable(report['of'])},")
+    lines.append(f"Importance is how far a column moves {printable(report['of'])},")
     held = ", as far as their targets bear it out" if report["checked"] else ""
     lines.append(f"on average over {counted(report['rows'], f'{part} row')}{held}.")
     return [grid, *(Text(line, "dim") for line in lines)]

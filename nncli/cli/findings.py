@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from nncli.cli.output import printable
+from nncli.base.text import printable
 from nncli.config.writing import inline
 
 STYLES = {"healthy": "bold green", "warning": "bold yellow", "failing": "bold red"}

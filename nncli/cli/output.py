@@ -15,17 +15,11 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
 
+from nncli.base.text import printable
 from nncli.errors import Interrupted, NncliError
 
 if TYPE_CHECKING:
     from rich.console import Console
-
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def printable(text: str) -> str:
-    """Text whose control characters are shown, not obeyed. So are a path's stray bytes."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def command_line(words: Iterable[object]) -> str:

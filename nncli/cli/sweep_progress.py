@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING
 
-from nncli.base.text import counted
+from nncli.base.text import counted, printable
 from nncli.cli import output
 from nncli.workflows.sweep.report import caption
 from nncli.workflows.sweep.running import Sweep, SweepObserver
@@ -64,9 +64,7 @@ class SweepNarrator(SweepObserver):
         text += f", seed {trial.seed}"
         if self._bar:
             gain = _done(sweep, trial) - self._done[trial]
-            self._bar.update(
-                self._bar.task_ids[0], advance=gain, description=output.printable(text)
-            )
+            self._bar.update(self._bar.task_ids[0], advance=gain, description=printable(text))
         else:
             output.note(text)
 

@@ -7,6 +7,7 @@ from typing import Any
 from rich.table import Table
 from rich.text import Text
 
+from nncli.base.text import printable
 from nncli.cli import output
 from nncli.cli.tables import label, number, table
 from nncli.model.statistics import Report
@@ -29,10 +30,10 @@ def show_ranking(report: Report) -> None:
     ]
     if rest := len(ranking) - len(shown):
         lines.append(Text(f"… and {rest:,} more in the CSV.", "dim"))
-    lines += [Text(output.printable(line), "dim") for line in (*_legend(shown), *_reasons(shown))]
+    lines += [Text(printable(line), "dim") for line in (*_legend(shown), *_reasons(shown))]
     lines.append("")
     if best:
-        lines += [Text(output.printable(_verdict(ranking, seeds))), ""]
+        lines += [Text(printable(_verdict(ranking, seeds))), ""]
     files = {
         "Best config": best and best["config"],
         "Its run": best and best["run"],

@@ -7,7 +7,7 @@ from typing import TypeVar
 from rich import box
 from rich.table import Table
 
-from nncli.cli.output import printable
+from nncli.base.text import printable
 
 T = TypeVar("T")
 BARS = " ▁▂▃▄▅▆▇█"

@@ -114,7 +114,7 @@ def spreadsheet_safe(text: str) -> str:
     return f"'{text}" if is_formula and not NUMERAL.fullmatch(text.strip()) else text
 
 
-def printable(name: str) -> str:
+def escaped_bytes(name: str) -> str:
     """A file's name, with any bytes that are not UTF-8 spelled out."""
     return name.encode(errors="backslashreplace").decode()
 

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from nncli.base.arrays import Array
+from nncli.base.text import printable
 from nncli.data.encoding.schema import Encoding
 from nncli.data.inputs import Chunk
 from nncli.data.spelling import FORMULA, spreadsheet_safe
@@ -43,7 +44,8 @@ def prediction_frames(encoding: Encoding, results: Results) -> Iterator[pl.DataF
 
 
 def with_carried(carried: dict[str, pl.Series], ours: dict[str, Any]) -> pl.DataFrame:
-    names = _apart(map(spreadsheet_safe, carried), [*ours])
+    ours = {printable(name): cells for name, cells in ours.items()}
+    names = _apart((spreadsheet_safe(printable(name)) for name in carried), [*ours])
     return pl.DataFrame(dict(zip(names, carried.values(), strict=True)) | ours)
 
 

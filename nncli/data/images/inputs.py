@@ -14,7 +14,7 @@ from nncli.data.images.decoding import decoded, fitted
 from nncli.data.images.folders import ImageFolder, list_images
 from nncli.data.images.source import grid_for_files, with_classes
 from nncli.data.parts import class_indices
-from nncli.data.spelling import Lookup, printable
+from nncli.data.spelling import Lookup, escaped_bytes
 from nncli.errors import DataError
 
 
@@ -31,7 +31,7 @@ def image_chunks(
             folder, found, loose = _labelled(folder, encoding.classes)
             classes, notes = classes + found, notes + loose
         files += folder.files()
-        names += map(printable, folder.names)
+        names += map(escaped_bytes, folder.names)
     known = list(dict.fromkeys(classes))
     positions = class_indices(known, encoding)[list(map(Lookup(known), classes))]
     done = 0
@@ -58,11 +58,11 @@ def _labelled(
     """The images to score, the class of each, and notes. The folder itself may be a class."""
 
     def is_class(name: str) -> bool:
-        return Lookup(known)(printable(name)) < len(known)
+        return Lookup(known)(escaped_bytes(name)) < len(known)
 
     own = folder.path.absolute().name
     if is_class(own) and not any(map(is_class, filter(None, folder.subfolders()))):
-        return folder, [printable(own)] * len(folder.names), []
+        return folder, [escaped_bytes(own)] * len(folder.names), []
     parts, notes = folder.unwrapped(is_class).parts()
     for part in filter(parts.__contains__, ("test", "validation", "train")):
         chosen, classes, loose = with_classes(parts[part])

@@ -16,7 +16,7 @@ from nncli.data.images.folders import ImageFolder, holds_images, left_out, list_
 from nncli.data.matrix import exceeds_memory, stacked
 from nncli.data.rows import Task
 from nncli.data.source import FeatureSchema, Records, Source, TargetSchema
-from nncli.data.spelling import Lookup, printable, tidy
+from nncli.data.spelling import Lookup, escaped_bytes, tidy
 from nncli.errors import DataError
 
 
@@ -83,7 +83,7 @@ def image_source(config: DataConfig, encoding: Encoding | None) -> Source:
 def _names(folder: ImageFolder, *_: Sequence[str]) -> Iterator[dict[str, Any]]:
     import polars as pl
 
-    yield {"file": pl.Series([*map(printable, folder.names)])}
+    yield {"file": pl.Series([*map(escaped_bytes, folder.names)])}
 
 
 def grid_for_files(encoding: Encoding, size: Sequence[int] | None = None) -> Grid:
@@ -106,7 +106,7 @@ def with_classes(folder: ImageFolder) -> tuple[ImageFolder, list[str], list[str]
     """The images that are in a class's folder, the class of each, and a note on the others."""
     names = [name for name in folder.names if "/" in name]
     loose = [name for name in folder.names if "/" not in name]
-    classes = [printable(name.partition("/")[0]) for name in names]
+    classes = [escaped_bytes(name.partition("/")[0]) for name in names]
     note = left_out(loose, f"of {folder.path.name} outside the classes' folders")
     return folder._replace(names=names), classes, note
 
