@@ -142,5 +142,6 @@ def warn(text: str) -> None:
     """Warn at the line that called into the package, however deep the cause lies."""
     frames = traceback.walk_stack(inspect.currentframe())
     callers = (frame.f_globals.get("__name__", "") for frame, _ in frames)
-    level = next((at for at, name in enumerate(callers) if not name.startswith("nncli.")), 0)
+    inside = ("nncli.", "contextlib")
+    level = next((at for at, name in enumerate(callers) if not name.startswith(inside)), 0)
     warnings.warn(text, UserWarning, stacklevel=level + 1)

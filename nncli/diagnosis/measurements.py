@@ -92,9 +92,9 @@ class Measurements:
     rank: float
     """The effective rank of the last hidden layer."""
     signal: float
-    """How much that layer varies from row to row."""
+    """How much that layer varies from row to row, allowing for what a screening turned down."""
     relative_signal: float
-    """That, over the layer's root mean square."""
+    """Its variation over its root mean square."""
     dropout_correlation: float
     """The correlation of that variation under two draws of dropout."""
     sensitivity: float

@@ -19,6 +19,7 @@ from nncli.model.units import activation_steps, dead_fraction, saturated_fractio
 from nncli.nn.activations import IDENTITY
 from nncli.nn.layers import Layer, WeightSite, walk
 from nncli.nn.layers.base import Stage
+from nncli.nn.layers.entry import InputStage
 from nncli.nn.network import NeuralNetwork
 from nncli.nn.objective import Objective
 
@@ -91,23 +92,32 @@ class Probe:
             guess = max(chance, constant_loss(objective, np.zeros_like(logits[:, 0]), targets))
         limit, length = self.experiment.config.training.clip_norm, norm(self.network.gradients)
         clipping = limit / length if limit and length > limit else 1.0
+        gate = self.network.nodes[1].values.get("gate")
+        let_through = 1 if gate is None else rms(gate)
         layers = zip(sites, self._named_methods(), easy_errors, strict=True)
         return Measurements(
             setup=_setup(self.experiment, self.network),
             layers=[self._measure_layer(*each, clipping) for each in layers],
-            inputs=self.entry.value.astype(np.float64),
+            inputs=self._inputs(),
             loss=loss,
             chance_loss=chance,
             loss_ratio=ratio(loss, guess, 1.0),
             target_rank=min(target_rank(targets), len(self.entry.value)),
             rank=signal_stats.effective_rank(last_hidden),
-            signal=signal,
+            signal=signal / let_through,
             relative_signal=ratio(signal, rms(features)),
             dropout_correlation=correlation,
             sensitivity=sensitivity,
             clipping=clipping,
             flat_outputs=_flat_outputs(objective, logits),
         )
+
+    def _inputs(self) -> Array:
+        """Embeddings count as the zeros they began as: what they learnt is no fault of the data."""
+        inputs, entry = self.entry.value.astype(np.float64), self.network.nodes[0].spec
+        assert isinstance(entry, InputStage)
+        inputs[sum(entry.widths()[:2]) :] = 0
+        return inputs
 
     def details(self) -> Details:
         self._forward(self.x)

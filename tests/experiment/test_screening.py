@@ -78,6 +78,19 @@ def test_a_column_stays_that_marks_one_rare_class(tmp_path, classes):
     assert gates_of(table(tmp_path, [f"c{each}" for each in y], x))[:classes].min() == 1
 
 
+def test_a_column_stays_that_matters_in_the_rows_of_high_weight(tmp_path):
+    is_heavy = np.arange(2000) % 12 == 0
+    y = X[:, 0] + np.where(is_heavy, X[:, 1], 3 * NOISE)
+    found = gates_of(table(tmp_path, y, w=np.where(is_heavy, 1, 0.01)) | {"weight": "w"})
+    assert found[0] == found[1] == 1 and np.mean(found[2:] < 0.15) > 0.9
+
+
+def test_gates_are_not_taken_for_a_vanishing_signal(tmp_path):
+    x = np.random.default_rng(1).normal(size=(300, 1000))
+    report = nncli.inspect_init({"data": table(tmp_path, x[:, 0] + NOISE[:300], x)}, quick=True)
+    assert report["verdict"] == "healthy"
+
+
 SHOPS = np.maximum(RNG.integers(-30, 300, size=2000), 0)
 
 
@@ -119,6 +132,7 @@ def test_fine_tuning_for_another_target_screens_anew(tmp_path):
     assert gate[7] == 1 and gate[0] < 0.2
 
 
+@pytest.mark.filterwarnings("error:This network may")
 def test_fine_tuning_starts_from_the_model_and_learns_a_column_it_had_turned_down(tmp_path):
     one = {"model": {"ensemble": 1}}
     data = table(tmp_path, X[:400, 0] + 0.3 * NOISE[:400], X[:400])
