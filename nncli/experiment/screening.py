@@ -1,14 +1,4 @@
-"""Turning down the columns that say nothing about the target, before a network can fit their noise.
-
-A column is useful if an analysis of variance finds an effect of its bins: alone, beside the
-strongest columns, or within their bins. So is each of a pair that has an effect together, and a
-number that a linear regression on all of them needs.
-"""
-
-import math
-from itertools import compress
-from statistics import NormalDist
-from typing import NamedTuple
+"""Turning down columns that say nothing about the target, before a network fits their noise."""
 
 import numpy as np
 
@@ -16,39 +6,18 @@ from nncli.base.arrays import Array, stream
 from nncli.data.dataset import Dataset
 from nncli.data.encoding.schema import Encoding
 from nncli.data.rows import Rows
+from nncli.experiment.relevance import relevance
 from nncli.nn.layers.entry import InputStage
 from nncli.nn.layers.scale import LearntScale
 from nncli.nn.network import NeuralNetwork
 
-CHANCE = 0.02
-"""That one of the useless columns passes a given test."""
-SURE = 3
-"""The z-score from which a single test counts."""
-COARSE, FINE = 3, 12
-ROUNDS = 6
 MANY_LEVELS = 50
 AMPLE_ROWS = 200
 """With so many rows for each, useless columns do little harm, and a network finds interactions
 that no test here would."""
-FEWEST_ROWS = 20
-"""A column in which fewer rows differ from the rest is too rare to test."""
 MOST_OUTPUTS = 16
 """Among more classes or targets, a column that matters to just one would go unseen."""
-MOST_COLUMNS, MOST_CELLS, MOST_ROWS, MOST_PARTNERS = 2000, 4_000_000, 100_000, 20
-
-
-class Bins(NamedTuple):
-    """A column's bin in each row, numbered from 0."""
-
-    coarse: Array
-    fine: Array
-    are_levels: bool
-
-
-class Effect(NamedTuple):
-    squares: float
-    """The sum of squares that the groups' means explain."""
-    freedom: int
+MOST_COLUMNS, MOST_CELLS, MOST_ROWS = 2000, 4_000_000, 100_000
 
 
 def screen(network: NeuralNetwork, dataset: Dataset, seed: int, member: int) -> None:
@@ -70,27 +39,13 @@ def gates(rows: Rows, encoding: Encoding, rng: np.random.Generator) -> Array:
     targets = np.eye(outputs)[targets] if encoding.classes else targets.astype(np.float64)
     if weight is not None:  # as each row pulls on a network that gives one answer
         targets = weight[:, None] * (targets - weight @ targets / (weight.sum() or 1))
-    targets -= targets.mean(axis=0)
-    y, numbers = _whitened(targets), layout.numbers + layout.flags
-    found = (_binned(values, at >= numbers) for at, values in enumerate(np.ascontiguousarray(x.T)))
-    columns = {at: bins for at, bins in enumerate(found) if bins}
-    if not (columns and len(y)):
-        return factors
-    ratios, rest = _tested(columns, y)
-    origins = np.array(encoding.origins)
-    useful = {origins[at] for at, ratio in ratios.items() if ratio}
-    useful.update(origins[:numbers][_in_regression(x[:, :numbers], targets)])
-    for test in (_in_products, _in_levels):
-        if suspects := [at for at in columns if origins[at] not in useful]:
-            useful.update(origins[test(columns, suspects, rest)])
-    useless = [at for at in columns if origins[at] not in useful]
-    if 0 < (count := len(useless)) < len(columns):
-        ratio = sum(_ratio(_effect(columns[at].coarse, y), y) for at in useless) / count
-        ratio = max(ratio, _joint_ratio(x[:, [at for at in useless if at < numbers]], rest))
-        outnumbered = ((len(columns) - count) / count) ** 2
+    numbers = layout.numbers + layout.flags
+    ratios, useless, ratio = relevance(x, numbers, np.array(encoding.origins), targets)
+    if 0 < (count := len(useless)) < len(ratios):
+        outnumbered = ((len(ratios) - count) / count) ** 2
         factors[useless] = min(1, max(outnumbered, _gate(ratio, count, len(rows))))
     for at, levels in enumerate(layout.levels, numbers):
-        if levels > MANY_LEVELS and at in columns:
+        if levels > MANY_LEVELS and at in ratios:
             factors[at] = min(factors[at], _gate(ratios[at], levels, len(rows)))
     return factors
 
@@ -99,121 +54,3 @@ def _gate(ratio: float, count: int, rows: int) -> float:
     """For columns or levels whose effects, if too weak to show one by one, raise the F ratio."""
     signal_share = 1 - (1 + count**-0.5) / max(ratio, 1)
     return max(signal_share, (rows / count / AMPLE_ROWS) ** 4)
-
-
-def _tested(columns: dict[int, Bins], y: Array) -> tuple[dict[int, float], Array]:
-    """Each column's highest sure F ratio or else 0, and `y` without the strongest effects."""
-    ratios, strata = dict.fromkeys(columns, 0.0), None
-    significant = -NormalDist().inv_cdf(CHANCE / len(columns))
-    for _ in range(ROUNDS):
-        best, highest = None, significant
-        for at, bins in columns.items():
-            for groups in (bins.coarse, bins.fine):
-                effect = _effect(groups, y)
-                if (z := _z(effect, y)) > highest:
-                    best, highest = (groups, bins.coarse), z
-                if z > significant:
-                    ratios[at] = max(ratios[at], _ratio(effect, y))
-            if strata is not None and not ratios[at]:
-                effect = _within(strata, bins.fine if bins.are_levels else bins.coarse, y)
-                if _z(effect, y) > significant + 0.5:  # since each round tries other strata
-                    ratios[at] = _ratio(effect, y)
-        if best is None:
-            break
-        y, strata = _residuals(best[0], y), best[1]
-    return ratios, y
-
-
-def _in_regression(x: Array, targets: Array) -> Array:
-    """Whether each number has a sure weight, as two do whose small difference is what matters."""
-    if not x.size or (freedom := len(x) - x.shape[1] - 1) < 2:
-        return np.zeros(x.shape[1], bool)
-    gains, residuals = _regression(x, targets)
-    z = NormalDist().inv_cdf(CHANCE / (2 * gains.size))
-    # Wallace's normal approximation of Student's t.
-    return np.asarray((gains > math.expm1(z**2 / (freedom - 0.5)) * residuals).any(axis=1))
-
-
-def _joint_ratio(x: Array, y: Array) -> float:
-    """The F ratio, if sure, of numbers so alike that none is needed, as those of a spectrum."""
-    if not 0 < x.shape[1] < len(x):
-        return 0
-    effect = Effect(y.size - _regression(x, y.T)[1].sum(), x.shape[1])
-    return _ratio(effect, y) if _z(effect, y) > SURE else 0
-
-
-def _regression(x: Array, targets: Array) -> tuple[Array, Array]:
-    """For each target, the sum of squares that only each number explains, and that none does."""
-    x = x - x.mean(axis=0, dtype=np.float64)
-    x /= np.linalg.norm(x, axis=0).clip(1e-12)
-    inverse = np.linalg.inv(x.T @ x + 1e-10 * np.eye(x.shape[1]))  # columns may be copies
-    weights = inverse @ (x.T @ targets)
-    return weights**2 / inverse.diagonal()[:, None], np.sum((targets - x @ weights) ** 2, axis=0)
-
-
-def _in_levels(columns: dict[int, Bins], suspects: list[int], y: Array) -> list[int]:
-    """Each suspect with an effect within a category's levels, and that category."""
-    partners, found = [at for at, bins in columns.items() if bins.are_levels][:MOST_PARTNERS], []
-    for partner in partners:
-        significant = -NormalDist().inv_cdf(CHANCE / (len(suspects) * len(partners)))
-        for at in suspects:
-            if _z(_within(columns[partner].coarse, columns[at].coarse, y), y) > significant:
-                found += [at, partner]
-    return found
-
-
-def _in_products(columns: dict[int, Bins], suspects: list[int], y: Array) -> list[int]:
-    """The suspects whose product with some column follows `y`, as in an exclusive or."""
-    x = np.array([bins.coarse.clip(0, COARSE - 1) for bins in columns.values()], np.float32)
-    x -= x.mean(axis=1, keepdims=True)
-    limit = NormalDist().inv_cdf(CHANCE / (len(suspects) * len(x) * len(y)))
-    found = np.zeros(len(suspects), bool)
-    for output in y.astype(np.float32):
-        terms = x[np.isin(list(columns), suspects)] * output
-        found |= ((terms @ x.T) ** 2 > limit**2 * (terms**2 @ x.T**2)).any(axis=1)
-    return list(compress(suspects, found))
-
-
-def _whitened(targets: Array) -> Array:
-    """Centred targets as (outputs, rows), uncorrelated and standardised."""
-    directions, sizes, _ = np.linalg.svd(targets, full_matrices=False)
-    return np.ascontiguousarray(directions.T[sizes > 1e-6 * sizes[0]] * math.sqrt(len(targets)))
-
-
-def _binned(values: Array, is_category: bool) -> Bins | None:
-    _, levels, counts = np.unique(values, return_inverse=True, return_counts=True)
-    if len(values) - counts.max() < FEWEST_ROWS:
-        return None
-    if is_category:
-        return Bins(np.minimum(levels, FINE), levels, True)  # the commonest come first
-    ranks = (np.cumsum(counts) - counts / 2) / len(values)
-    coarse, fine = ((ranks * bins).astype(np.intp)[levels] for bins in (COARSE, FINE))
-    return Bins(coarse, fine, False)
-
-
-def _effect(groups: Array, y: Array) -> Effect:
-    counts = np.bincount(groups)
-    squares = sum(float(np.sum(np.bincount(groups, each) ** 2 / counts.clip(1))) for each in y)
-    return Effect(squares, int(np.count_nonzero(counts)) - 1)
-
-
-def _within(strata: Array, groups: Array, y: Array) -> Effect:
-    both, alone = _effect(groups * (FINE + 1) + strata, y), _effect(strata, y)
-    return Effect(both.squares - alone.squares, both.freedom - alone.freedom)
-
-
-def _residuals(groups: Array, y: Array) -> Array:
-    counts = np.bincount(groups).clip(1)
-    rest = np.array([each - (np.bincount(groups, each) / counts)[groups] for each in y])
-    return np.asarray(rest / rest.std(axis=1, keepdims=True).clip(1e-6))
-
-
-def _ratio(effect: Effect, y: Array) -> float:
-    """The variance between the groups over that of `y`, which is 1."""
-    return max(effect.squares, 0) / max(effect.freedom * len(y), 1)
-
-
-def _z(effect: Effect, y: Array) -> float:
-    """Wilson and Hilferty's normal approximation of the χ² distribution."""
-    variance = 2 / (9 * max(effect.freedom * len(y), 1))
-    return (math.cbrt(_ratio(effect, y)) - 1 + variance) / math.sqrt(variance)
