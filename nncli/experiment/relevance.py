@@ -6,7 +6,8 @@ number that a linear regression on all of them needs.
 """
 
 import math
-from itertools import compress
+from collections.abc import Iterator
+from itertools import compress, islice
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -16,11 +17,11 @@ from nncli.base.arrays import Array
 
 CHANCE = 0.02
 """That one of the useless columns passes a given test."""
-SURE = 3
-"""The z-score from which a single test counts."""
+SURE = 5
+"""A z-score that chance does not reach in a test of many bins or columns, even if skewed."""
 COARSE, FINE = 3, 12
 ROUNDS = 6
-MOST_PARTNERS = 20
+MOST_GRIDS, MOST_GRID_CELLS, GRID_LEVELS = 1000, 20_000_000, 100
 FEWEST_ROWS = 20
 """A column in which fewer rows differ from the rest is too rare to test."""
 
@@ -58,9 +59,11 @@ def relevance(x: Array, numbers: int, origins: Array, targets: Array) -> Relevan
     ratios, rest = _tested(columns, y)
     useful = {origins[at] for at, ratio in ratios.items() if ratio}
     useful.update(origins[:numbers][_in_regression(x[:, :numbers], targets)])
-    for test in (_in_products, _in_levels):
-        if suspects := [at for at in columns if origins[at] not in useful]:
-            useful.update(origins[test(columns, suspects, rest)])
+    if suspects := [at for at in columns if origins[at] not in useful]:
+        useful.update(origins[_in_products(columns, suspects, rest)])
+        for at, ratio in _in_grids(columns, suspects, rest):
+            ratios[at] = max(ratios[at], ratio)
+            useful.add(origins[at])
     useless = [at for at in columns if origins[at] not in useful]
     alone = sum(_ratio(_effect(columns[at].coarse, y), y) for at in useless) / max(len(useless), 1)
     joint = _joint_ratio(x[:, [at for at in useless if at < numbers]], rest)
@@ -117,15 +120,23 @@ def _regression(x: Array, targets: Array) -> tuple[Array, Array]:
     return weights**2 / inverse.diagonal()[:, None], np.sum((targets - x @ weights) ** 2, axis=0)
 
 
-def _in_levels(columns: dict[int, Bins], suspects: list[int], y: Array) -> list[int]:
-    """Each suspect with an effect within a category's levels, and that category."""
-    partners, found = [at for at, bins in columns.items() if bins.are_levels][:MOST_PARTNERS], []
-    for partner in partners:
-        significant = -NormalDist().inv_cdf(CHANCE / (len(suspects) * len(partners)))
-        for at in suspects:
-            if _z(_within(columns[partner].coarse, columns[at].coarse, y), y) > significant:
-                found += [at, partner]
-    return found
+def _in_grids(
+    columns: dict[int, Bins], suspects: list[int], y: Array
+) -> Iterator[tuple[int, float]]:
+    """Both of each pair whose grid of bins has an effect, as a map's has, with its F ratio."""
+    pairs = (  # related columns tend to stand close together
+        (at, at + step)
+        for distance in range(1, max(columns) + 1)
+        for at in suspects
+        for step in (distance, -distance)
+        if at + step in columns and (step > 0 or at + step not in suspects)
+    )
+    for pair in islice(pairs, min(MOST_GRIDS, MOST_GRID_CELLS // y.size)):
+        own, other = (columns[at] for at in pair)
+        for strata, groups in ((other.coarse, own.coarse), (other.fine, own.fine)):
+            effect = _within(strata.clip(0, GRID_LEVELS), groups.clip(0, GRID_LEVELS), y)
+            if _z(effect, y) > SURE:
+                yield from ((at, _ratio(effect, y)) for at in pair)
 
 
 def _in_products(columns: dict[int, Bins], suspects: list[int], y: Array) -> list[int]:
@@ -164,7 +175,7 @@ def _effect(groups: Array, y: Array) -> Effect:
 
 
 def _within(strata: Array, groups: Array, y: Array) -> Effect:
-    both, alone = _effect(groups * (FINE + 1) + strata, y), _effect(strata, y)
+    both, alone = _effect(groups * (strata.max() + 1) + strata, y), _effect(strata, y)
     return Effect(both.squares - alone.squares, both.freedom - alone.freedom)
 
 

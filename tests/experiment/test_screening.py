@@ -32,8 +32,9 @@ def gates_of(data):
         np.where(X[:, 0] * X[:, 1] > 0, "yes", "no"),
         X[:, 0] + X[:, 0] * (abs(X[:, 1]) > 0.4) * np.sign(X[:, 1]) + NOISE,
         np.array(list("abcd"))[2 * (X[:, 0] > 0) + (X[:, 1] > 0)],
+        np.sign(abs(X[:, 0]) - 0.6745) * np.sign(abs(X[:, 1]) - 0.6745) + 0.5 * NOISE,
     ],
-    ids=["sum", "weak beside strong", "curves", "exclusive or", "interaction", "classes"],
+    ids=["sum", "weak beside strong", "curves", "exclusive or", "interaction", "classes", "map"],
 )
 def test_causes_stay_and_noise_is_turned_down(tmp_path, y):
     found = gates_of(table(tmp_path, y))
@@ -76,6 +77,14 @@ def test_a_column_stays_that_marks_one_rare_class(tmp_path, classes):
     y = np.maximum(np.arange(2000) % 60 - (60 - classes), 0)
     x = X + 4 * np.eye(40)[y]
     assert gates_of(table(tmp_path, [f"c{each}" for each in y], x))[:classes].min() == 1
+
+
+def test_two_large_categories_stay_whose_being_equal_is_the_cause(tmp_path):
+    billed, other = np.random.default_rng(1).integers(60, size=(2, 2000))
+    shipped = np.where(X[:, 5] > 0, billed, other)
+    y = X[:, 0] + 2 * (billed == shipped) + 0.3 * NOISE
+    data = table(tmp_path, y, X[:, :2], a=[f"c{n}" for n in billed], b=[f"c{n}" for n in shipped])
+    assert gates_of(data | {"text": False})[-2:].min() > 0.3
 
 
 def test_a_column_stays_that_matters_in_the_rows_of_high_weight(tmp_path):
