@@ -157,3 +157,9 @@ def test_only_the_first_layer_screens():
     model = {"layers": [4, {"type": "scale", "screen": True}]}
     with pytest.raises(ConfigError, match="only layer 0"):
         load_experiment(config_from({"data": {"builtin": "xor"}, "model": model}))
+
+
+def test_a_constant_target_is_named_as_such(tmp_path):
+    data = table(tmp_path, np.full(100, 3.5), X[:100])
+    with pytest.warns(UserWarning, match="all training rows have the same target"):
+        nncli.train({"data": data, "model": {"ensemble": 1}}, tmp_path / "run")

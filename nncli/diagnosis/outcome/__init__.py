@@ -136,7 +136,9 @@ class _Result:
                 f"This network did not learn: its {NAMES[self.metric]} on the {self.rows} is "
                 f"{_shown(value)}, against {base:z.2f} by guessing"
             )
-            if self.sound:
+            if isnan(base):
+                text = f"This network did not learn: all {self.rows} have the same target"
+            elif self.sound:
                 text += f" and {self.sound.pair(self.metric)[0]:.2f} for a small, sound network"
             elif value > base:
                 text += f", which on {self.skill.rows:,} rows may be luck"
