@@ -131,12 +131,16 @@ def _in_grids(
         for step in (distance, -distance)
         if at + step in columns and (step > 0 or at + step not in suspects)
     )
+    kurtosis = max(0, np.mean(y**4) - 3)
     for pair in islice(pairs, min(MOST_GRIDS, MOST_GRID_CELLS // y.size)):
         own, other = (columns[at] for at in pair)
         for strata, groups in ((other.coarse, own.coarse), (other.fine, own.fine)):
-            effect = _within(strata.clip(0, GRID_LEVELS), groups.clip(0, GRID_LEVELS), y)
-            if _z(effect, y) > SURE:
-                yield from ((at, _ratio(effect, y)) for at in pair)
+            strata, groups = np.minimum(strata, GRID_LEVELS), np.minimum(groups, GRID_LEVELS)
+            if (z := _z(effect := _within(strata, groups, y), y)) > SURE:
+                # A rare class or an outlier in a cell of few rows makes an effect by chance.
+                counts = np.unique(groups * (GRID_LEVELS + 1) + strata, return_counts=True)[1]
+                if z > SURE * math.sqrt(1 + kurtosis * np.mean(1 / counts) / 2):
+                    yield from ((at, _ratio(effect, y)) for at in pair)
 
 
 def _in_products(columns: dict[int, Bins], suspects: list[int], y: Array) -> list[int]:
