@@ -41,7 +41,8 @@ class Graph:
 
     def op(self, kind: str, *inputs: Value, **attributes: Any) -> Value:
         outputs = [next(self._names) for _ in range(2 if kind == "StringSplit" else 1)]
-        self._nodes.append(helper.make_node(kind, inputs, outputs, **attributes))
+        # Some optimisers name their nodes after ours, and fail if two names come out alike.
+        self._nodes.append(helper.make_node(kind, inputs, outputs, outputs[0], **attributes))
         return outputs[0]
 
     def constant(self, values: ArrayLike, dtype: DTypeLike = np.float32) -> Value:
@@ -82,10 +83,14 @@ class Graph:
         used = {name for node in self._nodes for name in node.input}
         constants = [each for each in self._constants if each.name in used]  # or runtimes warn
         oldest = helper.find_min_ir_version_for(opsets)
-        if any(node.domain == RUNTIME for node in self._nodes):
+        graph = helper.make_graph(self._nodes, "nncli", self.inputs, self.outputs, constants)
+        if tokens := [node.output[0] for node in self._nodes if node.domain == RUNTIME]:
             opsets.append(helper.make_opsetid(RUNTIME, 1))
+            # onnx's checker cannot infer the type of another domain's output.
+            text = _type(object)
+            graph.value_info.extend(helper.make_tensor_value_info(n, text, None) for n in tokens)
         model = helper.make_model(
-            helper.make_graph(self._nodes, "nncli", self.inputs, self.outputs, constants),
+            graph,
             opset_imports=opsets,
             ir_version=oldest,
             producer_name="nncli",
