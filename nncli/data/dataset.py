@@ -90,10 +90,14 @@ class Dataset:
         rotated = [validation] if validation is not None and self.rotates and members > 1 else []
         return self.inherited.plus(self._hashed.subset(train, *rotated))
 
+    def is_shared(self, part: str) -> bool:
+        """Whether the later members of an ensemble train on this held-out part."""
+        return part == "validation" and self.rotates
+
     def held_out_rows(self) -> HeldOutRows:
         part, rows = self.parts().popitem()
         assert isinstance(rows, Part)
-        return HeldOutRows(part, rows.marks(), part == "validation" and self.rotates)
+        return HeldOutRows(part, rows.marks(), self.is_shared(part))
 
     def guess(self, quantile: float | None) -> Array:
         """The best constant answer: the class shares, the mean target, or this quantile of it."""

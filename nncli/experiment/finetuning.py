@@ -36,8 +36,7 @@ class Pretrained(NamedTuple):
         """For other classes or targets, the output layer and the screening stay as they are."""
         members = self.model.members
         stored, wanted = members[member % len(members)].tensors(), network.tensors()
-        fresh = [*network.nodes[-1].tensors(), GATE]
-        fresh = [] if self._has_outputs_of(encoding) else fresh
+        fresh = [] if self._has_outputs_of(encoding) else [*network.nodes[-1].tensors(), GATE]
         screened = wanted[GATE].copy() if GATE in wanted else None
         for name in (name for name in wanted | stored if name not in fresh):
             here, there = (

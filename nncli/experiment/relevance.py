@@ -148,10 +148,10 @@ def _in_products(columns: dict[int, Bins], suspects: list[int], y: Array) -> lis
     x = np.array([bins.coarse.clip(0, COARSE - 1) for bins in columns.values()], np.float32)
     x -= x.mean(axis=1, keepdims=True)
     limit = NormalDist().inv_cdf(CHANCE / (len(suspects) * len(x) * len(y)))
-    found = np.zeros(len(suspects), bool)
+    found, own, squares = np.zeros(len(suspects), bool), x[np.isin(list(columns), suspects)], x.T**2
     for output in y.astype(np.float32):
-        terms = x[np.isin(list(columns), suspects)] * output
-        found |= ((terms @ x.T) ** 2 > limit**2 * (terms**2 @ x.T**2)).any(axis=1)
+        terms = own * output
+        found |= ((terms @ x.T) ** 2 > limit**2 * (terms**2 @ squares)).any(axis=1)
     return list(compress(suspects, found))
 
 

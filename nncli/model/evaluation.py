@@ -106,8 +106,7 @@ def validated_by(model: Model, dataset: Dataset) -> str:
 
 def scored_by(model: Model, dataset: Dataset, part: str) -> Model:
     """The model, less any members that trained on this held-out part."""
-    is_shared = part == "validation" and dataset.rotates
-    return model.member(0) if is_shared else model
+    return model.member(0) if dataset.is_shared(part) else model
 
 
 def score_part(model: Model, dataset: Dataset, part: str, **options: Any) -> Score:

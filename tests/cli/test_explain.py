@@ -85,7 +85,7 @@ def test_contributions_follow_the_causes_and_add_up_to_the_prediction(cli, run):
     for name, effect in effects(pl.read_csv(new)).items():
         missed = (lines[f"contribution_{name}"].to_numpy() - effect).std()
         assert missed < 0.3 * effect.std(), name
-    assert lines["contribution_noise"].abs().mean() < 0.15
+    assert lines["contribution_noise"].abs().mean() < 0.1
 
 
 def test_a_row_is_explained_alike_in_any_company_and_by_the_model_file_alone(run, tmp_path):
@@ -244,7 +244,7 @@ def test_an_old_model_does_what_its_contents_allow(cli, folder):
         (["--rows"], "needs the rows"),
         (["--out", "a.csv"], "Add --rows"),
         (["--target", "z"], "explains 'y'"),
-        (["empty.csv"], "no rows"),
+        (["empty.csv"], "has a header but no rows"),
         (["narrow.csv"], "'size'"),
         (["narrow.csv", "--rows", "--out", "empty.csv"], "--force"),
     ],

@@ -122,8 +122,8 @@ def test_a_category_of_rare_values_counts_as_far_as_they_differ(tmp_path, effect
 def test_noise_columns_cost_little(tmp_path):
     y = np.sin(2 * X[:600, 0]) + X[:600, 1] + 0.3 * NOISE[:600]
 
-    def rmse(columns, **model):
-        config = {"data": table(tmp_path, y, X[:600, :columns]), "model": {"ensemble": 1, **model}}
+    def rmse(columns):
+        config = {"data": table(tmp_path, y, X[:600, :columns]), "model": {"ensemble": 1}}
         return nncli.train(config, tmp_path / "run", force=True).metrics["validation"]["rmse"]
 
     assert rmse(40) < 1.1 * rmse(2)

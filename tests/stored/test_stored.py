@@ -62,10 +62,7 @@ def test_a_run_of_format_1_reads_cells_as_it_did(cli, year):
     shutil.copytree(HERE / "format-1-cells", ".", dirs_exist_ok=True)
     found = pl.read_csv(cli("predict", year, f"{year}.xlsx").out.encode())
     assert_frame_equal(found, pl.read_csv(f"{year}.csv"), rel_tol=1e-3, abs_tol=1e-4)
-    for more in (
-        "training.epochs=3",
-        "training.epochs=4",
-    ):  # the second time it has the latest format
+    for more in ("training.epochs=3", "training.epochs=4"):  # the first rewrites its format
         recorded = json.loads(Path(year, "run.json").read_text())
         report = cli("evaluate", year, "--json").json
         found, then = report["metrics"], recorded["metrics"]["test"]

@@ -180,7 +180,7 @@ def test_bad_input_gets_the_errors_of_predict(run, cli):
         drift, predict = (cli(command, run.path, name) for command in ("drift", "predict"))
         assert (drift.status, drift.err) == (2, predict.err)
     customers(30, 1).clear().write_csv("empty.csv")
-    assert "no rows" in cli("drift", run.path, "empty.csv").err
+    assert "has a header but no rows" in cli("drift", run.path, "empty.csv").err
 
 
 @pytest.mark.parametrize("folder", ["format-1", "format-2"])

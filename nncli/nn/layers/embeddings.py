@@ -41,7 +41,7 @@ class NumberEmbedding(Options):
 
     @property
     def statistics(self) -> tuple[str, ...]:
-        return ("centers", "slopes", "means")[: 2 + self.centered]
+        return ("centers", "slopes", "means") if self.centered else ("centers", "slopes")
 
     def fit(self, node: Node, numbers: Array, rng: np.random.Generator) -> None:
         """A bin that a column has no use for keeps a slope of 0."""
