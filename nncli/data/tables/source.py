@@ -158,7 +158,8 @@ def _read(
 def _is_text(column: Column, coder: LearningCoder, rows: int) -> bool:
     """Text with many stock phrases stays a category, which gives those a level each."""
     counts, filled = coder.counts()[1:], rows - coder.counts()[BLANK]
-    if column.text and counts[counts >= STOCK_ROWS].sum() > filled / 20:
+    # A level needs its rows among the training rows alone, which may be only half of these.
+    if column.text and counts[counts >= 2 * STOCK_ROWS].sum() > filled / 20:
         return False
     values = coder.values()[1:]
     if column.text and is_prose(pl.Series(values[:1000])):  # as levels, they would be memorised
